@@ -1,0 +1,1 @@
+//! Recording: opens events, runs or attaches to a workload, drains, unwinds and writes.

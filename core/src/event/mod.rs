@@ -1,0 +1,25 @@
+//! Event attributes and records, decoded from borrowed bytes and encoded back. No I/O.
+
+mod attr;
+mod branch;
+mod build_id;
+mod bytes;
+mod decode;
+mod encode;
+mod name;
+mod record;
+mod sample;
+mod tracepoint;
+
+pub use attr::{Attr, AttrFlags, Event, EventType, ReadFormat, SampleType};
+pub use branch::{Branch, BranchStack};
+pub use build_id::BuildId;
+pub(crate) use bytes::Cursor;
+pub use bytes::{ByteOrder, Malformed, Words};
+pub use decode::Decoder;
+pub use encode::{encode_record, encode_sample};
+pub use record::{
+    Comm, CpuMode, Inode, Mmap, Origin, RawRecord, Record, RecordKind, Switch, Task, misc,
+};
+pub use sample::{CounterValue, Registers, Sample, context};
+pub use tracepoint::{FieldFormat, FieldValue, TracepointFormat};

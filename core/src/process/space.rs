@@ -1,0 +1,92 @@
+//! The mappings of one process, or of the kernel, at one moment.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Module;
+use crate::address::{FileOffset, RuntimeAddress};
+
+/// A range of addresses, and the code in it.
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    /// Its first address.
+    pub start: RuntimeAddress,
+    /// The address after its last.
+    pub end: RuntimeAddress,
+    /// What `start` corresponds to in the module.
+    pub offset: FileOffset,
+    /// The code.
+    pub module: Arc<Module>,
+}
+
+impl Mapping {
+    /// What `address` corresponds to in the module.
+    #[inline]
+    pub fn offset_of(&self, address: RuntimeAddress) -> FileOffset {
+        FileOffset(address.0.wrapping_sub(self.start.0).wrapping_add(self.offset.0))
+    }
+
+    /// Whether it holds `address`.
+    #[inline]
+    pub fn contains(&self, address: RuntimeAddress) -> bool {
+        self.start <= address && address < self.end
+    }
+}
+
+/// Mappings that do not overlap.
+#[derive(Clone, Debug, Default)]
+pub struct AddressSpace {
+    by_start: BTreeMap<RuntimeAddress, Mapping>,
+    version: u64,
+}
+
+impl AddressSpace {
+    /// The mapping that holds `address`.
+    #[inline]
+    pub fn find(&self, address: RuntimeAddress) -> Option<&Mapping> {
+        let (_, mapping) = self.by_start.range(..=address).next_back()?;
+        mapping.contains(address).then_some(mapping)
+    }
+
+    /// The mappings, lowest first.
+    pub fn mappings(&self) -> impl ExactSizeIterator<Item = &Mapping> {
+        self.by_start.values()
+    }
+
+    /// A number that two spaces of one [`Machine`](super::Machine) share only if they are equal.
+    #[inline]
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// Whether adding `new` would change nothing.
+    pub(super) fn has(&self, new: &Mapping) -> bool {
+        self.find(new.start).is_some_and(|old| {
+            old.module.id == new.module.id
+                && old.offset_of(new.start) == new.offset
+                && old.end >= new.end
+        })
+    }
+
+    /// Adds `new`, which replaces whatever it overlaps, as in mmap(2).
+    pub(super) fn insert(&mut self, new: Mapping, version: u64) {
+        self.version = version;
+        while let Some((_, old)) = self.by_start.range_mut(..new.end).next_back()
+            && old.end > new.start
+        {
+            let above = (old.end > new.end).then(|| Mapping {
+                start: new.end,
+                offset: old.offset_of(new.end),
+                ..old.clone()
+            });
+            if old.start < new.start {
+                old.end = new.start;
+            } else {
+                let covered = old.start;
+                self.by_start.remove(&covered);
+            }
+            self.by_start.extend(above.map(|above| (above.start, above)));
+        }
+        self.by_start.insert(new.start, new);
+    }
+}

@@ -1,0 +1,1 @@
+//! Names, inlined frames, lines and source text.

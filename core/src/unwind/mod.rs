@@ -1,0 +1,1 @@
+//! Stacks from call-frame information and frame pointers.
