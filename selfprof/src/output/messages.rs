@@ -1,0 +1,45 @@
+//! Errors, warnings and progress, on standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use super::printable;
+
+/// An error in the command line that clap cannot see; it exits with 2.
+#[derive(Debug)]
+pub struct WrongUsage(pub String);
+
+impl Display for WrongUsage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongUsage {}
+
+pub fn print_error(error: &anyhow::Error) {
+    labelled("error", AnsiColor::Red.on_default().bold(), format_args!("{error:#}"));
+}
+
+pub fn warn(message: impl Display) {
+    labelled("warning", AnsiColor::Yellow.on_default().bold(), message);
+}
+
+/// Says what is going on, or what was done.
+pub fn tell(message: impl Display) {
+    labelled("selfprof", Style::new().bold(), message);
+}
+
+fn labelled(label: &str, style: Style, message: impl Display) {
+    let line = format!("{style}{label}:{style:#} {}\n", printable(&message.to_string()));
+    // With standard error closed there is nobody left to tell.
+    let _ = anstream::stderr().write_all(line.as_bytes());
+}
+
+/// Whether the reader of our output has left, as `head` does.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,88 @@
+//! Tables as text that fits the terminal, and as CSV.
+
+use std::io::{self, Write};
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{fit, printable, terminal_width};
+
+const GAP: &str = "  ";
+const NARROWEST_NAME: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Align {
+    /// For names, which are shortened if the terminal is too narrow.
+    Left,
+    /// For figures, which never are.
+    Right,
+}
+
+pub type Cell = String;
+
+pub struct Table {
+    aligns: Vec<Align>,
+    /// The first is the header.
+    rows: Vec<Vec<Cell>>,
+}
+
+impl Table {
+    pub fn new<T: Into<Cell>>(columns: impl IntoIterator<Item = (T, Align)>) -> Self {
+        let (header, aligns) =
+            columns.into_iter().map(|(name, align)| (name.into(), align)).unzip();
+        Self { aligns, rows: vec![header] }
+    }
+
+    pub fn push(&mut self, row: impl IntoIterator<Item = Cell>) {
+        self.rows.push(row.into_iter().collect());
+    }
+
+    pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
+        let widths = self.widths(terminal_width());
+        for row in &self.rows {
+            let mut line = String::new();
+            for ((cell, width), align) in row.iter().zip(&widths).zip(&self.aligns) {
+                let cell = printable(cell);
+                let cell = fit(&cell, *width);
+                let padding = " ".repeat(width.saturating_sub(cell.width()));
+                line.extend(match align {
+                    Align::Left => [&cell, padding.as_str(), GAP],
+                    Align::Right => [padding.as_str(), &cell, GAP],
+                });
+            }
+            writeln!(out, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+
+    /// A name that a spreadsheet would run as a formula gets a leading apostrophe.
+    pub fn write_csv(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut csv = csv::Writer::from_writer(Vec::new());
+        for row in &self.rows {
+            csv.write_record(row.iter().zip(&self.aligns).map(|(cell, align)| {
+                let formula =
+                    *align == Align::Left && cell.trim_start().starts_with(['=', '+', '-', '@']);
+                format!("{}{}", if formula { "'" } else { "" }, printable(cell))
+            }))?;
+        }
+        out.write_all(&csv.into_inner().map_err(io::Error::other)?)
+    }
+
+    /// The widest names give way first.
+    fn widths(&self, room: Option<usize>) -> Vec<usize> {
+        let natural = |column: usize| {
+            let cells = self.rows.iter().filter_map(|row| row.get(column));
+            cells.map(|cell| printable(cell).width()).max().unwrap_or(0)
+        };
+        let natural: Vec<usize> = (0..self.aligns.len()).map(natural).collect();
+        let Some(room) = room else { return natural };
+        let capped = |cap: usize| -> Vec<usize> {
+            let columns = natural.iter().zip(&self.aligns);
+            columns
+                .map(|(width, align)| if *align == Align::Left { cap.min(*width) } else { *width })
+                .collect()
+        };
+        let gaps = GAP.len() * natural.len().saturating_sub(1);
+        let fits = |cap: &usize| capped(*cap).iter().sum::<usize>() + gaps <= room;
+        capped((NARROWEST_NAME..=room).rev().find(fits).unwrap_or(NARROWEST_NAME))
+    }
+}

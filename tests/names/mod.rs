@@ -1,0 +1,1 @@
+//! Addresses get the names of the code that ran, or none.

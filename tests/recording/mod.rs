@@ -1,0 +1,1 @@
+//! The recorder, on awkward targets and under awkward conditions.

@@ -1,0 +1,1 @@
+//! Stacks are whole, or marked as cut.

@@ -1,0 +1,9 @@
+//! What the tests share: a scratch folder, workloads, and checks of the binary's output.
+
+mod needs;
+mod run;
+mod scratch;
+
+pub use needs::{have, is_root, newest_perf, perfs, public_recordings, skip};
+pub use run::{Finished, Run, row, rows, share};
+pub use scratch::{Scratch, User};

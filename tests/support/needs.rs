@@ -1,0 +1,57 @@
+//! What a machine may lack. A test that cannot run says why, and fails under `.ci/run`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Command;
+
+/// Says that the running test lacks something that CI must have.
+pub fn skip(lacking: &str) {
+    assert!(std::env::var_os("SELFPROF_TEST_ALL").is_none(), "this test needs {lacking}");
+    announce(lacking);
+}
+
+/// Goes around the test harness, which hides what passing tests print.
+fn announce(lacking: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    writeln!(std::io::stderr(), "SKIPPED {test}: it needs {lacking}").unwrap();
+}
+
+/// Whether `program` is on the path; skips if not.
+pub fn have(program: &str) -> bool {
+    let output = Command::new("sh").args(["-c", "command -v \"$0\"", program]).output().unwrap();
+    if !output.status.success() {
+        skip(program);
+    }
+    output.status.success()
+}
+
+/// Whether the tests run as root; skips if not.
+pub fn is_root() -> bool {
+    let root = nix::unistd::geteuid().is_root();
+    if !root {
+        skip("root");
+    }
+    root
+}
+
+/// A second, recent perf; skips if there is none.
+pub fn newest_perf() -> Option<String> {
+    let perf = std::env::var("SELFPROF_NEWEST_PERF").ok();
+    if perf.is_none() {
+        skip("SELFPROF_NEWEST_PERF, the path of a recent perf");
+    }
+    perf
+}
+
+/// The system's perf and the newest, as far as they are there.
+pub fn perfs() -> Vec<String> {
+    have("perf").then(|| "perf".to_owned()).into_iter().chain(newest_perf()).collect()
+}
+
+pub fn public_recordings() -> Option<PathBuf> {
+    let folder = std::env::var_os("SELFPROF_RECORDINGS").map(PathBuf::from);
+    if folder.is_none() {
+        announce("SELFPROF_RECORDINGS, the folder of public recordings");
+    }
+    folder
+}
