@@ -1,6 +1,8 @@
 //! What a recording says about a body of code.
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use crate::event::{BuildId, Inode};
 
@@ -60,6 +62,26 @@ impl ModuleKey {
     pub fn is_kernel(&self) -> bool {
         use ModuleKind::{Kernel, KernelGenerated, KernelModule};
         matches!(self.kind, Kernel { .. } | KernelModule { .. } | KernelGenerated { .. })
+    }
+
+    /// The path without the mark that the kernel adds once a file is deleted.
+    pub fn file_path(&self) -> &Path {
+        let path = self.path.as_os_str().as_bytes();
+        Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)))
+    }
+
+    /// A short stored name for the module. It leaves out a build id that a reader may have added
+    /// from the recording's list, which the recorder's own key lacks.
+    pub(crate) fn identity(&self) -> String {
+        let evidence = match (&self.kind, self.inode, self.build_id) {
+            (ModuleKind::File, Some(Inode { major, minor, number, generation }), _) => {
+                format!("{major}:{minor}:{number}:{generation}")
+            }
+            (ModuleKind::File, None, Some(id)) => hex::encode(id.padded()),
+            _ => String::new(),
+        };
+        let text = [evidence.as_bytes(), b" ", self.path.as_os_str().as_bytes()].concat();
+        blake3::hash(&text).to_hex()[..32].into()
     }
 
     /// The name that views show: a file's base name, or a name in brackets.

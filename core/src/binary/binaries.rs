@@ -1,0 +1,92 @@
+//! Every binary of one recording, each found once.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use hashbrown::HashMap;
+
+use super::keep::Kept;
+use super::pin::Pins;
+use super::search::Search;
+use super::{Binary, Elf, ModuleKey, ModuleKind, SearchOptions, open_regular};
+use crate::perfdata::Note;
+
+/// Why a module's code or names cannot be had, and the remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Missing(Arc<str>);
+
+impl Missing {
+    pub(crate) fn new(why: impl ToString) -> Self {
+        Self(why.to_string().into())
+    }
+}
+
+type Slot = Arc<OnceLock<Result<Arc<Binary>, Missing>>>;
+
+/// Finds the binaries that a recording names, and remembers each answer.
+pub struct Binaries {
+    pub(crate) search: Arc<Search>,
+    opened: Mutex<HashMap<ModuleKey, Slot>>,
+    /// What the recorder noted, by the identity of the module.
+    kept: Mutex<HashMap<String, Kept>>,
+    pub(super) pins: Mutex<Pins>,
+}
+
+impl Binaries {
+    /// Touches no file yet.
+    pub fn new(options: SearchOptions) -> Self {
+        Self {
+            search: Arc::new(Search::new(options)),
+            opened: Mutex::default(),
+            kept: Mutex::default(),
+            pins: Mutex::default(),
+        }
+    }
+
+    /// Takes in what the recorder noted about a binary; other notes are ignored.
+    pub fn learn(&self, note: &Note) {
+        if let Some(kept) = note.get::<Kept>() {
+            lock(&self.opened).retain(|key, _| key.path.to_string_lossy() != kept.path);
+            lock(&self.kept).insert(kept.module.clone(), kept);
+        }
+    }
+
+    /// The binary of a module, verified to be the code that ran.
+    pub fn open(&self, key: &ModuleKey) -> Result<Arc<Binary>, Missing> {
+        let slot = lock(&self.opened).entry(key.clone()).or_default().clone();
+        let find = || {
+            let pinned = lock(&self.pins).get(key);
+            pinned.map(|pin| pin.binary()).unwrap_or_else(|| {
+                let kept = lock(&self.kept).get(&key.identity()).cloned();
+                self.search.locate(key, kept.as_ref()).map(Arc::new)
+            })
+        };
+        slot.get_or_init(find).clone()
+    }
+
+    /// The binary at `path` on this machine, whichever build it is.
+    pub fn open_path(&self, path: &Path) -> Result<Arc<Binary>, Missing> {
+        let open = || {
+            let path = path.canonicalize()?;
+            let file = open_regular(&path)?;
+            let elf = Elf::map(&file)?;
+            let key = ModuleKey::new(ModuleKind::File, &path);
+            let key = ModuleKey { build_id: elf.build_id, ..key };
+            let mut binary = Binary::new(elf, &key, &self.search);
+            (binary.built, binary.found_at) = (file.metadata()?.modified().ok(), Some(path));
+            std::io::Result::Ok(Arc::new(binary))
+        };
+        open().map_err(|why| Missing::new(format!("cannot read {}: {why}", path.display())))
+    }
+
+    /// Makes the next `open` look again.
+    pub(super) fn forget(&self, key: &ModuleKey) {
+        lock(&self.opened).remove(key);
+    }
+}
+
+/// Locks data that every step leaves whole, so a panic elsewhere cannot have spoilt it.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

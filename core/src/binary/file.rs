@@ -1,0 +1,128 @@
+//! One binary, with whatever debug information belongs to it.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use super::debug_file::DebugSearch;
+use super::dwarf::DwarfFiles;
+use super::search::Search;
+use super::{Digest, Elf, Missing, ModuleKey, ModuleKind, Root, SearchOptions};
+use crate::address::{ElfAddress, FileOffset};
+use crate::event::BuildId;
+
+/// An ELF file that was mapped. Everything beyond its headers is read on first use.
+pub struct Binary {
+    pub(crate) elf: Elf,
+    pub(crate) key: ModuleKey,
+    /// When it was written, if that is known.
+    pub(crate) built: Option<SystemTime>,
+    /// Where it was found, which may differ from where it ran.
+    pub(super) found_at: Option<PathBuf>,
+    /// The root of the process that runs it.
+    pub(super) root: Option<Arc<Root>>,
+    pub(super) digest: Option<Digest>,
+    pub(super) search: Arc<Search>,
+    pub(super) local_debug: OnceLock<DebugSearch>,
+    pub(super) remote_debug: OnceLock<DebugSearch>,
+    pub(super) dwarf: OnceLock<Option<DwarfFiles>>,
+}
+
+impl Binary {
+    pub(super) fn new(elf: Elf, key: &ModuleKey, search: &Arc<Search>) -> Self {
+        Self {
+            elf,
+            key: key.clone(),
+            built: None,
+            found_at: None,
+            root: None,
+            digest: None,
+            search: search.clone(),
+            local_debug: OnceLock::new(),
+            remote_debug: OnceLock::new(),
+            dwarf: OnceLock::new(),
+        }
+    }
+
+    /// A binary that exists only in memory. No other file is searched for it.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, Missing> {
+        let elf = Elf::parse(bytes.into()).map_err(Missing::new)?;
+        let search = Arc::new(Search::new(SearchOptions::nowhere()));
+        let binary = Self::new(elf, &ModuleKey::new(ModuleKind::Unknown, "[memory]"), &search);
+        binary.local_debug.get_or_init(DebugSearch::default);
+        Ok(binary)
+    }
+
+    /// The whole file.
+    pub fn data(&self) -> &[u8] {
+        &self.elf.bytes
+    }
+
+    /// Its path as the process saw it.
+    pub fn path(&self) -> &Path {
+        self.key.file_path()
+    }
+
+    /// The build id that it carries.
+    pub fn build_id(&self) -> Option<BuildId> {
+        self.elf.build_id
+    }
+
+    /// The architecture of its code, as ELF's `e_machine`.
+    pub fn machine(&self) -> u16 {
+        self.elf.machine.0
+    }
+
+    /// Whether its addresses have 64 bits.
+    pub fn is_64(&self) -> bool {
+        self.elf.is_64
+    }
+
+    /// The address that a byte of the file is loaded at.
+    #[inline]
+    pub fn address_of(&self, FileOffset(offset): FileOffset) -> Option<ElfAddress> {
+        let holders = self.elf.segments.iter();
+        let holders = holders.filter(|it| offset >= it.offset && offset - it.offset < it.file_size);
+        let segment = holders.min_by_key(|segment| !segment.executable)?;
+        Some(ElfAddress(segment.address.wrapping_add(offset - segment.offset)))
+    }
+
+    /// The byte of the file that is loaded at an address.
+    pub fn offset_of(&self, address: ElfAddress) -> Option<FileOffset> {
+        self.file_range(address).map(|(start, _)| FileOffset(start))
+    }
+
+    /// The bytes from an address to the end of its segment.
+    pub fn bytes_at(&self, address: ElfAddress) -> Option<&[u8]> {
+        let (start, length) = self.file_range(address)?;
+        let rest = self.data().get(usize::try_from(start).ok()?..)?;
+        Some(&rest[..length.min(rest.len() as u64) as usize])
+    }
+
+    fn file_range(&self, ElfAddress(address): ElfAddress) -> Option<(u64, u64)> {
+        self.elf.segments.iter().find_map(|segment| {
+            let within =
+                address.checked_sub(segment.address).filter(|at| *at < segment.file_size)?;
+            Some((segment.offset.checked_add(within)?, segment.file_size - within))
+        })
+    }
+
+    /// A section's address and its contents, decompressed. Those named `.debug_*` may come from a
+    /// separate debug file on this machine.
+    pub fn section(&self, name: &str) -> Option<(ElfAddress, &[u8])> {
+        let elf = match self.elf.section(name) {
+            None if name.starts_with(".debug_") && !self.elf.has_dwarf() => {
+                &self.local_debug_file()?.elf
+            }
+            _ => &self.elf,
+        };
+        let section = elf.section(name)?;
+        Some((ElfAddress(section.address), elf.contents(section)?))
+    }
+}
+
+impl std::fmt::Debug for Binary {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Binary").field(&self.key).finish()
+    }
+}

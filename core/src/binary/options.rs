@@ -1,0 +1,108 @@
+//! Where to look for binaries and their debug information.
+
+use std::env;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use nix::unistd::{Uid, User};
+
+use crate::perfdata::Metadata;
+
+const DEFAULT_CACHE_MEGABYTES: u64 = 4096;
+
+/// Where to look for binaries and their debug information. The default is the user's usual places,
+/// as the environment states them.
+#[derive(Clone, Debug)]
+pub struct SearchOptions {
+    /// A copy of the recorded machine's files, searched before this machine's.
+    pub symfs: Option<PathBuf>,
+    /// A copy of the recorded kernel's `/proc/kallsyms`.
+    pub kallsyms: Option<PathBuf>,
+    /// The recorded kernel's ELF file.
+    pub vmlinux: Option<PathBuf>,
+    /// The cache of binaries.
+    pub cache: Option<PathBuf>,
+    /// The bytes that the cache may hold.
+    pub cache_limit: u64,
+    /// perf's cache of binaries.
+    pub perf_cache: Option<PathBuf>,
+    /// Folders laid out like `/usr/lib/debug`.
+    pub debug_folders: Vec<PathBuf>,
+    /// The addresses of debuginfod servers.
+    pub debuginfod_urls: Vec<String>,
+    /// The user and group that ran sudo, to whom the cache belongs.
+    pub invoking_user: Option<(u32, u32)>,
+    pub(crate) origin: Origin,
+}
+
+/// What is known of the recording whose binaries are sought.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origin {
+    /// Whether another machine or another release of the kernel made it.
+    pub foreign: bool,
+    pub written: Option<SystemTime>,
+    pub owner: Option<u32>,
+    /// The folder of binaries that its archive held.
+    pub unpacked: Option<PathBuf>,
+}
+
+impl SearchOptions {
+    /// Options that search no folder and no server: only the recorded paths are tried.
+    pub fn nowhere() -> Self {
+        Self {
+            symfs: None,
+            kallsyms: None,
+            vmlinux: None,
+            cache: None,
+            cache_limit: DEFAULT_CACHE_MEGABYTES << 20,
+            perf_cache: None,
+            debug_folders: Vec::new(),
+            debuginfod_urls: Vec::new(),
+            invoking_user: None,
+            origin: Origin::default(),
+        }
+    }
+
+    /// Adapts the search to the recording at `path`, which may be a pipe. This decides whether
+    /// files of this machine may stand for code that has no build id.
+    pub fn for_recording(mut self, path: &Path, metadata: &Metadata) -> Self {
+        let this_machine = nix::sys::utsname::uname().is_ok_and(|this| {
+            metadata.hostname.as_deref() == this.nodename().to_str()
+                && metadata.os_release.as_deref() == this.release().to_str()
+        });
+        let file = path.metadata().ok().filter(|file| file.is_file());
+        self.origin = Origin {
+            foreign: !this_machine,
+            written: file.as_ref().and_then(|file| file.modified().ok()),
+            owner: file.map(|file| file.uid()),
+            unpacked: Some(path.with_added_extension("binaries")).filter(|it| it.is_dir()),
+        };
+        self
+    }
+}
+
+impl Default for SearchOptions {
+    fn default() -> Self {
+        let text = |name| env::var(name).unwrap_or_default();
+        let folder = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+        let invoking_user =
+            Option::zip(text("SUDO_UID").parse().ok(), text("SUDO_GID").parse().ok())
+                .filter(|(uid, _)| *uid != 0 && Uid::effective().is_root());
+        let home = match invoking_user {
+            Some((uid, _)) => User::from_uid(Uid::from_raw(uid)).ok().flatten().map(|it| it.dir),
+            None => env::home_dir(),
+        };
+        let caches = folder("XDG_CACHE_HOME").or_else(|| Some(home.as_ref()?.join(".cache")));
+        let megabytes = text("SELFPROF_CACHE_MB").parse().unwrap_or(DEFAULT_CACHE_MEGABYTES);
+        Self {
+            cache: folder("SELFPROF_CACHE").or_else(|| Some(caches?.join("selfprof"))),
+            cache_limit: megabytes.saturating_mul(1 << 20),
+            perf_cache: folder("PERF_BUILDID_DIR").or_else(|| Some(home?.join(".debug"))),
+            debug_folders: vec!["/usr/lib/debug".into()],
+            debuginfod_urls: text("DEBUGINFOD_URLS").split_whitespace().map(Into::into).collect(),
+            invoking_user,
+            ..Self::nowhere()
+        }
+    }
+}

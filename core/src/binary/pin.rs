@@ -1,0 +1,177 @@
+//! Getting hold of the very file that a live process mapped, before it is deleted or replaced.
+
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use hashbrown::{HashMap, HashSet};
+use nix::sys::resource::{Resource, getrlimit};
+
+use super::files::Stamp;
+use super::locate::is_inode;
+use super::{Binaries, Binary, Digest, Elf, Missing, ModuleKey, ModuleKind, Root};
+use super::{lock, open_regular, vdso};
+use crate::address::RuntimeAddress;
+
+const MAX_PINS: u64 = 16_384;
+const MAX_ROOTS: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Pins {
+    by_key: HashMap<ModuleKey, Arc<Pin>>,
+    /// The roots of the processes seen, by mount namespace and inode.
+    roots: HashMap<(u64, u64, u64), Arc<Root>>,
+}
+
+pub(super) struct Pin {
+    pub binary: Arc<Binary>,
+    /// Its file and the state that it was in; the vDSO has none.
+    pub file: Option<(File, Stamp)>,
+    pub digest: Mutex<Option<Digest>>,
+    /// The other files with this key that were compared with it.
+    compared: Mutex<HashSet<Stamp>>,
+    /// Why the key cannot be told from another body of code.
+    pub refusal: OnceLock<Missing>,
+}
+
+impl Pins {
+    pub fn get(&self, key: &ModuleKey) -> Option<Arc<Pin>> {
+        self.by_key.get(key).cloned()
+    }
+}
+
+impl Pin {
+    pub fn binary(&self) -> Result<Arc<Binary>, Missing> {
+        self.refusal.get().cloned().map_or_else(|| Ok(self.binary.clone()), Err)
+    }
+
+    pub fn was_overwritten(&self) -> bool {
+        let unchanged =
+            |(file, then): &(File, Stamp)| Stamp::of(file).is_ok_and(|now| now.same_contents(then));
+        !self.file.as_ref().is_none_or(unchanged)
+    }
+}
+
+impl Binaries {
+    /// Takes hold of the file that process `pid` has just mapped at `start..end`, so that
+    /// [`open`](Self::open) finds it after it is deleted or rebuilt, or its container is gone.
+    pub fn pin(&self, key: &ModuleKey, pid: i32, start: RuntimeAddress, end: RuntimeAddress) {
+        let earlier = lock(&self.pins).get(key);
+        match key.kind {
+            ModuleKind::File => self.pin_file(key, earlier, pid, start.0, end.0),
+            ModuleKind::Vdso if earlier.is_none() => {
+                let native = key.path == *vdso::NATIVE_NAME;
+                let elf = if native { vdso::own() } else { vdso::of_process(pid, start.0, end.0) };
+                if let Ok(elf) = elf {
+                    self.insert_pin(key, Binary::new(elf, key, &self.search), None);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn pin_file(&self, key: &ModuleKey, earlier: Option<Arc<Pin>>, pid: i32, start: u64, end: u64) {
+        let root = self.root_of(pid);
+        // Only root may open `map_files`. A process that has ended left no trace of its root.
+        let of_process = |name: String| open_regular(Path::new(&format!("/proc/{pid}/{name}")));
+        let mapped = || of_process(format!("map_files/{start:x}-{end:x}"));
+        let at_path = || match &root {
+            Some(root) => root.open(key.file_path()),
+            None => open_regular(key.file_path()),
+        };
+        let program = || of_process("exe".into());
+        let ways: [&dyn Fn() -> std::io::Result<File>; 3] = [&mapped, &program, &at_path];
+        let known_roots = std::iter::once_with(|| match (&root, &earlier) {
+            (None, None) => lock(&self.pins).roots.values().cloned().collect(),
+            _ => Vec::new(),
+        });
+        let elsewhere = known_roots.flatten().map(|root| root.open(key.file_path()));
+
+        // The program is only a guess at a library, which could carry the same build id.
+        let is_program = || {
+            let exe = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+            ModuleKey::new(ModuleKind::File, exe).file_path() == key.file_path()
+        };
+        let ways = ways.iter().enumerate().filter(|(way, _)| *way != 1 || is_program());
+        for file in ways.map(|(_, open)| open()).chain(elsewhere).flatten() {
+            let Ok(stamp) = Stamp::of(&file) else { continue };
+            if let Some(pin) = &earlier
+                && (pin.file.as_ref().is_some_and(|(_, pinned)| pinned.same_contents(&stamp))
+                    || lock(&pin.compared).contains(&stamp))
+            {
+                return;
+            }
+            let Some(elf) = Elf::map(&file).ok().filter(|elf| is_meant(key, &file, elf)) else {
+                continue;
+            };
+            if let Some(pin) = &earlier {
+                // An overwritten file that nothing was kept of is simply replaced by its twin.
+                let lost = pin.was_overwritten() && lock(&pin.digest).is_none();
+                if !(lost && key.build_id.is_some()) {
+                    return self.compare(key, pin, &file, stamp);
+                }
+            }
+            let mut binary = Binary::new(elf, key, &self.search);
+            binary.built = file.metadata().and_then(|it| it.modified()).ok();
+            binary.root = root.clone();
+            return self.insert_pin(key, binary, Some((file, stamp)));
+        }
+    }
+
+    /// A second file has the key of a pinned one. Samples do not say which of them they hit.
+    fn compare(&self, key: &ModuleKey, pin: &Pin, file: &File, stamp: Stamp) {
+        lock(&pin.compared).insert(stamp);
+        let same = Option::zip(self.digest_of_pin(pin).ok(), self.search.digest_of(file).ok())
+            .is_some_and(|(first, second)| first == second);
+        if !same {
+            let path = key.file_path().display();
+            pin.refusal.get_or_init(|| {
+                Missing::new(format!(
+                    "different files ran as {path}, and no build id tells them apart; link them \
+                     with -Wl,--build-id=sha1"
+                ))
+            });
+            self.forget(key);
+        }
+    }
+
+    fn insert_pin(&self, key: &ModuleKey, binary: Binary, file: Option<(File, Stamp)>) {
+        // Each pin holds a descriptor, and most of those are left to the events.
+        let room = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft / 4);
+        let mut pins = lock(&self.pins);
+        if (pins.by_key.len() as u64) < room.min(MAX_PINS) {
+            let (digest, compared, refusal) = Default::default();
+            let pin = Pin { binary: Arc::new(binary), file, digest, compared, refusal };
+            pins.by_key.insert(key.clone(), Arc::new(pin));
+            drop(pins);
+            self.forget(key);
+        }
+    }
+
+    /// The root of a live process.
+    pub(crate) fn root_of(&self, pid: i32) -> Option<Arc<Root>> {
+        let namespace = std::fs::metadata(format!("/proc/{pid}/ns/mnt")).ok()?;
+        let folder = std::fs::metadata(format!("/proc/{pid}/root")).ok()?;
+        let id = (namespace.ino(), folder.dev(), folder.ino());
+        let mut pins = lock(&self.pins);
+        // A namespace's number is used again once it is gone, so only ours stays what it is.
+        let is_ours = std::fs::metadata("/proc/self/ns/mnt").is_ok_and(|it| it.ino() == id.0);
+        if let Some(root) = pins.roots.get(&id).filter(|_| is_ours) {
+            return Some(root.clone());
+        }
+        let root = Arc::new(Root::of_process(pid).ok()?);
+        if pins.roots.len() < MAX_ROOTS || pins.roots.contains_key(&id) {
+            pins.roots.insert(id, root.clone());
+        }
+        Some(root)
+    }
+}
+
+fn is_meant(key: &ModuleKey, file: &File, elf: &Elf) -> bool {
+    match (key.build_id, key.inode) {
+        (Some(id), _) => elf.build_id == Some(id),
+        (None, Some(inode)) => is_inode(file, inode),
+        (None, None) => false,
+    }
+}
