@@ -1,1 +1,17 @@
-//! Stacks from call-frame information and frame pointers.
+//! Turns a sample's registers and stack copy into a call chain.
+//!
+//! A frame is left by its unwind tables; failing those, by what its instructions show; failing
+//! that, by its frame pointer. Past the end of the copy only the kernel's chain can help.
+
+mod cut;
+mod expression;
+mod frame;
+mod image;
+mod rule;
+mod rules;
+mod splice;
+mod tables;
+mod walk;
+
+pub use cut::Cut;
+pub use walk::Unwinder;

@@ -1,0 +1,58 @@
+//! Everything particular to a CPU architecture. Only the one that selfprof was built for is known.
+//!
+//! Registers have their DWARF numbers, unless a name says otherwise.
+
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
+
+#[cfg(target_arch = "aarch64")]
+pub use aarch64::*;
+#[cfg(target_arch = "x86_64")]
+pub use x86_64::*;
+
+/// The `sample_regs_user` mask of a recording that is to be unwound.
+pub const SAMPLED_REGISTERS: u64 = {
+    let (mut mask, mut register) = (1 << PERF_IP, 0);
+    while register < PERF_NUMBERS.len() {
+        mask |= 1 << PERF_NUMBERS[register];
+        register += 1;
+    }
+    mask
+};
+
+/// A binary's machine code: the bytes from an address to the end of its segment.
+pub(crate) type Code<'a> = &'a dyn Fn(u64) -> Option<&'a [u8]>;
+
+/// The instruction that ends at an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Preceding {
+    /// A call of this address.
+    DirectCall(u64),
+    /// A call through a register or memory.
+    IndirectCall,
+    /// A system call.
+    SystemCall,
+    /// Anything else, so that nothing returns here.
+    Other,
+}
+
+/// How code without unwind tables leaves its frame, as its instructions show.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+pub(crate) enum Exit {
+    /// It returns, or hands its return address on to another function.
+    Return {
+        /// The caller's stack pointer is this register plus `offset`.
+        base: u16,
+        offset: i64,
+        /// Registers that change on the way, and from where they are loaded, if that is known:
+        /// an offset from the caller's stack pointer.
+        restored: Vec<(u16, Option<i64>)>,
+    },
+    /// It returns from a signal handler: each register lies at an offset from the stack pointer.
+    Signal(Vec<(u16, u8)>),
+    /// It ends its thread, which it also began.
+    EndOfThread,
+}

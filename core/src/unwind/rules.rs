@@ -1,0 +1,113 @@
+//! The rules for addresses, worked out once.
+//!
+//! They are kept by module and offset, so that all processes share them. In front of that stands a
+//! small table by runtime address, which spares most frames the search for their mapping.
+
+use std::sync::Arc;
+
+use gimli::UnwindContext;
+use hashbrown::HashMap;
+
+use super::Cut;
+use super::image::{Call, Image};
+use super::rule::Rule;
+use crate::address::{CodeAddress, FileOffset, RuntimeAddress};
+use crate::binary::Binaries;
+use crate::process::{AddressSpace, Module, ModuleId};
+
+const RECENT_BITS: u32 = 13;
+
+/// A cache that reaches this many entries (about 6 MB) starts again.
+const MAX_ENTRIES: usize = 100_000;
+
+#[derive(Clone)]
+struct Recent {
+    /// The version of the address space, shifted left; the low bit marks a return address.
+    tag: u64,
+    address: u64,
+    rule: Rule,
+}
+
+pub(super) struct Rules {
+    recent: Box<[Recent]>,
+    rules: HashMap<(ModuleId, bool, FileOffset), Rule>,
+    calls: HashMap<(ModuleId, FileOffset), Call>,
+    images: Images,
+    context: UnwindContext<usize>,
+}
+
+struct Images {
+    binaries: Arc<Binaries>,
+    opened: HashMap<ModuleId, Result<Image, Cut>>,
+}
+
+impl Images {
+    fn of(&mut self, module: &Module) -> Result<&Image, Cut> {
+        let image = self.opened.entry(module.id);
+        image.or_insert_with(|| Image::open(&self.binaries, module)).as_ref().map_err(|cut| *cut)
+    }
+}
+
+impl Rules {
+    pub fn new(binaries: Arc<Binaries>) -> Self {
+        let unused = Recent { tag: 0, address: 0, rule: Rule::Invalid(Cut::Unmapped) };
+        Self {
+            recent: vec![unused; 1 << RECENT_BITS].into(),
+            rules: HashMap::new(),
+            calls: HashMap::new(),
+            images: Images { binaries, opened: HashMap::new() },
+            context: UnwindContext::new(),
+        }
+    }
+
+    #[inline]
+    pub fn at(&mut self, space: &AddressSpace, at: CodeAddress) -> &Rule {
+        let returned_to = matches!(at, CodeAddress::Return(_));
+        let address = at.within_instruction().0;
+        let tag = space.version() << 1 | u64::from(returned_to);
+        let hash = (address ^ tag << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let index = (hash >> (u64::BITS - RECENT_BITS)) as usize;
+        if (self.recent[index].tag, self.recent[index].address) != (tag, address) {
+            let rule = self.find(space, RuntimeAddress(address), returned_to);
+            self.recent[index] = Recent { tag, address, rule };
+        }
+        &self.recent[index].rule
+    }
+
+    #[inline(never)]
+    fn find(&mut self, space: &AddressSpace, address: RuntimeAddress, returned_to: bool) -> Rule {
+        let Some(mapping) = space.find(address).filter(|at| at.module.id != ModuleId::TRUNCATED)
+        else {
+            return Rule::Invalid(Cut::Unmapped);
+        };
+        let image = match self.images.of(&mapping.module) {
+            Ok(image) => image,
+            Err(cut) => return Rule::Unknown(cut),
+        };
+        if self.rules.len() >= MAX_ENTRIES {
+            self.rules.clear();
+        }
+        let offset = mapping.offset_of(address);
+        let rule = self.rules.entry((mapping.module.id, returned_to, offset));
+        rule.or_insert_with(|| image.rule(offset, returned_to, &mut self.context)).clone()
+    }
+
+    /// About the call that returns to `address`.
+    pub fn call_before(&mut self, space: &AddressSpace, address: u64) -> Call {
+        let within = RuntimeAddress(address.wrapping_sub(1));
+        let Some(mapping) = space.find(within) else { return Call::Other };
+        let Ok(image) = self.images.of(&mapping.module) else { return Call::Other };
+        if self.calls.len() >= MAX_ENTRIES {
+            self.calls.clear();
+        }
+        let offset = mapping.offset_of(within);
+        let call = self.calls.entry((mapping.module.id, offset));
+        *call.or_insert_with(|| image.call(offset).unwrap_or(Call::Other))
+    }
+
+    /// The machine code from `address` on.
+    pub fn code_at(&mut self, space: &AddressSpace, address: u64) -> Option<&[u8]> {
+        let mapping = space.find(RuntimeAddress(address))?;
+        self.images.of(&mapping.module).ok()?.code_at(mapping.offset_of(RuntimeAddress(address)))
+    }
+}

@@ -1,0 +1,69 @@
+//! Goes on past the stack copy with the chain of frame pointers that the kernel followed.
+//!
+//! The kernel follows the register whether or not it is a frame pointer. So its chain is used only
+//! from the very record at which our walk stopped, and only through functions that keep a record.
+
+use super::frame::Stack;
+use super::image::Call;
+use super::rule::Rule;
+use super::rules::Rules;
+use crate::address::{CodeAddress, RuntimeAddress};
+use crate::event::{Words, context};
+use crate::process::AddressSpace;
+
+/// The addresses of the process in a chain of the kernel's, the sampled one first.
+pub(super) fn user_addresses(chain: Words) -> impl Iterator<Item = u64> {
+    let from_marker = chain.iter().skip_while(|entry| *entry != context::USER);
+    from_marker.skip(1).take_while(|entry| *entry < context::FIRST_MARKER)
+}
+
+/// The return addresses that the kernel found from the frame record at `wanted` on, if it came by
+/// there on its way from the one at `first`.
+pub(super) fn callers_from(
+    chain: Words,
+    stack: Stack,
+    first: u64,
+    wanted: u64,
+) -> Option<impl Iterator<Item = u64>> {
+    let (mut callers, mut record) = (user_addresses(chain).skip(1), first);
+    while record != wanted {
+        if callers.next()? != stack.read(record.wrapping_add(8)).ok()? {
+            return None;
+        }
+        record = stack.read(record).ok()?;
+    }
+    Some(callers)
+}
+
+/// Appends as many of `callers` as are sure, and says whether that makes the stack whole.
+pub(super) fn append(
+    callers: impl Iterator<Item = u64>,
+    rules: &mut Rules,
+    space: &AddressSpace,
+    chain: &mut Vec<u64>,
+) -> bool {
+    for address in callers {
+        let rule = rules.at(space, CodeAddress::Return(RuntimeAddress(address)));
+        let goes_on = rule.has_frame_record();
+        match rule {
+            Rule::Invalid(_) | Rule::Planted => return false,
+            _ if rule.is_signal() => return false,
+            Rule::Outermost => {
+                chain.push(address);
+                return true;
+            }
+            Rule::Compact(_) if goes_on => chain.push(address),
+            _ => {
+                chain.push(address);
+                // Only the C library's own start-up code is beyond, mostly without frame pointers.
+                if rules.call_before(space, address) == Call::OfMainOrThread {
+                    return true;
+                }
+            }
+        }
+        if !goes_on {
+            break;
+        }
+    }
+    false
+}

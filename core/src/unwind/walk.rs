@@ -1,0 +1,256 @@
+//! The walk from a sample's innermost frame to its outermost.
+
+use std::sync::Arc;
+
+use super::frame::Frame;
+use super::image::Call;
+use super::rule::{Row, Rule};
+use super::rules::Rules;
+use super::{Cut, splice};
+use crate::address::{CodeAddress, RuntimeAddress};
+use crate::arch::{self, FRAME_POINTER};
+use crate::binary::Binaries;
+use crate::event::{CpuMode, Sample, context};
+use crate::process::AddressSpace;
+
+/// Twice what the largest copy holds of aligned frames, and less than a record has room for. Only
+/// tables that lead in a circle get here.
+const MAX_FRAMES: usize = 8000;
+
+/// How far above a function that never returns the address of the outermost frame is looked for.
+const MAX_START_FRAME_WORDS: u64 = 24;
+
+/// Unwinds the samples of one [`Machine`](crate::process::Machine), and keeps the rules it finds.
+pub struct Unwinder {
+    rules: Rules,
+}
+
+impl Unwinder {
+    /// An unwinder that takes its tables from `binaries`.
+    pub fn new(binaries: Arc<Binaries>) -> Self {
+        Self { rules: Rules::new(binaries) }
+    }
+
+    /// Appends a whole call chain to `chain`: the sample's kernel frames as they are, then
+    /// [`context::USER`] and the frames of the process, if it has any. Readers subtract one from
+    /// all but the first of those, so one is added to those that are no return addresses.
+    ///
+    /// Returns why the stack is cut, if it is; the caller appends the marker.
+    pub fn unwind(
+        &mut self,
+        sample: &Sample,
+        space: &AddressSpace,
+        chain: &mut Vec<u64>,
+    ) -> Option<Cut> {
+        self.unwind_copy(sample, Some(sample.stack), space, chain)
+    }
+
+    /// The same for a sample whose stack copy the recorder gave up.
+    pub fn unwind_without_copy(
+        &mut self,
+        sample: &Sample,
+        space: &AddressSpace,
+        chain: &mut Vec<u64>,
+    ) -> Option<Cut> {
+        let cut = self.unwind_copy(sample, None, space, chain)?;
+        Some(if cut == Cut::NoCopy { Cut::CopyDropped } else { cut })
+    }
+
+    fn unwind_copy(
+        &mut self,
+        sample: &Sample,
+        copy: Option<&[u8]>,
+        space: &AddressSpace,
+        chain: &mut Vec<u64>,
+    ) -> Option<Cut> {
+        let Some(registers) = &sample.user_registers else {
+            // A thread of the kernel's, or one that has left its process.
+            chain.extend(sample.chain.iter());
+            return None;
+        };
+        let (start, in_kernel) = (chain.len(), sample.mode == CpuMode::Kernel);
+        let is_kernels = |entry: &u64| !matches!(*entry, context::USER | context::USER_DEFERRED);
+        chain.extend(sample.chain.iter().take_while(is_kernels));
+        if in_kernel && chain.len() == start {
+            chain.extend([context::KERNEL, sample.ip]);
+        }
+        let (true, Some(ip), Some(frame)) = (
+            arch::is_native(registers),
+            registers.get(arch::PERF_IP),
+            Frame::new(registers, copy.unwrap_or_default()),
+        ) else {
+            let ip = if in_kernel {
+                splice::user_addresses(sample.chain).next()
+            } else {
+                Some(sample.ip)
+            };
+            chain.push(context::USER);
+            chain.extend(ip);
+            return Some(Cut::Foreign);
+        };
+        let in_system_call = in_kernel && arch::in_system_call(registers);
+        if in_system_call && copy.is_some_and(<[u8]>::is_empty) {
+            // `exit` or `execve` has taken the memory away: the process has no frames any more.
+            return None;
+        }
+        chain.extend([context::USER, ip]);
+        // A system call may be the last instruction of its function.
+        let at = if in_system_call { returned_to(ip) } else { sampled(ip) };
+        let first_record = frame.get(FRAME_POINTER);
+        let mut walk = Walk { rules: &mut self.rules, space, chain, frame, at };
+        let cut = walk.run().err()?;
+        let is_whole = match cut {
+            _ if walk.at == at
+                && (walk.rules.code_at(space, ip))
+                    .is_some_and(|code| arch::is_new_thread(registers, code)) =>
+            {
+                true
+            }
+            Cut::CopyEnded | Cut::NoCopy | Cut::OtherStack => {
+                first_record.is_ok_and(|first| walk.splice(sample, first))
+            }
+            _ => false,
+        };
+        (!is_whole).then_some(cut)
+    }
+}
+
+fn returned_to(address: u64) -> CodeAddress {
+    CodeAddress::Return(RuntimeAddress(address))
+}
+
+fn sampled(address: u64) -> CodeAddress {
+    CodeAddress::Sampled(RuntimeAddress(address))
+}
+
+struct Walk<'a> {
+    rules: &'a mut Rules,
+    space: &'a AddressSpace,
+    chain: &'a mut Vec<u64>,
+    frame: Frame<'a>,
+    /// Where `frame` is, which is also the last entry of `chain`.
+    at: CodeAddress,
+}
+
+impl Walk<'_> {
+    fn run(&mut self) -> Result<(), Cut> {
+        let first = self.chain.len();
+        while self.chain.len() < MAX_FRAMES {
+            // What tables lead to is appended at once, and judged here by its own rule.
+            let is_first = self.chain.len() == first;
+            let caller = match self.rules.at(self.space, self.at) {
+                Rule::Compact(rule) => returned_to(self.frame.step_compact(rule)?),
+                Rule::General(row) => {
+                    let interrupted = is_first || matches!(self.at, CodeAddress::Sampled(_));
+                    let caller = self.frame.step_general(row, interrupted)?;
+                    if row.signal {
+                        self.point_at_first_byte(is_first);
+                        sampled(caller)
+                    } else {
+                        returned_to(caller)
+                    }
+                }
+                Rule::Inferred(row) => {
+                    let row = row.clone();
+                    self.step_without_tables(Some(&row), Cut::NoTables)?
+                }
+                &Rule::Unknown(cause) => self.step_without_tables(None, cause)?,
+                Rule::Outermost => return Ok(()),
+                Rule::Planted => {
+                    self.point_at_first_byte(is_first);
+                    return Ok(());
+                }
+                &Rule::Invalid(cause) => {
+                    self.chain.truncate(first.max(self.chain.len() - 1));
+                    return Err(cause);
+                }
+            };
+            self.at = caller;
+            match caller {
+                // Some runtimes end their stacks so.
+                CodeAddress::Return(RuntimeAddress(0)) => return Ok(()),
+                CodeAddress::Return(address) => self.chain.push(address.0),
+                CodeAddress::Sampled(address) => self.chain.push(address.0.wrapping_add(1)),
+            }
+        }
+        Err(Cut::BadTables)
+    }
+
+    /// The last entry is the start of its function, so readers must not take the byte before it.
+    fn point_at_first_byte(&mut self, is_first: bool) {
+        if let (false, CodeAddress::Return(_), Some(last)) =
+            (is_first, self.at, self.chain.last_mut())
+        {
+            *last = last.wrapping_add(1);
+        }
+    }
+
+    /// These steps are guesses until what they lead to has been checked.
+    #[inline(never)]
+    fn step_without_tables(&mut self, row: Option<&Row>, cause: Cut) -> Result<CodeAddress, Cut> {
+        let mut caller = self.frame.clone();
+        let address = match row.map(|row| caller.step_general(row, true)) {
+            Some(Ok(address)) if self.is_return_address(address) => address,
+            Some(Err(cut @ (Cut::CopyEnded | Cut::NoCopy))) => return Err(cut),
+            _ => {
+                caller = self.frame.clone();
+                match self.find_outermost() {
+                    Some(address) => address,
+                    None => self.follow_record(&mut caller, cause)?,
+                }
+            }
+        };
+        self.frame = caller;
+        Ok(returned_to(address))
+    }
+
+    fn follow_record(&mut self, frame: &mut Frame, cause: Cut) -> Result<u64, Cut> {
+        let address = frame.step_by_record(cause)?;
+        // If the record is that of a function with tables, this code left the register alone, and
+        // the frames between the two would be lost unnoticed.
+        if !self.is_return_address(address)
+            || self.rules.call_before(self.space, address) == Call::OfDescribedFunction
+        {
+            return Err(cause);
+        }
+        let rule = self.rules.at(self.space, returned_to(address));
+        if arch::FRAME_RECORD_ENDS_FRAME || rule.has_frame_record() {
+            Ok(address)
+        } else {
+            Err(cause)
+        }
+    }
+
+    fn is_return_address(&mut self, address: u64) -> bool {
+        !matches!(self.rules.at(self.space, returned_to(address)), Rule::Invalid(_) | Rule::Planted)
+    }
+
+    /// musl calls `main` and threads from functions that have no tables and never return. The
+    /// next return address above them is their caller's if it is the outermost one, for that alone
+    /// cannot be left over from an earlier call.
+    fn find_outermost(&mut self) -> Option<u64> {
+        let CodeAddress::Return(RuntimeAddress(at)) = self.at else { return None };
+        if self.rules.call_before(self.space, at) != Call::OfMainOrThread {
+            return None;
+        }
+        let (stack, sp) = (self.frame.stack, self.frame.sp);
+        let words = (0..MAX_START_FRAME_WORDS).map(|word| stack.read(sp.wrapping_add(8 * word)));
+        let address = words.map_while(Result::ok).find(|word| self.is_return_address(*word))?;
+        matches!(self.rules.at(self.space, returned_to(address)), Rule::Outermost)
+            .then_some(address)
+    }
+
+    /// Goes on with the kernel's chain, which began at `first_record`. Says if the stack is whole.
+    fn splice(&mut self, sample: &Sample, first_record: u64) -> bool {
+        if self.rules.at(self.space, self.at).has_frame_record()
+            && let Ok(record) = self.frame.get(FRAME_POINTER)
+            && let Some(callers) =
+                splice::callers_from(sample.chain, self.frame.stack, first_record, record)
+        {
+            return splice::append(callers, self.rules, self.space, self.chain);
+        }
+        // The copy may also end among the C library's start-up frames.
+        matches!(self.at, CodeAddress::Return(at)
+            if self.rules.call_before(self.space, at.0) == Call::OfMainOrThread)
+    }
+}
