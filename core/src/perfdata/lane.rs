@@ -45,6 +45,11 @@ impl StoredRecord {
         RawRecord { kind: self.kind, misc: self.misc, body }
     }
 
+    /// A copy that keeps only its own bytes alive.
+    pub fn detached(&self) -> Self {
+        Self { block: Arc::new(Block::Copied(self.raw().body.into())), body_at: 0, ..*self }
+    }
+
     /// Its size, with the header.
     #[inline]
     pub fn size(&self) -> usize {

@@ -71,6 +71,8 @@ impl Modules {
         let path = match kind {
             ModuleKind::Kernel { .. } => KERNEL_NAME.into(),
             ModuleKind::Anonymous { pid } => format!("/tmp/perf-{pid}.map").into(),
+            // A 32-bit process gets other code under the same name.
+            ModuleKind::Vdso if mmap.start <= u32::MAX.into() => "[vdso32]".into(),
             _ => PathBuf::from(OsStr::from_bytes(mmap.path)),
         };
         let build_id = mmap.build_id.or_else(|| self.listed_build_ids.get(&path).copied());
@@ -107,6 +109,9 @@ fn kind_of(mmap: &Mmap) -> ModuleKind {
         b"[vdso]" => ModuleKind::Vdso,
         path if path == TRUNCATED_NAME.as_bytes() => ModuleKind::Truncated,
         path if path.is_empty() || ANONYMOUS.iter().any(|prefix| path.starts_with(prefix)) => {
+            ModuleKind::Anonymous { pid: mmap.pid }
+        }
+        path if path.starts_with(b"/memfd:") && mmap.build_id.is_none() => {
             ModuleKind::Anonymous { pid: mmap.pid }
         }
         [b'[', ..] => ModuleKind::Unknown,
