@@ -22,6 +22,9 @@ pub const SAMPLED_REGISTERS: u64 = {
     mask
 };
 
+/// What the stack pointer is a multiple of at a call.
+pub(crate) const STACK_ALIGNMENT: u64 = 16;
+
 /// A binary's machine code: the bytes from an address to the end of its segment.
 pub(crate) type Code<'a> = &'a dyn Fn(u64) -> Option<&'a [u8]>;
 
@@ -43,16 +46,25 @@ pub(crate) enum Preceding {
 #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
 pub(crate) enum Exit {
     /// It returns, or hands its return address on to another function.
-    Return {
-        /// The caller's stack pointer is this register plus `offset`.
-        base: u16,
-        offset: i64,
-        /// Registers that change on the way, and from where they are loaded, if that is known:
-        /// an offset from the caller's stack pointer.
-        restored: Vec<(u16, Option<i64>)>,
-    },
+    Return(Return),
+    /// It jumps through a register, which may leave the function or not. If it does, the caller's
+    /// stack pointer comes out aligned.
+    Jump(Return),
     /// It returns from a signal handler: each register lies at an offset from the stack pointer.
     Signal(Vec<(u16, u8)>),
     /// It ends its thread, which it also began.
     EndOfThread,
+}
+
+/// Where the caller's registers are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Return {
+    /// The caller's stack pointer is this register plus `offset`.
+    pub base: u16,
+    pub offset: i64,
+    /// The register that holds the return address, unless that is just below the caller's stack.
+    pub address_in: Option<u16>,
+    /// Registers that change on the way, and from where they are loaded, if that is known: an
+    /// offset from the caller's stack pointer.
+    pub restored: Vec<(u16, Option<i64>)>,
 }

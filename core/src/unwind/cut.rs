@@ -13,8 +13,8 @@ pub enum Cut {
     CopyEnded = 1,
     /// The recorder gave up the copy to keep pace.
     CopyDropped = 2,
-    /// The kernel could copy nothing.
-    NoCopy = 3,
+    /// The copy stopped early, at a page that was not in memory.
+    CopyStopped = 3,
     /// Code has neither tables nor a frame pointer.
     NoTables = 4,
     /// The binary that holds the tables cannot be read.
@@ -43,7 +43,7 @@ impl Cut {
         Self::Unknown,
         Self::CopyEnded,
         Self::CopyDropped,
-        Self::NoCopy,
+        Self::CopyStopped,
         Self::NoTables,
         Self::NoBinary,
         Self::BadTables,
@@ -75,9 +75,9 @@ impl fmt::Display for Cut {
             Self::CopyDropped => {
                 "the recorder fell behind and gave up the stack copy; lower the rate with -F"
             }
-            Self::NoCopy => {
-                "the kernel could not copy the stack, as happens while it grows; frame pointers \
-                 help"
+            Self::CopyStopped => {
+                "the stack copy stopped at a page that the program had not touched yet, as in a \
+                 large local array; build with -fstack-clash-protection or frame pointers"
             }
             Self::NoTables => {
                 "code has neither unwind tables nor frame pointers; build it with \

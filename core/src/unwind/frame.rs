@@ -34,10 +34,15 @@ impl Stack<'_> {
         let offset = address.wrapping_sub(self.start);
         match self.bytes.get(offset as usize..).and_then(<[u8]>::first_chunk) {
             Some(word) => Ok(u64::from_ne_bytes(*word)),
-            None if self.bytes.is_empty() => Err(Cut::NoCopy),
-            None if offset < LARGEST_FRAME => Err(Cut::CopyEnded),
-            None => Err(Cut::OtherStack),
+            None if self.bytes.is_empty() => Err(Cut::CopyStopped),
+            None if offset >= LARGEST_FRAME => Err(Cut::OtherStack),
+            None if self.ends_with_page() => Err(Cut::CopyStopped),
+            None => Err(Cut::CopyEnded),
         }
+    }
+
+    fn ends_with_page(&self) -> bool {
+        self.start.wrapping_add(self.bytes.len() as u64).is_multiple_of(4096)
     }
 }
 

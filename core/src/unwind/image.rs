@@ -11,7 +11,7 @@ use super::Cut;
 use super::rule::Rule;
 use super::tables::Tables;
 use crate::address::{ElfAddress, FileOffset};
-use crate::arch::{self, Preceding};
+use crate::arch::{self, Exit, Preceding};
 use crate::binary::{Binaries, Binary, ModuleKind};
 use crate::process::Module;
 
@@ -103,11 +103,16 @@ impl Image {
         let code = |address| self.code(address);
         // A library's entry point may be just the start of its code.
         let at_entry = self.entry != 0 && next.wrapping_sub(self.entry) < ENTRY_CODE_BYTES;
-        if at_entry && arch::find_exit(&code, self.entry, false).is_none() {
+        if at_entry && !self.returns_from(self.entry, false) {
             return Rule::Outermost;
         }
         arch::find_exit(&code, next, returned_to)
             .map_or(Rule::Unknown(Cut::NoTables), Rule::from_exit)
+    }
+
+    fn returns_from(&self, address: u64, returned_to: bool) -> bool {
+        let exit = arch::find_exit(&|address| self.code(address), address, returned_to);
+        matches!(exit, Some(Exit::Return(_)))
     }
 
     /// About the call whose last byte is at `offset`.
@@ -126,7 +131,7 @@ impl Image {
                             .filter(|length| *length <= MAX_START_FUNCTION_BYTES)?;
                         Some(self.code(range.start)?.get(..length as usize)?)
                     }
-                    None if arch::find_exit(&code, next, true).is_some() => return None,
+                    None if self.returns_from(next, true) => return None,
                     None => None,
                 };
                 arch::runs_main_or_thread(self.code(next)?, function)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Cut;
-use crate::arch::{Exit, FRAME_POINTER, PRESERVED, RETURN_ADDRESS, STACK_POINTER};
+use crate::arch::{Exit, FRAME_POINTER, PRESERVED, RETURN_ADDRESS, Return, STACK_POINTER};
 
 /// What is known about the frames that are at one address.
 #[derive(Clone, Debug)]
@@ -13,7 +13,11 @@ pub(super) enum Rule {
     /// Any other rule of a table.
     General(Arc<Row>),
     /// What the instructions show, where there is no table.
-    Inferred(Arc<Row>),
+    Inferred {
+        row: Arc<Row>,
+        /// Whether it only holds if the caller's stack comes out aligned.
+        if_aligned: bool,
+    },
     /// Nothing, for this reason: only the frame pointer is left.
     Unknown(Cut),
     /// There is no caller.
@@ -72,15 +76,8 @@ impl Rule {
     pub fn from_exit(exit: Exit) -> Self {
         match exit {
             Exit::EndOfThread => Self::Outermost,
-            Exit::Return { base, offset, restored } => {
-                let recovery = |at: Option<i64>| {
-                    at.map_or(Recovery::Lost, |at| Recovery::SavedAt(Formula::FromCfa(at)))
-                };
-                let restored = restored.into_iter().chain([(RETURN_ADDRESS, Some(-8))]);
-                let registers = restored.map(|(register, at)| (register, recovery(at))).collect();
-                let cfa = Formula::FromRegister(base, offset);
-                Self::Inferred(Arc::new(Row { cfa, registers, signal: false }))
-            }
+            Exit::Return(exit) => Self::Inferred { row: Arc::new(exit.into()), if_aligned: false },
+            Exit::Jump(exit) => Self::Inferred { row: Arc::new(exit.into()), if_aligned: true },
             Exit::Signal(saved) => {
                 let at = |offset: u8| Formula::FromRegister(STACK_POINTER, offset.into());
                 let saved = saved.into_iter();
@@ -103,7 +100,7 @@ impl Rule {
         };
         match self {
             Self::Compact(rule) => rule.has_frame_record(),
-            Self::General(row) | Self::Inferred(row) => {
+            Self::General(row) | Self::Inferred { row, .. } => {
                 realigned(row) || row.compact().is_some_and(|rule| rule.has_frame_record())
             }
             Self::Unknown(_) => true,
@@ -140,5 +137,18 @@ impl Row {
         }
         let (offset, return_address) = (offset.try_into().ok()?, return_address?);
         (!self.signal).then_some(Compact { base, offset, return_address, saved })
+    }
+}
+
+impl From<Return> for Row {
+    fn from(exit: Return) -> Self {
+        let saved = |at| Recovery::SavedAt(Formula::FromCfa(at));
+        let held = |register| Recovery::Is(Formula::FromRegister(register, 0));
+        let restored = exit.restored.into_iter();
+        let registers = restored
+            .map(|(register, at)| (register, at.map_or(Recovery::Lost, saved)))
+            .chain([(RETURN_ADDRESS, exit.address_in.map_or(saved(-8), held))]);
+        let cfa = Formula::FromRegister(exit.base, exit.offset);
+        Self { cfa, registers: registers.collect(), signal: false }
     }
 }

@@ -53,7 +53,7 @@ impl Unwinder {
         chain: &mut Vec<u64>,
     ) -> Option<Cut> {
         let cut = self.unwind_copy(sample, None, space, chain)?;
-        Some(if cut == Cut::NoCopy { Cut::CopyDropped } else { cut })
+        Some(if cut == Cut::CopyStopped { Cut::CopyDropped } else { cut })
     }
 
     fn unwind_copy(
@@ -106,7 +106,7 @@ impl Unwinder {
             {
                 true
             }
-            Cut::CopyEnded | Cut::NoCopy | Cut::OtherStack => {
+            Cut::CopyEnded | Cut::CopyStopped | Cut::OtherStack => {
                 first_record.is_ok_and(|first| walk.splice(sample, first))
             }
             _ => false,
@@ -150,11 +150,14 @@ impl Walk<'_> {
                         returned_to(caller)
                     }
                 }
-                Rule::Inferred(row) => {
-                    let row = row.clone();
-                    self.step_without_tables(Some(&row), Cut::NoTables)?
+                Rule::Inferred { row, if_aligned } => {
+                    let (row, if_aligned) = (row.clone(), *if_aligned);
+                    match self.step_by_inference(&row, if_aligned)? {
+                        Some(caller) => returned_to(caller),
+                        None => returned_to(self.step_without_rule(Cut::NoTables)?),
+                    }
                 }
-                &Rule::Unknown(cause) => self.step_without_tables(None, cause)?,
+                &Rule::Unknown(cause) => returned_to(self.step_without_rule(cause)?),
                 Rule::Outermost => return Ok(()),
                 Rule::Planted => {
                     self.point_at_first_byte(is_first);
@@ -185,27 +188,27 @@ impl Walk<'_> {
         }
     }
 
-    /// These steps are guesses until what they lead to has been checked.
-    #[inline(never)]
-    fn step_without_tables(&mut self, row: Option<&Row>, cause: Cut) -> Result<CodeAddress, Cut> {
+    /// Takes the step only if what it leads to bears it out.
+    fn step_by_inference(&mut self, row: &Row, if_aligned: bool) -> Result<Option<u64>, Cut> {
         let mut caller = self.frame.clone();
-        let address = match row.map(|row| caller.step_general(row, true)) {
-            Some(Ok(address)) if self.is_return_address(address) => address,
-            Some(Err(cut @ (Cut::CopyEnded | Cut::NoCopy))) => return Err(cut),
-            _ => {
-                caller = self.frame.clone();
-                match self.find_outermost() {
-                    Some(address) => address,
-                    None => self.follow_record(&mut caller, cause)?,
-                }
+        match caller.step_general(row, true) {
+            Ok(_) if if_aligned && !caller.sp.is_multiple_of(arch::STACK_ALIGNMENT) => Ok(None),
+            Ok(address) if self.is_return_address(address) => {
+                self.frame = caller;
+                Ok(Some(address))
             }
-        };
-        self.frame = caller;
-        Ok(returned_to(address))
+            Err(cut @ (Cut::CopyEnded | Cut::CopyStopped)) => Err(cut),
+            _ => Ok(None),
+        }
     }
 
-    fn follow_record(&mut self, frame: &mut Frame, cause: Cut) -> Result<u64, Cut> {
-        let address = frame.step_by_record(cause)?;
+    #[inline(never)]
+    fn step_without_rule(&mut self, cause: Cut) -> Result<u64, Cut> {
+        self.find_outermost().map_or_else(|| self.follow_record(cause), Ok)
+    }
+
+    fn follow_record(&mut self, cause: Cut) -> Result<u64, Cut> {
+        let address = self.frame.step_by_record(cause)?;
         // If the record is that of a function with tables, this code left the register alone, and
         // the frames between the two would be lost unnoticed.
         if !self.is_return_address(address)

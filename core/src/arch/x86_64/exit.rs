@@ -11,7 +11,7 @@ use hashbrown::HashSet;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 use super::{FRAME_POINTER, PRESERVED, STACK_POINTER, preceding};
-use crate::arch::{Code, Exit, Preceding};
+use crate::arch::{Code, Exit, Preceding, Return};
 
 /// The instructions that one search may look at, those of callees among them.
 const MAX_INSTRUCTIONS: u32 = 4000;
@@ -80,6 +80,7 @@ struct Search<'a> {
 impl Search<'_> {
     fn run(&mut self, start: Path, through_calls: bool) -> Option<Exit> {
         let (mut paths, mut seen) = (VecDeque::from([start]), HashSet::new());
+        let mut jump = None;
         while let Some(mut path) = paths.pop_front() {
             self.budget = self.budget.checked_sub(1)?;
             let Some(bytes) = (self.code)(path.address) else { continue };
@@ -112,17 +113,18 @@ impl Search<'_> {
                 FlowControl::IndirectBranch
                     if !instruction.is_ip_rel_memory_operand() && !path.has_freed_stack() =>
                 {
+                    jump = jump.or_else(|| path.exit().filter(|it| it.address_in.is_none()));
                     continue;
                 }
                 FlowControl::IndirectBranch | FlowControl::Return => match path.exit() {
-                    Some(exit) => return Some(exit),
+                    Some(exit) => return Some(Exit::Return(exit)),
                     None => continue,
                 },
                 _ => continue,
             }
             paths.push_back(path);
         }
-        None
+        jump.map(Exit::Jump)
     }
 
     /// Fails if the call shows that the path has left its function.
@@ -138,7 +140,7 @@ impl Search<'_> {
             let mut inner = Search { code: self.code, budget: allowed };
             let exit = inner.run(Path::at(callee), false);
             self.budget -= allowed - inner.budget;
-            if matches!(exit, Some(Exit::Return { base: STACK_POINTER, offset: 8, .. })) {
+            if matches!(exit, Some(Exit::Return(Return { base: STACK_POINTER, offset: 8, .. }))) {
                 return Some(());
             }
         }
@@ -172,8 +174,16 @@ impl Path {
     }
 
     /// What a return at this point does.
-    fn exit(&self) -> Option<Exit> {
-        let Value::LoadedFrom(base, slot) = self.load(self.registers[SP]) else { return None };
+    fn exit(&self) -> Option<Return> {
+        let Value::Sum(base, slot) = self.registers[SP] else { return None };
+        let address_in = match self.load(self.registers[SP]) {
+            Value::LoadedFrom(from, at) if (from, at) == (base, slot) && slot >= 0 => None,
+            // `vfork` holds it in a register, where the child cannot overwrite it.
+            Value::Sum(register, 0) if slot == -8 && !PRESERVED.contains(&register) => {
+                Some(register)
+            }
+            _ => return None,
+        };
         let offset = slot.checked_add(8)?;
         let restored = PRESERVED.into_iter().filter_map(|register| {
             match self.registers[usize::from(register)] {
@@ -184,10 +194,14 @@ impl Path {
                 _ => Some((register, None)),
             }
         });
-        (slot >= 0 && self.may_be_aligned(Value::Sum(base, offset))).then(|| Exit::Return {
+        let restored: Vec<_> = restored.collect();
+        // Code that hands back another frame pointer follows some convention of its own.
+        let is_ordinary = !restored.contains(&(FRAME_POINTER, None));
+        (is_ordinary && self.may_be_aligned(Value::Sum(base, offset))).then_some(Return {
             base,
             offset,
-            restored: restored.collect(),
+            address_in,
+            restored,
         })
     }
 

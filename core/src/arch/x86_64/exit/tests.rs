@@ -8,7 +8,7 @@ fn exit_of(code: &[u8], address: u64, returned_to: bool) -> Option<Exit> {
 
 fn returns(base: u16, offset: i64, restored: &[(u16, i64)]) -> Option<Exit> {
     let restored = restored.iter().map(|&(register, at)| (register, Some(at))).collect();
-    Some(Exit::Return { base, offset, restored })
+    Some(Exit::Return(Return { base, offset, address_in: None, restored }))
 }
 
 #[test]
@@ -44,8 +44,15 @@ fn a_local_leaf_may_be_called_out_of_alignment() {
 }
 
 #[test]
-fn a_jump_that_may_stay_in_the_function_is_no_exit() {
-    assert_eq!(exit_of(&[0xff, 0xe0], 0, false), None);
+fn a_jump_that_may_stay_in_the_function_is_no_sure_exit() {
+    assert!(matches!(exit_of(&[0xff, 0xe0], 0, false), Some(Exit::Jump(_))));
     assert_eq!(exit_of(&[0xeb, 0xfe], 0, false), None);
     assert_eq!(exit_of(&[0xff, 0x25, 0, 0, 0, 0], 0, false), returns(STACK_POINTER, 8, &[]));
+}
+
+#[test]
+fn a_return_address_may_be_in_a_register() {
+    // push %rdx; ret
+    let expected = Return { base: STACK_POINTER, offset: 0, address_in: Some(1), restored: vec![] };
+    assert_eq!(exit_of(&[0x52, 0xc3], 0, false), Some(Exit::Return(expected)));
 }
