@@ -13,12 +13,23 @@ use crate::perfdata::Note;
 
 /// Why a module's code or names cannot be had, and the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Missing(Arc<str>);
+#[error("{cause}{remedy}")]
+pub struct Missing {
+    cause: Arc<str>,
+    remedy: Arc<str>,
+}
 
 impl Missing {
     pub(crate) fn new(why: impl ToString) -> Self {
-        Self(why.to_string().into())
+        Self { cause: why.to_string().into(), remedy: "".into() }
+    }
+
+    pub(super) fn with_remedy(self, remedy: &str) -> Self {
+        Self { remedy: format!("; {remedy}").into(), ..self }
+    }
+
+    pub(crate) fn cause(&self) -> &str {
+        &self.cause
     }
 }
 
@@ -44,12 +55,18 @@ impl Binaries {
         }
     }
 
-    /// Takes in what the recorder noted about a binary; other notes are ignored.
-    pub fn learn(&self, note: &Note) {
-        if let Some(kept) = note.get::<Kept>() {
-            lock(&self.opened).retain(|key, _| key.path.to_string_lossy() != kept.path);
-            lock(&self.kept).insert(kept.module.clone(), kept);
+    /// Takes in what the recorder noted about a binary, and returns its path. Other notes are
+    /// ignored.
+    pub(crate) fn learn(&self, note: &Note) -> Option<String> {
+        let kept = note.get::<Kept>()?;
+        let path = kept.path.clone();
+        lock(&self.opened).retain(|key, _| key.path.to_string_lossy() != path);
+        let mut known = lock(&self.kept);
+        // The recorder's threads may write the hash after the refusal that takes it back.
+        if known.get(&kept.module).is_none_or(|earlier| earlier.refusal.is_none()) {
+            known.insert(kept.module.clone(), kept);
         }
+        Some(path)
     }
 
     /// The binary of a module, verified to be the code that ran.

@@ -1,6 +1,6 @@
 //! Opening paths that others chose: only regular files, and only inside their own root.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
@@ -19,17 +19,19 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     open_handle(open(path, HANDLE, Mode::empty())?)
 }
 
-/// The contents of a regular file of at most `limit` bytes.
-pub(crate) fn read_regular(path: &Path, limit: u64) -> io::Result<(Vec<u8>, Metadata)> {
-    let file = open_regular(path)?;
-    let metadata = file.metadata()?;
-    if metadata.len() > limit {
-        return Err(io::Error::other(format!("it is larger than {} MB", limit >> 20)));
+/// The contents of an open file of at most `limit` bytes.
+pub(crate) fn read_bounded(file: &File, limit: u64) -> io::Result<Vec<u8>> {
+    let size = file.metadata()?.len();
+    if size > limit {
+        return Err(too_large(limit));
     }
     // Files of /proc claim to be regular and empty, and some of them never end.
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    file.take(metadata.len()).read_to_end(&mut bytes)?;
-    Ok((bytes, metadata))
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(size).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+pub(crate) fn too_large(limit: u64) -> io::Error {
+    io::Error::other(format!("it is larger than {} MB", limit >> 20))
 }
 
 pub(super) fn open_handle(handle: OwnedFd) -> io::Result<File> {
@@ -40,7 +42,7 @@ pub(super) fn open_handle(handle: OwnedFd) -> io::Result<File> {
     } else if !metadata.is_file() {
         Err(io::Error::other("it is not a regular file"))
     } else if metadata.len() > MAX_FILE_BYTES {
-        Err(io::Error::other(format!("it is larger than {} GB", MAX_FILE_BYTES >> 30)))
+        Err(too_large(MAX_FILE_BYTES))
     } else {
         File::open(format!("/proc/self/fd/{}", handle.as_raw_fd()))
     }

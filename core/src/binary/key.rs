@@ -89,6 +89,7 @@ impl ModuleKey {
         let base = self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy();
         match self.kind {
             ModuleKind::Kernel { .. } => "[kernel.kallsyms]".into(),
+            ModuleKind::Vdso => "[vdso]".into(),
             ModuleKind::Anonymous { pid } => format!("[JIT] tid {pid}"),
             ModuleKind::KernelModule { .. } => match base.split_once(".ko") {
                 Some((name, _)) => format!("[{}]", name.replace('-', "_")),

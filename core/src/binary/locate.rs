@@ -28,7 +28,7 @@ impl Search {
         key: &ModuleKey,
         kept: Option<&Kept>,
     ) -> Result<Binary, Missing> {
-        if !matches!(key.kind, ModuleKind::File | ModuleKind::Vdso) && !key.is_kernel() {
+        if !matches!(key.kind, ModuleKind::File | ModuleKind::Vdso | ModuleKind::Kernel { .. }) {
             return Err(Missing::new("it is not a file"));
         }
         if let Some(why) = kept.and_then(|kept| kept.refusal.as_ref()) {
@@ -64,7 +64,8 @@ impl Search {
         for (path, place) in self.code_places(key) {
             match open_regular(&path).and_then(|file| self.check(key, digest, &file, place)) {
                 Ok(elf) => return Some((elf, Some(path))),
-                Err(error) if is_absent(&error) => {}
+                Err(error) if is_absent(&error) && Some(&path) != self.options.vmlinux.as_ref() => {
+                }
                 Err(why) => refused.push(format!("{}: {why}", path.display())),
             }
         }
@@ -86,6 +87,15 @@ impl Search {
         let mut guessed = Vec::new();
         if let ModuleKind::Kernel { .. } = key.kind {
             chosen.splice(..0, self.options.vmlinux.clone());
+            if let (Some(release), Some(_)) = (&self.options.origin.release, key.build_id) {
+                let usual = [
+                    format!("/usr/lib/debug/boot/vmlinux-{release}"),
+                    format!("/usr/lib/debug/lib/modules/{release}/vmlinux"),
+                    format!("/lib/modules/{release}/build/vmlinux"),
+                    format!("/boot/vmlinux-{release}"),
+                ];
+                guessed.extend(usual.into_iter().flat_map(|path| self.rooted(path.into())));
+            }
         } else if let Some(symfs) = &self.options.symfs {
             chosen.push(under(symfs, path));
             guessed.extend(
@@ -161,7 +171,8 @@ impl Search {
             true => "the cache has no copy, so record again or",
             false => "bring it with `selfprof archive`, or",
         };
-        Missing::new(format!("{cause}; {remedy} pass --symfs a folder with the build that ran{id}"))
+        let remedy = format!("{remedy} pass --symfs a folder with the build that ran{id}");
+        Missing::new(cause).with_remedy(&remedy)
     }
 }
 

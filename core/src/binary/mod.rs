@@ -29,5 +29,5 @@ pub use options::SearchOptions;
 pub(crate) use binaries::lock;
 pub(crate) use cache::Digest;
 pub(crate) use elf::{Elf, Section, build_id_in_notes};
-pub(crate) use files::{Root, open_regular, read_regular, under};
-pub(crate) use search::Part;
+pub(crate) use files::{Root, open_regular, read_bounded, too_large, under};
+pub(crate) use search::{Part, Search};

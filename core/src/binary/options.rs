@@ -41,6 +41,7 @@ pub struct SearchOptions {
 pub(crate) struct Origin {
     /// Whether another machine or another release of the kernel made it.
     pub foreign: bool,
+    pub release: Option<String>,
     pub written: Option<SystemTime>,
     pub owner: Option<u32>,
     /// The folder of binaries that its archive held.
@@ -74,6 +75,7 @@ impl SearchOptions {
         let file = path.metadata().ok().filter(|file| file.is_file());
         self.origin = Origin {
             foreign: !this_machine,
+            release: metadata.os_release.clone(),
             written: file.as_ref().and_then(|file| file.modified().ok()),
             owner: file.map(|file| file.uid()),
             unpacked: Some(path.with_added_extension("binaries")).filter(|it| it.is_dir()),

@@ -1,1 +1,24 @@
-//! Names, inlined frames, lines and source text.
+//! Names, inlined frames, lines and source text for addresses. No name is better than a wrong one.
+
+mod demangle;
+mod elf_symbols;
+mod extent;
+mod jit;
+mod keeper;
+mod kernel;
+mod lines;
+mod names;
+mod plt;
+mod resolved;
+mod sources;
+mod symbolizer;
+mod table;
+
+pub use demangle::demangle;
+pub use jit::{JitSymbol, parse_jitdump, parse_perf_map};
+pub use keeper::Keeper;
+pub use kernel::{KernelMapping, running_kernel};
+pub use names::Names;
+pub use resolved::{Detail, Query, Resolved, SourceFrame, Symbol};
+pub use sources::{Source, SourceFile, SourceFolder, Sources};
+pub use symbolizer::Symbolizer;

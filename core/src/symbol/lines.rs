@@ -1,0 +1,106 @@
+//! Inlined frames and lines from DWARF.
+
+use std::sync::{Arc, Mutex};
+
+use addr2line::{Context, LookupContinuation, LookupResult};
+use hashbrown::HashMap;
+use rayon::prelude::*;
+
+use super::{Resolved, SourceFrame, demangle};
+use crate::binary::{Binary, DwarfReader, lock};
+
+const MAX_READERS: usize = 16;
+/// Fewer addresses than this do not repay the parsing that another reader starts with.
+const ADDRESSES_PER_READER: usize = 200;
+const MAX_INLINED_FRAMES: usize = 256;
+
+/// A `Context` serves one thread and keeps each unit that it parsed. So there are several, and each
+/// gets a run of neighbouring addresses, which mostly lie in the same units.
+pub(super) struct Lines {
+    readers: Vec<Mutex<Option<Option<Reader>>>>,
+}
+
+struct Reader {
+    context: Context<DwarfReader>,
+    names: HashMap<Vec<u8>, Arc<str>>,
+    files: hashbrown::HashSet<Arc<str>>,
+}
+
+impl Lines {
+    pub fn new() -> Self {
+        let count = rayon::current_num_threads().min(MAX_READERS);
+        Self { readers: (0..count).map(|_| Mutex::default()).collect() }
+    }
+
+    /// Gives each of `resolved` its frames.
+    pub fn fill(&self, binary: &Binary, resolved: &mut [Resolved]) {
+        let is_stub =
+            |it: &Resolved| it.symbol.as_ref().is_some_and(|it| it.name.ends_with("@plt"));
+        let mut wanted: Vec<&mut Resolved> =
+            resolved.iter_mut().filter(|it| it.address.is_some() && !is_stub(it)).collect();
+        wanted.sort_unstable_by_key(|it| it.address);
+        let run = wanted.len().div_ceil(self.readers.len()).max(ADDRESSES_PER_READER);
+        let look_up = |(run, reader): (&mut [&mut Resolved], &Mutex<Option<Option<Reader>>>)| {
+            if let Some(reader) = lock(reader).get_or_insert_with(|| Reader::new(binary)) {
+                for resolved in run {
+                    resolved.frames = reader.frames(binary, resolved);
+                }
+            }
+        };
+        if wanted.len() <= run {
+            return wanted.chunks_mut(run).zip(&self.readers).for_each(look_up);
+        }
+        wanted.par_chunks_mut(run).zip(&self.readers).for_each(|job| {
+            let _span = tracing::info_span!("report.lines", records = job.0.len()).entered();
+            look_up(job);
+        });
+    }
+}
+
+impl Reader {
+    fn new(binary: &Binary) -> Option<Self> {
+        let context = Context::from_dwarf(binary.dwarf_for_lines()?).ok()?;
+        Some(Self { context, names: HashMap::new(), files: Default::default() })
+    }
+
+    fn frames(&mut self, binary: &Binary, resolved: &Resolved) -> Vec<SourceFrame> {
+        let Some(address) = resolved.address.map(|address| address.0) else { return Vec::new() };
+        let mut lookup = self.context.find_frames(address);
+        let found = loop {
+            match lookup {
+                LookupResult::Output(found) => break found,
+                LookupResult::Load { load, continuation } => {
+                    let (folder, name) = (load.comp_dir.as_deref(), load.path.as_deref());
+                    let split = binary.split_dwarf(&load.parent, load.dwo_id, folder, name);
+                    lookup = continuation.resume(split.map(Arc::new));
+                }
+            }
+        };
+        let mut places = Vec::new();
+        match found {
+            Ok(mut found) => {
+                let found = std::iter::from_fn(|| found.next().ok()?).take(MAX_INLINED_FRAMES);
+                places.extend(found.map(|it| (it.function.map(|it| it.name), it.location)));
+            }
+            // The line table stands on its own when the entries cannot be read.
+            Err(_) => {
+                let location = self.context.find_location(address).ok().flatten();
+                places.extend(location.map(|location| (None, Some(location))));
+            }
+        }
+        let physical = places.len().wrapping_sub(1);
+        let frames = places.into_iter().enumerate().map(|(depth, (name, location))| {
+            let name = match (&resolved.symbol, name) {
+                (Some(symbol), _) if depth == physical => symbol.name.clone(),
+                (_, Some(name)) => (self.names.entry_ref(name.bytes()))
+                    .or_insert_with(|| demangle(&String::from_utf8_lossy(&name)).into())
+                    .clone(),
+                (_, None) => format!("{address:#x}").into(),
+            };
+            let (file, line) = location.map_or((None, None), |it| (it.file, it.line));
+            let file = file.map(|file| self.files.get_or_insert_with(file, |it| it.into()).clone());
+            SourceFrame { name, file, line: line.filter(|line| *line != 0) }
+        });
+        frames.collect()
+    }
+}

@@ -1,0 +1,146 @@
+//! Sends each module's addresses to whatever can name them.
+
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use hashbrown::HashMap;
+
+use super::jit::Jit;
+use super::kernel::Kernel;
+use super::{Detail, Names, Query, Resolved, Symbol};
+use crate::address::ElfAddress;
+use crate::binary::{Binaries, Missing, ModuleKey, ModuleKind, lock};
+use crate::perfdata::Note;
+
+/// Names the addresses of one recording.
+pub struct Symbolizer {
+    binaries: Arc<Binaries>,
+    names: Memo<ModuleKey, Result<Arc<Names>, Missing>>,
+    pub(super) kernel: Kernel,
+    pub(super) jit: Jit,
+}
+
+impl Symbolizer {
+    /// Reads nothing yet.
+    pub fn new(binaries: Arc<Binaries>) -> Self {
+        Self { binaries, names: Memo::default(), kernel: Kernel::default(), jit: Jit::default() }
+    }
+
+    /// Where its binaries come from.
+    pub fn binaries(&self) -> &Arc<Binaries> {
+        &self.binaries
+    }
+
+    /// Takes in a note of the recording; those that are not about names are ignored.
+    pub fn learn(&mut self, note: &Note) {
+        if let Some(path) = self.binaries.learn(note) {
+            lock(&self.names.0).retain(|key, _| key.path.to_string_lossy() != path);
+        }
+        self.kernel.learn(note);
+        self.jit.learn(note);
+    }
+
+    /// The last time up to `time` at which process `pid` loaded JIT code over other code, or 0.
+    /// Within one epoch an address has one name.
+    #[inline]
+    pub fn jit_epoch(&self, pid: i32, time: u64) -> u64 {
+        self.jit.epoch(pid, time)
+    }
+
+    /// The names in a module's ELF file.
+    pub fn names(&self, module: &ModuleKey) -> Result<Arc<Names>, Missing> {
+        self.names.get(module, || Ok(Arc::new(Names::new(self.binaries.open(module)?))))
+    }
+
+    /// One answer for each query, in their order.
+    pub fn resolve(&self, module: &ModuleKey, queries: &[Query], detail: Detail) -> Vec<Resolved> {
+        let found = match module.kind {
+            ModuleKind::File | ModuleKind::Vdso => self.names(module).ok().map(|names| {
+                let addresses = queries.iter().map(|it| names.binary().address_of(it.offset));
+                names.resolve_known(addresses, detail)
+            }),
+            ModuleKind::Kernel { .. } | ModuleKind::KernelModule { .. } => {
+                self.resolve_kernel(module, queries, detail)
+            }
+            ModuleKind::KernelGenerated { start } => {
+                let name: Arc<str> = module.path.to_string_lossy().into();
+                let (linkage_name, start) = (name.clone(), ElfAddress(start));
+                let symbol = Arc::new(Symbol { name, linkage_name, start, size: 0, unit: None });
+                Some(name_each(queries, |_| Some(symbol.clone())))
+            }
+            ModuleKind::Anonymous { pid } => {
+                Some(self.jit.resolve(pid, queries, &self.binaries.search))
+            }
+            ModuleKind::Truncated | ModuleKind::Unknown => None,
+        };
+        found.unwrap_or_else(|| vec![Resolved::default(); queries.len()])
+    }
+
+    /// Why addresses of a module lack names, and the remedy.
+    pub fn problem(&self, module: &ModuleKey) -> Option<String> {
+        match module.kind {
+            ModuleKind::File | ModuleKind::Vdso => match self.names(module) {
+                Ok(names) => names.problem(),
+                Err(missing) => Some(missing.to_string()),
+            },
+            ModuleKind::Kernel { .. } | ModuleKind::KernelModule { .. } => {
+                self.kernel_problem(module)
+            }
+            ModuleKind::Anonymous { pid } => self.jit.problem(pid, &self.binaries.search),
+            _ => None,
+        }
+    }
+
+    /// Whether [`Detail::Lines`] can find anything in a module.
+    pub fn has_lines(&self, module: &ModuleKey) -> bool {
+        self.line_problem(module).is_none()
+    }
+
+    /// Why a module has no lines, and the remedy.
+    pub fn line_problem(&self, module: &ModuleKey) -> Option<String> {
+        match module.kind {
+            ModuleKind::File | ModuleKind::Vdso => match self.names(module) {
+                Ok(names) => names.line_problem(),
+                Err(missing) => Some(missing.to_string()),
+            },
+            ModuleKind::Kernel { .. } => match self.names(module) {
+                Ok(names) => names.line_problem(),
+                Err(_) => {
+                    Some("pass --vmlinux the recorded kernel's file with debug information".into())
+                }
+            },
+            _ => Some("it has no file with debug information".into()),
+        }
+    }
+}
+
+/// Answers for code whose own addresses are those that it ran at.
+pub(super) fn name_each(
+    queries: &[Query],
+    name: impl Fn(&Query) -> Option<Arc<Symbol>>,
+) -> Vec<Resolved> {
+    let answer = |query: &Query| Resolved {
+        address: Some(ElfAddress(query.offset.0)),
+        symbol: name(query),
+        frames: Vec::new(),
+    };
+    queries.iter().map(answer).collect()
+}
+
+/// Computes each key's value once; a slow key delays no other. The computation must not use rayon,
+/// whose waiting threads could steal a task that asks for the same key.
+pub(super) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
+    pub fn get(&self, key: &K, compute: impl FnOnce() -> V) -> V {
+        let known = lock(&self.0).get(key).cloned();
+        let slot = known.unwrap_or_else(|| lock(&self.0).entry(key.clone()).or_default().clone());
+        slot.get_or_init(compute).clone()
+    }
+}
