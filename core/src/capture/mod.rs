@@ -1,1 +1,27 @@
-//! Recording: opens events, runs or attaches to a workload, drains, unwinds and writes.
+//! Recording: opens events on a workload or on what already runs, and writes perf.data.
+//!
+//! [`record`] does all of it. Counting needs only [`EventParser`], [`Scope`] and
+//! [`EventSpec::open`].
+
+mod destination;
+mod ending;
+mod error;
+mod events;
+mod existing;
+mod host;
+mod options;
+mod pipeline;
+mod plan;
+mod rings;
+mod scope;
+mod session;
+mod sources;
+mod summary;
+
+pub use error::Error;
+pub use events::{EventParser, EventSpec, parse_branch_filter};
+pub use options::{DEFAULT_FREQUENCY, Options, Output, Rate, Stacks, Target};
+pub use plan::OFF_CPU_EVENT;
+pub use scope::Scope;
+pub use session::record;
+pub use summary::{Ending, Progress, RecordedEvent, RecordedSpan, Summary};

@@ -1,1 +1,17 @@
-//! System calls and the ring buffer.
+//! System calls, each behind a safe interface.
+
+mod event;
+mod launch;
+mod ring;
+mod system;
+mod tracefs;
+mod wait;
+
+pub use event::{PerfEvent, Watched};
+pub use launch::{Child, Exit, Launch, Paused, Stream};
+pub use ring::Ring;
+pub use system::{
+    favour_this_thread, now, online_cpus, page_size, parse_cpu_list, perf_setting, raise_file_limit,
+};
+pub use tracefs::Tracefs;
+pub use wait::{Stop, process_descriptor, wait_readable};

@@ -1,0 +1,48 @@
+//! What a recording says about its events and the machine.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use nix::sys::utsname::uname;
+
+use super::sources::Sources;
+use crate::perfdata::{Group, Metadata};
+
+pub(super) fn metadata(sources: &Sources, cpus: &[u32]) -> Metadata {
+    let system = uname().ok();
+    let text = |field: &std::ffi::OsStr| field.to_string_lossy().into_owned();
+    let specs = || sources.events.iter().map(|event| &event.spec);
+    let mut groups: Vec<Group> = Vec::new();
+    for (index, spec) in specs().enumerate() {
+        match groups.last_mut() {
+            Some(group) if spec.in_group => group.members += 1,
+            _ => groups.push(Group { leader: index, members: 1 }),
+        }
+    }
+    groups.retain(|group| group.members > 1);
+    let mut tracepoints: Vec<_> = specs().filter_map(|spec| spec.tracepoint.clone()).collect();
+    tracepoints.sort_by_key(|format| format.id);
+    tracepoints.dedup();
+    Metadata {
+        events: sources.stored(),
+        hostname: system.map(|it| text(it.nodename())),
+        os_release: system.map(|it| text(it.release())),
+        arch: system.map(|it| text(it.machine())),
+        version: Some(concat!("selfprof ", env!("CARGO_PKG_VERSION")).into()),
+        cpu_description: cpu_description(),
+        cpus_available: cpus.last().map(|last| last + 1),
+        cpus_online: Some(cpus.len() as u32),
+        command_line: std::env::args_os().map(|word| text(&word)).collect(),
+        groups,
+        tracepoints,
+        ..Metadata::default()
+    }
+}
+
+/// Reads only as far as the first CPU's entry: the kernel makes up each one on demand.
+fn cpu_description() -> Option<String> {
+    let lines = BufReader::with_capacity(512, File::open("/proc/cpuinfo").ok()?).lines();
+    lines.map_while(Result::ok).find_map(|line| {
+        Some(line.strip_prefix("model name")?.split_once(':')?.1.trim().into())
+    })
+}

@@ -1,0 +1,186 @@
+//! The threads between the rings and the file.
+//!
+//! ```text
+//! drains ──▶ order ──▶ unwinders ──▶ write
+//!              └──────────┴──▶ keep ──┘
+//! ```
+//!
+//! No channel ever blocks its sender. What bounds memory is the [`Queue`]'s count of the bytes on
+//! their way, which the drains consult. Each stage ends when those that feed it have ended.
+
+mod drain;
+mod duplicates;
+mod keep;
+mod off_cpu;
+mod order;
+mod queue;
+mod rewrite;
+mod write;
+
+use std::io;
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::thread::{Builder, JoinHandle};
+
+use self::drain::{Drain, GivenUp};
+use self::order::{Ordered, Sequencer};
+use self::queue::Queue;
+use self::rewrite::{Counts, Rewriter};
+use self::write::Writing;
+use super::plan::Planned;
+use super::rings::CpuRing;
+use super::session::warning;
+use super::sources::Sources;
+use crate::binary::Binaries;
+use crate::event::{Attr, ByteOrder, Decoder, Origin, Record, encode_record};
+use crate::perfdata::{Note, Writer};
+use crate::sys::Stop;
+
+const RINGS_PER_DRAIN: usize = 8;
+const CPUS_PER_UNWINDER: usize = 4;
+const QUEUE_BYTES_PER_CPU: usize = 8 << 20;
+const SMALLEST_DEFAULT_QUEUE: usize = 128 << 20;
+
+/// The events, which every stage needs to read records.
+struct Layout {
+    events: Vec<Planned>,
+    stored: Vec<Attr>,
+    decoder: Decoder,
+}
+
+impl Layout {
+    /// Appends a record of the recorder's own making, which is never too long.
+    fn encode(&self, origin: Origin, record: &Record, out: &mut Vec<u8>) {
+        let _ = encode_record(&self.stored[0], &origin, record, out);
+    }
+}
+
+pub(super) struct Setup<'a> {
+    pub sources: &'a Sources,
+    pub rings: Vec<CpuRing>,
+    pub writer: Writer,
+    pub binaries: &'a Arc<Binaries>,
+    pub queue_bytes: Option<usize>,
+}
+
+/// What went through the pipeline.
+pub(super) struct Totals {
+    pub counts: Counts,
+    pub lost_in_ring: u64,
+    pub given_up: GivenUp,
+    pub bytes: u64,
+    pub warnings: Vec<String>,
+}
+
+/// Makes the drains, and so all stages, end when the pipeline is dropped.
+struct Halt(Stop);
+
+impl Drop for Halt {
+    fn drop(&mut self) {
+        self.0.request();
+    }
+}
+
+pub(super) struct Pipeline {
+    layout: Arc<Layout>,
+    halt: Halt,
+    failure: Stop,
+    description: Sender<Vec<u8>>,
+    to_writer: Sender<Writing>,
+    drains: Vec<JoinHandle<GivenUp>>,
+    order: JoinHandle<Sequencer>,
+    unwinders: Vec<JoinHandle<Counts>>,
+    keep: JoinHandle<keep::Kept>,
+    write: JoinHandle<io::Result<Writer>>,
+}
+
+impl Pipeline {
+    pub fn start(setup: Setup) -> io::Result<Self> {
+        let Setup { sources, mut rings, writer, binaries, queue_bytes } = setup;
+        let cpus = rings.len();
+        let layout = Arc::new(Layout {
+            events: sources.events.clone(),
+            stored: sources.events.iter().map(Planned::stored_attr).collect(),
+            decoder: Decoder::new(&sources.described(), ByteOrder::NATIVE),
+        });
+        let default_bytes = (cpus * QUEUE_BYTES_PER_CPU).max(SMALLEST_DEFAULT_QUEUE);
+        let queue = Arc::new(Queue::new(queue_bytes.unwrap_or(default_bytes)));
+        let (halt, failure) = (Halt(Stop::new()?), Stop::new()?);
+        let (to_order, passes) = channel();
+        let (description, described) = channel();
+        let (to_unwinders, jobs) = channel();
+        let (to_keeper, sightings) = channel();
+        let (to_writer, writings) = channel();
+
+        let mut drains = Vec::new();
+        while !rings.is_empty() {
+            let rings: Vec<_> = rings.drain(..rings.len().min(RINGS_PER_DRAIN)).collect();
+            let drain = Drain::new(drains.len(), layout.clone(), queue.clone());
+            let (halt, to_order) = (halt.0.clone(), to_order.clone());
+            drains.push(spawn("drain", move || drain.run(rings, &halt, &to_order))?);
+        }
+        let jobs = Arc::new(Mutex::new(jobs));
+        let mut unwinders = Vec::new();
+        for _ in 0..(cpus / CPUS_PER_UNWINDER).max(2) {
+            let rewriter = Rewriter::new(layout.clone(), queue.clone(), binaries.clone(), to_keeper.clone());
+            let jobs = jobs.clone();
+            unwinders.push(spawn("unwind", move || rewriter.run(&jobs))?);
+        }
+        let outlets = order::Outlets { to_unwinders, to_keeper, to_writer: to_writer.clone() };
+        let sequencer = Sequencer::new(layout.clone(), binaries.clone(), &sources.late_threads, outlets);
+        let drain_count = drains.len();
+        let order = spawn("order", move || sequencer.run(drain_count, &described, &passes))?;
+        let (binaries, notes) = (binaries.clone(), to_writer.clone());
+        let keep = spawn("keep", move || keep::run(binaries, &sightings, &notes))?;
+        let failed = failure.clone();
+        let write = spawn("write", move || write::run(writer, writings).inspect_err(|_| failed.request()))?;
+        Ok(Self { layout, halt, failure, description, to_writer, drains, order, unwinders, keep, write })
+    }
+
+    /// Gives the records that go before all others. Nothing is unwound until they have come.
+    pub fn begin_with(&self, records: Vec<u8>) {
+        let _ = self.description.send(records);
+    }
+
+    pub fn note(&self, note: Note) {
+        let _ = self.to_writer.send(Writing::Notes(vec![note]));
+    }
+
+    /// Is requested when the recording cannot be written.
+    pub fn failure(&self) -> Stop {
+        self.failure.clone()
+    }
+
+    /// Empties the rings and every stage, and completes the file. The events were stopped at
+    /// `end`, and had lost `counted_lost` records by their own count.
+    pub fn finish(self, end: u64, counted_lost: u64) -> io::Result<Totals> {
+        drop((self.halt, self.description));
+        let given_up = self.drains.into_iter().map(join).fold(GivenUp::default(), GivenUp::plus);
+        let Ordered { lost, last_time } = join(self.order).finish(end);
+        let empty = Counts::new(self.layout.events.len());
+        let counts = self.unwinders.into_iter().map(join).fold(empty, Counts::plus);
+        let kept = join(self.keep);
+        drop(self.to_writer);
+        let mut writer = join(self.write)?;
+
+        let reported_lost = lost.saturating_sub(given_up.switches);
+        if counted_lost > reported_lost {
+            let mut record = Vec::new();
+            let lost = Record::Lost { id: 0, count: counted_lost - reported_lost };
+            self.layout.encode(Origin { time: end.max(last_time), ..Origin::default() }, &lost, &mut record);
+            writer.write_records(&record)?;
+        }
+        let warnings: Vec<_> = given_up.warning().into_iter().chain(kept.warnings).collect();
+        warnings.iter().try_for_each(|text| writer.write_note(&warning(text)))?;
+        let bytes = writer.finish(kept.build_ids)?;
+        Ok(Totals { counts, lost_in_ring: counted_lost.max(reported_lost), given_up, bytes, warnings })
+    }
+}
+
+fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> io::Result<JoinHandle<T>> {
+    Builder::new().name(name.into()).spawn(work)
+}
+
+fn join<T>(thread: JoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

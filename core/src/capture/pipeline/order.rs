@@ -1,0 +1,173 @@
+//! Putting the records of all CPUs in time order, and giving each sample the mappings of its moment.
+//!
+//! A record is in its ring within [`PUBLISHING`] of its time. So once every drain has begun a pass
+//! at `t`, all records before `t - PUBLISHING` are here, and can go on in order.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, sync_channel};
+
+use hashbrown::HashSet;
+use tracing::info_span;
+
+use super::Layout;
+use super::drain::Pass;
+use super::duplicates::Duplicates;
+use super::keep::Sighting;
+use super::off_cpu::Blocked;
+use super::queue::{Block, Entry, Queued, first_record};
+use super::rewrite::{Job, Step};
+use super::write::Writing;
+use crate::binary::Binaries;
+use crate::capture::plan::Role;
+use crate::event::{CpuMode, Record};
+use crate::process::Machine;
+
+const PUBLISHING: u64 = 5_000_000;
+/// Nanoseconds between commits. With the drains' longest wait, it bounds what a crash loses.
+const COMMIT_INTERVAL: u64 = 150_000_000;
+/// A job is large enough to be worth waking a thread, and small enough to spread over several.
+const JOB_BYTES: usize = 2 << 20;
+const JOB_RECORDS: usize = 4096;
+
+pub(super) struct Outlets {
+    pub to_unwinders: Sender<Job>,
+    pub to_keeper: Sender<Sighting>,
+    pub to_writer: Sender<Writing>,
+}
+
+pub(super) struct Ordered {
+    /// The sum of the `LOST` records.
+    pub lost: u64,
+    pub last_time: u64,
+}
+
+/// A send fails only once the writer has failed, which ends the recording by another way.
+pub(super) struct Sequencer {
+    layout: Arc<Layout>,
+    binaries: Arc<Binaries>,
+    outlets: Outlets,
+    machine: Machine,
+    duplicates: Duplicates,
+    blocked: Option<Blocked>,
+    steps: Vec<Step>,
+    step_bytes: usize,
+    ordered: Ordered,
+}
+
+impl Sequencer {
+    pub fn new(layout: Arc<Layout>, binaries: Arc<Binaries>, late: &HashSet<i32>, outlets: Outlets) -> Self {
+        Self {
+            blocked: layout.events.iter().any(|it| it.role == Role::OffCpu).then(Blocked::default),
+            layout,
+            binaries,
+            outlets,
+            machine: Machine::default(),
+            duplicates: Duplicates::new(late),
+            steps: Vec::new(),
+            step_bytes: 0,
+            ordered: Ordered { lost: 0, last_time: 0 },
+        }
+    }
+
+    /// Runs until the drains have ended.
+    pub fn run(mut self, drains: usize, description: &Receiver<Vec<u8>>, passes: &Receiver<Pass>) -> Self {
+        let block = Block::apart(description.recv().unwrap_or_default());
+        let mut pending = Vec::new();
+        let mut offset = 0;
+        while let Some(record) = first_record(&block.bytes[offset..]) {
+            pending.push(Queued { entry: Entry { offset, ..Entry::default() }, block: block.clone() });
+            offset += record.size();
+        }
+        drop(block);
+        self.release(&mut pending, u64::MAX);
+        let mut begun = vec![0; drains];
+        let mut committed = 0;
+        while let Ok(first) = passes.recv() {
+            for pass in [first].into_iter().chain(passes.try_iter()) {
+                begun[pass.drain] = pass.time;
+                pending.extend(pass.records);
+            }
+            let complete = begun.iter().min().map_or(0, |time| time.saturating_sub(PUBLISHING));
+            self.release(&mut pending, complete);
+            if complete >= committed + COMMIT_INTERVAL {
+                self.dispatch(true);
+                committed = complete;
+            }
+        }
+        self.release(&mut pending, u64::MAX);
+        self
+    }
+
+    /// Counts the threads that are still blocked at `end`, and sends on all that is left.
+    pub fn finish(mut self, end: u64) -> Ordered {
+        let end = end.max(self.ordered.last_time);
+        for step in self.blocked.take().into_iter().flat_map(|blocked| blocked.finish(end)) {
+            self.push(step);
+        }
+        self.dispatch(true);
+        self.ordered
+    }
+
+    fn release(&mut self, pending: &mut Vec<Queued>, before: u64) {
+        let span = info_span!("record.order", records = tracing::field::Empty).entered();
+        // Stable, and quick on the nearly sorted runs that rings give.
+        pending.sort_by_key(|queued| queued.entry.time);
+        let ready = pending.partition_point(|queued| queued.entry.time < before);
+        span.record("records", ready);
+        let layout = self.layout.clone();
+        pending.drain(..ready).for_each(|queued| self.advance(&layout, queued));
+    }
+
+    fn advance(&mut self, layout: &Layout, queued: Queued) {
+        let event = queued.entry.event;
+        let Ok((origin, record)) = layout.decoder.decode(queued.record(), event) else { return };
+        if self.duplicates.is_duplicate(event, &origin, &record) {
+            return;
+        }
+        self.ordered.last_time = self.ordered.last_time.max(origin.time);
+        if let Record::Sample(_) = record {
+            let step = Step { space: Some(self.machine.space(origin.pid).clone()), queued, until: None };
+            match &mut self.blocked {
+                Some(blocked) if layout.events[event].role == Role::OffCpu => blocked.leaves(origin.tid, step),
+                _ => self.push(step),
+            }
+            return;
+        }
+        if let Record::Lost { count, .. } = record {
+            self.ordered.lost += count;
+        }
+        if let Some(mapping) = self.machine.apply(&record)
+            && let Record::Mmap(mmap) = &record
+            && mmap.mode != CpuMode::Kernel
+        {
+            self.binaries.pin(&mapping.module.key, mmap.pid, mapping.start, mapping.end);
+            let _ = self.outlets.to_keeper.send(Sighting::Mapped(mmap.pid, mapping.module));
+        }
+        let woken = self.blocked.as_mut().and_then(|blocked| blocked.follow(&origin, &record));
+        self.push(Step { queued, space: None, until: None });
+        woken.into_iter().for_each(|step| self.push(step));
+    }
+
+    fn push(&mut self, step: Step) {
+        self.step_bytes += step.queued.record().size();
+        self.steps.push(step);
+        if self.step_bytes >= JOB_BYTES || self.steps.len() >= JOB_RECORDS {
+            self.dispatch(false);
+        }
+    }
+
+    /// Sends a job to whichever unwinder is free, and its place in the file to the writer.
+    fn dispatch(&mut self, commit: bool) {
+        if self.steps.is_empty() {
+            if commit {
+                let _ = self.outlets.to_writer.send(Writing::Commit);
+            }
+            return;
+        }
+        let (done, records) = sync_channel(1);
+        let steps = std::mem::take(&mut self.steps);
+        self.step_bytes = 0;
+        let _ = self.outlets.to_unwinders.send(Job { steps, kernel: self.machine.kernel().clone(), done });
+        let _ = self.outlets.to_writer.send(Writing::Records { records, commit });
+    }
+}

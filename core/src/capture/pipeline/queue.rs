@@ -1,0 +1,111 @@
+//! The memory that records wait in, between the rings and the file.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use crate::event::{ByteOrder, RawRecord};
+
+/// A buffer's size. Buffers are used again, which spares a page fault for each stack copy.
+pub(super) const BUFFER_BYTES: usize = 512 << 10;
+const SPARE_BUFFERS: usize = 64;
+
+/// What the drains may still add.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Room {
+    Plenty,
+    /// Samples without their stack copies.
+    Little,
+    /// Only what later samples need to be read: mappings and threads.
+    None,
+}
+
+/// Counts the bytes on their way, and keeps their buffers for reuse.
+pub(super) struct Queue {
+    limit: usize,
+    waiting: AtomicUsize,
+    spare: Mutex<Vec<Vec<u8>>>,
+}
+
+impl Queue {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, waiting: AtomicUsize::new(0), spare: Mutex::default() }
+    }
+
+    pub fn room(&self) -> Room {
+        match self.waiting.load(Relaxed) {
+            waiting if waiting < self.limit / 2 => Room::Plenty,
+            waiting if waiting < self.limit => Room::Little,
+            _ => Room::None,
+        }
+    }
+
+    pub fn empty_buffer(&self) -> Vec<u8> {
+        let spare = self.spare.lock().ok().and_then(|mut spare| spare.pop());
+        spare.unwrap_or_else(|| Vec::with_capacity(BUFFER_BYTES))
+    }
+
+    /// Counts `bytes` as waiting until the block is dropped.
+    pub fn admit(self: &Arc<Self>, bytes: Vec<u8>) -> Block {
+        self.waiting.fetch_add(bytes.len(), Relaxed);
+        Block { bytes, queue: Some(self.clone()) }
+    }
+}
+
+/// Whole records.
+pub(super) struct Block {
+    pub bytes: Vec<u8>,
+    queue: Option<Arc<Queue>>,
+}
+
+impl Block {
+    /// A block that does not count as waiting, because no stage could work it off.
+    pub fn apart(bytes: Vec<u8>) -> Arc<Self> {
+        Arc::new(Self { bytes, queue: None })
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let Some(queue) = &self.queue else { return };
+        queue.waiting.fetch_sub(self.bytes.len(), Relaxed);
+        if self.bytes.capacity() == BUFFER_BYTES
+            && let Ok(mut spare) = queue.spare.lock()
+            && spare.len() < SPARE_BUFFERS
+        {
+            self.bytes.clear();
+            spare.push(std::mem::take(&mut self.bytes));
+        }
+    }
+}
+
+/// What a drain knows of a record.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Entry {
+    pub time: u64,
+    pub offset: usize,
+    pub event: usize,
+    pub copy_dropped: bool,
+}
+
+/// A record on its way.
+pub(super) struct Queued {
+    pub entry: Entry,
+    pub block: Arc<Block>,
+}
+
+impl Queued {
+    pub fn record(&self) -> RawRecord<'_> {
+        first_record(&self.block.bytes[self.entry.offset..]).expect("blocks hold whole records")
+    }
+
+    /// A copy that does not keep the rest of its block alive.
+    pub fn detached(&self) -> Self {
+        let mut bytes = Vec::with_capacity(self.record().size());
+        self.record().write_to(&mut bytes);
+        Self { entry: Entry { offset: 0, ..self.entry }, block: Block::apart(bytes) }
+    }
+}
+
+pub(super) fn first_record(bytes: &[u8]) -> Option<RawRecord<'_>> {
+    RawRecord::first(bytes, ByteOrder::NATIVE).ok().flatten()
+}

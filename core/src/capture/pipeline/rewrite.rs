@@ -1,0 +1,166 @@
+//! Turning stack copies into call chains. Several threads do this, a job at a time.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{Receiver, Sender, SyncSender};
+use std::sync::{Arc, Mutex};
+
+use hashbrown::HashSet;
+use tracing::info_span;
+
+use super::Layout;
+use super::keep::Sighting;
+use super::queue::{Block, Queue, Queued};
+use crate::address::RuntimeAddress;
+use crate::binary::Binaries;
+use crate::event::{CpuMode, Mmap, Origin, Record, Sample, Words, encode_sample};
+use crate::process::{AddressSpace, Mapping, ModuleId, TRUNCATED_NAME};
+use crate::unwind::{Cut, Unwinder};
+
+/// Records that follow one another in the file.
+pub(super) struct Job {
+    pub steps: Vec<Step>,
+    pub kernel: Arc<AddressSpace>,
+    pub done: SyncSender<Block>,
+}
+
+pub(super) struct Step {
+    pub queued: Queued,
+    /// The mappings of a sample's process; other records have none.
+    pub space: Option<Arc<AddressSpace>>,
+    /// The end of the wait that an off-CPU sample began.
+    pub until: Option<u64>,
+}
+
+/// What was written.
+pub(in crate::capture) struct Counts {
+    /// By event.
+    pub samples: Vec<u64>,
+    pub cuts: BTreeMap<Cut, u64>,
+}
+
+impl Counts {
+    pub(super) fn new(events: usize) -> Self {
+        Self { samples: vec![0; events], cuts: BTreeMap::new() }
+    }
+
+    pub(super) fn plus(mut self, other: Self) -> Self {
+        self.samples.iter_mut().zip(other.samples).for_each(|(sum, count)| *sum += count);
+        other.cuts.into_iter().for_each(|(cut, count)| *self.cuts.entry(cut).or_default() += count);
+        self
+    }
+}
+
+pub(super) struct Rewriter {
+    layout: Arc<Layout>,
+    queue: Arc<Queue>,
+    unwinder: Unwinder,
+    sightings: Sightings,
+    counts: Counts,
+    chain: Vec<u64>,
+    /// The processes, with the versions of their mappings, that this job has given the mapping
+    /// for cut stacks. Jobs run in any order, so none relies on another for it.
+    marked: HashSet<(i32, u64)>,
+}
+
+impl Rewriter {
+    pub fn new(layout: Arc<Layout>, queue: Arc<Queue>, binaries: Arc<Binaries>, to_keeper: Sender<Sighting>) -> Self {
+        Self {
+            counts: Counts::new(layout.events.len()),
+            layout,
+            queue,
+            unwinder: Unwinder::new(binaries),
+            sightings: Sightings { seen: HashSet::new(), to_keeper },
+            chain: Vec::new(),
+            marked: HashSet::new(),
+        }
+    }
+
+    /// Runs until there are no more jobs.
+    pub fn run(mut self, jobs: &Mutex<Receiver<Job>>) -> Counts {
+        while let Some(job) = jobs.lock().ok().and_then(|jobs| jobs.recv().ok()) {
+            let _span = info_span!("record.unwind", records = job.steps.len()).entered();
+            self.marked.clear();
+            let mut out = Vec::with_capacity(job.steps.len() * 256);
+            for step in job.steps {
+                match &step.space {
+                    Some(space) => self.write_sample(&step, space, &job.kernel, &mut out),
+                    None => step.queued.record().write_to(&mut out),
+                }
+            }
+            out.shrink_to_fit();
+            // It fails only once the writer has failed.
+            let _ = job.done.send(self.queue.admit(out));
+        }
+        self.counts
+    }
+
+    fn write_sample(&mut self, step: &Step, space: &AddressSpace, kernel: &AddressSpace, out: &mut Vec<u8>) {
+        let entry = step.queued.entry;
+        let Ok(mut sample) = self.layout.decoder.sample(step.queued.record(), entry.event) else { return };
+        if let Some(until) = step.until {
+            (sample.period, sample.origin.time) = (until.saturating_sub(sample.origin.time), until);
+        }
+        if !self.layout.events[entry.event].unwound.is_empty() {
+            self.chain.clear();
+            if let Some(cut) = self.unwinder.unwind(&sample, space, &mut self.chain) {
+                let cut = if entry.copy_dropped { Cut::CopyDropped } else { cut };
+                self.chain.push(cut.address());
+                *self.counts.cuts.entry(cut).or_default() += 1;
+                if self.marked.insert((sample.origin.pid, space.version())) {
+                    self.layout.encode(sample.origin, &truncated_mapping(sample.origin), out);
+                }
+            }
+            sample.chain = Words::of(&self.chain);
+        } else if !sample.stack.is_empty() {
+            // The reader will unwind it, through any of the process's binaries.
+            space.mappings().for_each(|mapping| self.sightings.add(mapping));
+        }
+        self.sightings.add_sample(&sample, space, kernel);
+        if encode_sample(&self.layout.stored[entry.event], &sample, out).is_ok() {
+            self.counts.samples[entry.event] += 1;
+        } else {
+            self.layout.encode(sample.origin, &Record::LostSamples(1), out);
+        }
+    }
+}
+
+fn truncated_mapping(origin: Origin) -> Record<'static> {
+    Record::Mmap(Mmap {
+        mode: CpuMode::User,
+        pid: origin.pid,
+        tid: origin.tid,
+        start: Cut::MAPPING_START,
+        length: Cut::MAPPING_LENGTH,
+        executable: true,
+        path: TRUNCATED_NAME.as_bytes(),
+        ..Mmap::default()
+    })
+}
+
+/// Tells the keeper of each module that a sample needs for its names.
+struct Sightings {
+    seen: HashSet<ModuleId>,
+    to_keeper: Sender<Sighting>,
+}
+
+impl Sightings {
+    fn add_sample(&mut self, sample: &Sample, space: &AddressSpace, kernel: &AddressSpace) {
+        let branches = sample.branches.iter().flat_map(|branch| [branch.from, branch.to]);
+        let mut last: Option<&Mapping> = None;
+        for address in [sample.ip].into_iter().chain(sample.chain.iter()).chain(branches).map(RuntimeAddress) {
+            if !last.is_some_and(|mapping| mapping.contains(address))
+                && address.0 < crate::event::context::FIRST_MARKER
+                && let Some(mapping) = space.find(address).or_else(|| kernel.find(address))
+            {
+                self.add(mapping);
+                last = Some(mapping);
+            }
+        }
+    }
+
+    fn add(&mut self, mapping: &Mapping) {
+        if self.seen.insert(mapping.module.id) {
+            let _ = self.to_keeper.send(Sighting::Sampled(mapping.module.clone()));
+        }
+    }
+}

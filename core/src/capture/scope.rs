@@ -1,0 +1,114 @@
+//! From a target to the threads, cgroups and CPUs that events are opened on.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Error, Target};
+use crate::sys::{Watched, online_cpus};
+
+/// What a target comes to on this machine.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    /// What to open each event on. Threads are those that existed when it was resolved.
+    pub watched: Vec<Watched>,
+    /// The running processes that it covers; `None` if that may be any.
+    pub processes: Option<Vec<i32>>,
+    /// The CPUs that are online.
+    pub cpus: Vec<u32>,
+}
+
+impl Scope {
+    /// Resolves `target`, and checks that the `chosen` CPUs are online. `workload` is the
+    /// launched command's process.
+    pub fn resolve(target: &Target, workload: Option<i32>, chosen: Option<&[u32]>) -> Result<Self, Error> {
+        let cpus = online_cpus().map_err(Error::failed_to("read /sys/devices/system/cpu/online"))?;
+        if let Some(cpu) = chosen.into_iter().flatten().find(|cpu| !cpus.contains(cpu)) {
+            return Err(Error::Impossible(format!(
+                "CPU {cpu} is not online; /sys/devices/system/cpu/online lists those that are"
+            )));
+        }
+        let threads = |tids: Vec<i32>| distinct(tids).into_iter().map(Watched::Thread).collect();
+        let (watched, processes) = match target {
+            Target::Command => {
+                let missing = || Error::Impossible("name a command to run, or a target".into());
+                (threads(vec![workload.ok_or_else(missing)?]), Some(Vec::new()))
+            }
+            Target::Processes(pids) => {
+                for &pid in pids {
+                    let process = process_of(pid)?;
+                    if process != pid {
+                        return Err(Error::Impossible(format!(
+                            "{pid} is a thread of process {process}; use `-t {pid}` or `-p {process}`"
+                        )));
+                    }
+                }
+                let tids = pids.iter().flat_map(|pid| threads_of(*pid)).collect();
+                (threads(tids), Some(distinct(pids.clone())))
+            }
+            Target::Threads(tids) => {
+                let pids = tids.iter().map(|tid| process_of(*tid)).collect::<Result<_, _>>()?;
+                (threads(tids.clone()), Some(distinct(pids)))
+            }
+            Target::Cgroups(names) => (open_cgroups(names)?, None),
+            Target::System => (vec![Watched::Everything], None),
+        };
+        Ok(Self { watched, processes, cpus })
+    }
+}
+
+fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort();
+    items.dedup();
+    items
+}
+
+fn process_of(tid: i32) -> Result<i32, Error> {
+    let status = fs::read(format!("/proc/{tid}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let pid = status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok());
+    pid.ok_or_else(|| {
+        Error::Impossible(format!("there is no process or thread {tid}; `ps -eL` lists them"))
+    })
+}
+
+/// The threads that process `pid` has now; none if it has ended.
+pub(super) fn threads_of(pid: i32) -> Vec<i32> {
+    numbers_in(&format!("/proc/{pid}/task"))
+}
+
+pub(super) fn numbers_in(folder: &str) -> Vec<i32> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+fn open_cgroups(names: &[PathBuf]) -> Result<Vec<Watched>, Error> {
+    let root = cgroup_root()?;
+    let mut folders = Vec::new();
+    for name in names {
+        let folder = match name.starts_with(&root) {
+            true => name.clone(),
+            false => root.join(name.strip_prefix("/").unwrap_or(name)),
+        };
+        let action = format!("open the cgroup {} (/proc/PID/cgroup names a process's)", folder.display());
+        folders.push(folder.canonicalize().map_err(Error::failed_to(action))?);
+    }
+    // An event covers the cgroups below its own, which must not be sampled twice.
+    folders.sort();
+    folders.dedup_by(|inner, outer| inner.starts_with(outer));
+    let open = |folder: &PathBuf| {
+        let file = File::open(folder).map_err(Error::failed_to(format!("open {}", folder.display())))?;
+        Ok(Watched::Cgroup(Arc::new(file)))
+    };
+    folders.iter().map(open).collect()
+}
+
+/// The hierarchy that has the `perf_event` controller: an old one that names it, else the unified.
+fn cgroup_root() -> Result<PathBuf, Error> {
+    let mounts = procfs::mounts().unwrap_or_default();
+    let old = mounts.iter().find(|it| it.fs_vfstype == "cgroup" && it.fs_mntops.contains_key("perf_event"));
+    let mount = old.or_else(|| mounts.iter().find(|it| it.fs_vfstype == "cgroup2"));
+    mount.map(|mount| Path::new(&mount.fs_file).into()).ok_or_else(|| {
+        Error::Impossible("no cgroups are mounted; `mount -t cgroup2 none /sys/fs/cgroup`".into())
+    })
+}

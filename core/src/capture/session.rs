@@ -1,0 +1,168 @@
+//! A recording from start to end.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tracing::info_span;
+
+use super::destination::Destination;
+use super::ending::{Endings, wait_for_children};
+use super::existing::Description;
+use super::pipeline::{Pipeline, Setup};
+use super::plan::Role;
+use super::sources::Sources;
+use super::{
+    Ending, Error, Options, Progress, RecordedEvent, RecordedSpan, Scope, Summary, Target, host,
+};
+use crate::binary::Binaries;
+use crate::event::AttrFlags;
+use crate::perfdata::{Note, RecorderWarning};
+use crate::sys::{Child, Exit, Launch, Stop, now, raise_file_limit};
+
+/// Ctrl-C reaches the workload too; it gets this long to end by itself.
+const TIME_TO_NOTICE: Duration = Duration::from_millis(300);
+
+/// Records until the target ends, the duration is over, or `stop` is requested. A launched
+/// command that still runs then is terminated, after the recording has been saved.
+pub fn record(
+    options: &Options,
+    stop: &Stop,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Summary, Error> {
+    let setup = info_span!("record.setup").entered();
+    raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
+    let paused = options.command.as_ref().map(Launch::pause).transpose();
+    let paused = paused.map_err(Error::failed_to("start a process"))?;
+    let pid = paused.as_ref().map(|paused| paused.pid());
+    let scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;
+    let mut warnings = Vec::new();
+    let (sources, rings) = Sources::open(options, &scope, &mut warnings)?;
+    let ring_bytes = rings.first().map_or(0, |it| it.ring.capacity());
+    let metadata = host::metadata(&sources, &scope.cpus);
+    let (mut destination, writer) = Destination::create(&options.output, metadata, options.compression)?;
+    let binaries = Arc::new(Binaries::new(options.search.clone()));
+    let queue_bytes = options.queue_bytes;
+    let pipeline = Pipeline::start(Setup { sources: &sources, rings, writer, binaries: &binaries, queue_bytes })
+        .map_err(Error::failed_to("start the recorder's threads"))?;
+    let mut session = Session { options, sources, pipeline, warnings, span: RecordedSpan::default() };
+    session.begin(&scope, &binaries)?;
+    let released = paused.zip(options.command.as_ref());
+    let released = released.map(|(paused, command)| paused.release().map_err(Error::launching(command)));
+    let mut workload = released.transpose()?;
+    destination.install()?;
+    drop(setup);
+
+    progress(Progress::Started { pid });
+    let mut exit = None;
+    let ending = session.watch(stop, &mut workload, &mut exit, progress)?;
+
+    let summary = info_span!("record.finish").in_scope(|| session.finish(ending, ring_bytes, &destination));
+    if let Some(child) = workload {
+        exit = Some(end_workload(child, ending).map_err(Error::failed_to("end the workload"))?);
+    }
+    Ok(Summary { workload: exit, ..summary? })
+}
+
+struct Session<'a> {
+    options: &'a Options,
+    sources: Sources,
+    pipeline: Pipeline,
+    warnings: Vec<String>,
+    span: RecordedSpan,
+}
+
+impl Session<'_> {
+    /// Starts the events first and describes what exists second, so that nothing falls between.
+    fn begin(&mut self, scope: &Scope, binaries: &Binaries) -> Result<(), Error> {
+        self.options.notes.iter().for_each(|note| self.pipeline.note(note.clone()));
+        self.span.start = now();
+        self.sources.enable(|role| role == Role::Mappings || self.options.delay.is_zero())?;
+        let _span = info_span!("record.describe").entered();
+        let events = self.sources.stored();
+        let mut description = Description::new(events[0].attr, binaries);
+        if events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
+            description.add_kernel();
+        }
+        if let unreadable @ [first, ..] = &description.add_processes(scope)[..] {
+            self.warnings.push(format!(
+                "the mappings of {} running processes, such as {first}, may not be read, so their \
+                 code has no names; run as root or with CAP_SYS_PTRACE",
+                unreadable.len()
+            ));
+        }
+        self.warnings.iter().for_each(|text| self.pipeline.note(warning(text)));
+        self.pipeline.begin_with(description.records);
+        Ok(())
+    }
+
+    /// Returns at the recording's end. If the workload has ended, it moves to `exit`.
+    fn watch(
+        &mut self,
+        stop: &Stop,
+        workload: &mut Option<Child>,
+        exit: &mut Option<Exit>,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Ending, Error> {
+        let options = self.options;
+        let failure = self.pipeline.failure();
+        let stops = [stop, &failure];
+        let mut endings = Endings::new(stops, workload.as_ref(), &options.target);
+        let mut ending = Ending::TimeUp;
+        if !options.delay.is_zero() {
+            ending = endings.wait(Instant::now().checked_add(options.delay))?;
+            self.span.start = now();
+            self.sources.enable(|role| role != Role::Mappings)?;
+        }
+        let deadline = options.duration.and_then(|duration| Instant::now().checked_add(duration));
+        if ending == Ending::TimeUp {
+            ending = endings.wait(deadline)?;
+        }
+        let has_ended = |child: &mut Child| child.ends_within(Duration::ZERO).unwrap_or(false);
+        if let Some(child) = workload.take_if(has_ended) {
+            *exit = Some(child.wait().map_err(Error::failed_to("wait for the workload"))?);
+            if options.target == Target::Command && !options.stop_at_exit {
+                wait_for_children(stops, &self.sources, deadline, progress)?;
+            }
+        }
+        Ok(ending)
+    }
+
+    fn finish(mut self, ending: Ending, ring_bytes: usize, file: &Destination) -> Result<Summary, Error> {
+        self.sources.disable();
+        self.span.end = now();
+        self.pipeline.note(Note::new(&self.span));
+        let totals = self.pipeline.finish(self.span.end, self.sources.lost()).map_err(|cause| {
+            Error::Impossible(format!(
+                "cannot write {}: {cause}; what was written before is readable. Make room, or \
+                 write less with -z or a lower -F",
+                file.name
+            ))
+        })?;
+        self.warnings.extend(totals.warnings);
+        let events = self.sources.stored().into_iter().zip(totals.counts.samples);
+        Ok(Summary {
+            events: events.map(|(it, samples)| RecordedEvent { name: it.name, attr: it.attr, samples }).collect(),
+            lost_in_ring: totals.lost_in_ring,
+            lost_in_queue: totals.given_up.records,
+            dropped_copies: totals.given_up.copies,
+            cut_stacks: totals.counts.cuts,
+            ring_bytes,
+            bytes: totals.bytes,
+            span: self.span,
+            ending,
+            workload: None,
+            warnings: self.warnings,
+        })
+    }
+}
+
+pub(super) fn warning(text: &str) -> Note {
+    Note::new(&RecorderWarning { text: text.into() })
+}
+
+fn end_workload(child: Child, ending: Ending) -> std::io::Result<Exit> {
+    if ending == Ending::Stopped && child.ends_within(TIME_TO_NOTICE)? {
+        return child.wait();
+    }
+    child.terminate()
+}
