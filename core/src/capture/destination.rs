@@ -69,7 +69,10 @@ fn open(output: &Output) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
         Ok(kind) if kind.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
         Ok(kind) if kind.is_fifo() || kind.is_char_device() => return stream(libc::O_NOFOLLOW),
         // Such as /dev/stdout and /dev/fd/63, which are the system's own links.
-        Ok(kind) if kind.is_symlink() && (folder == Path::new("/dev") || folder.starts_with("/proc")) => {
+        Ok(kind)
+            if kind.is_symlink()
+                && (folder == Path::new("/dev") || folder.starts_with("/proc")) =>
+        {
             return stream(0);
         }
         Ok(kind) if !kind.is_file() && !kind.is_symlink() => {
@@ -78,9 +81,13 @@ fn open(output: &Output) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
         _ => {}
     }
-    let create = |path: &Path| File::options().read(true).write(true).create_new(true).mode(0o600).open(path);
-    let (file, temporary) = tempfile::Builder::new().prefix(".selfprof-").make_in(folder, create)?.into_parts();
-    let invoker = |name| std::env::var(name).ok()?.parse::<u32>().ok().filter(|_| geteuid().is_root());
+    let create = |path: &Path| {
+        File::options().read(true).write(true).create_new(true).mode(0o600).open(path)
+    };
+    let (file, temporary) =
+        tempfile::Builder::new().prefix(".selfprof-").make_in(folder, create)?.into_parts();
+    let invoker =
+        |name| std::env::var(name).ok()?.parse::<u32>().ok().filter(|_| geteuid().is_root());
     if let Some(uid) = invoker("SUDO_UID") {
         // Some file systems have no owners; the recording is still worth making.
         let _ = fchown(&file, Some(uid), invoker("SUDO_GID"));

@@ -63,7 +63,8 @@ impl<'a> Description<'a> {
         // perf has room for what the kernel keeps; /proc adds to the names of its workers.
         let name = &name[..name.len().min(15)];
         let parent = if tid == pid { 0 } else { pid };
-        let task = Task { pid, tid, parent_pid: parent, parent_tid: parent, time: 0, preexisting: true };
+        let task =
+            Task { pid, tid, parent_pid: parent, parent_tid: parent, time: 0, preexisting: true };
         self.add(pid, tid, &Record::Fork(task));
         self.add(pid, tid, &Record::Comm(Comm { pid, tid, name, exec: false }));
     }
@@ -76,7 +77,9 @@ impl<'a> Description<'a> {
                 Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => return false,
                 result => result.unwrap_or_default(),
             };
-            for mut mmap in maps.split(|byte| *byte == b'\n').filter_map(|it| parse_mapping(pid, it)) {
+            for mut mmap in
+                maps.split(|byte| *byte == b'\n').filter_map(|it| parse_mapping(pid, it))
+            {
                 if mmap.executable {
                     mmap.build_id = self.build_id(tid, &mmap);
                 } else if !self.attr.flags.contains(AttrFlags::MMAP_DATA) {
@@ -117,7 +120,8 @@ fn parse_mapping(pid: i32, line: &[u8]) -> Option<Mmap<'_>> {
     let (permissions, offset) = (text()?, text()?);
     let (major, minor) = text()?.split_once(':')?;
     let number = text()?.parse().ok()?;
-    let inode = Inode { major: hex(major)? as u32, minor: hex(minor)? as u32, number, generation: 0 };
+    let inode =
+        Inode { major: hex(major)? as u32, minor: hex(minor)? as u32, number, generation: 0 };
     let path = fields.next().unwrap_or_default().trim_ascii_start();
     Some(Mmap {
         mode: CpuMode::User,

@@ -42,7 +42,7 @@ pub(super) fn metadata(sources: &Sources, cpus: &[u32]) -> Metadata {
 /// Reads only as far as the first CPU's entry: the kernel makes up each one on demand.
 fn cpu_description() -> Option<String> {
     let lines = BufReader::with_capacity(512, File::open("/proc/cpuinfo").ok()?).lines();
-    lines.map_while(Result::ok).find_map(|line| {
-        Some(line.strip_prefix("model name")?.split_once(':')?.1.trim().into())
-    })
+    lines
+        .map_while(Result::ok)
+        .find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim().into()))
 }

@@ -76,7 +76,8 @@ pub(super) fn plan(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Planned>, Error> {
     let events = events.iter().chain(&options.extra_events);
-    let mut planned: Vec<_> = events.map(|it| sampled(it.clone(), Role::Samples, options)).collect();
+    let mut planned: Vec<_> =
+        events.map(|it| sampled(it.clone(), Role::Samples, options)).collect();
     let needs_hardware = options.branches != 0 || options.stacks == Stacks::LastBranches;
     if needs_hardware && !planned.iter().any(|it| it.spec.is_hardware()) {
         return Err(Error::Impossible(
@@ -134,7 +135,9 @@ fn sampled(mut spec: EventSpec, role: Role, options: &Options) -> Planned {
         match options.rate.unwrap_or(Rate::Frequency(DEFAULT_FREQUENCY)) {
             Rate::Period(period) => attr.sample_period = period,
             Rate::Frequency(_) if every_hit => attr.sample_period = 1,
-            Rate::Frequency(hertz) => (attr.sample_period, attr.flags) = (hertz, attr.flags | F::FREQ),
+            Rate::Frequency(hertz) => {
+                (attr.sample_period, attr.flags) = (hertz, attr.flags | F::FREQ)
+            }
         }
     }
     attr.sample_type |= T::IP;
@@ -183,14 +186,22 @@ fn sampled(mut spec: EventSpec, role: Role, options: &Options) -> Planned {
     Planned { spec, role, unwound }
 }
 
-fn off_cpu_events(options: &Options, parser: &EventParser, warnings: &mut Vec<String>) -> Vec<Planned> {
-    let mut blocks = EventSpec::numbered(OFF_CPU_EVENT, EventType::SOFTWARE, software::CONTEXT_SWITCHES);
+fn off_cpu_events(
+    options: &Options,
+    parser: &EventParser,
+    warnings: &mut Vec<String>,
+) -> Vec<Planned> {
+    let mut blocks =
+        EventSpec::numbered(OFF_CPU_EVENT, EventType::SOFTWARE, software::CONTEXT_SWITCHES);
     blocks.attr.sample_period = 1;
     let mut events = vec![sampled(blocks, Role::OffCpu, options)];
     let named = |name: &str| options.events.iter().any(|event| event.name == name);
     match parser.parse("sched:sched_waking/period=1,call-graph=no/") {
         Ok(wakings) => events.extend(
-            wakings.into_iter().filter(|it| !named(&it.name)).map(|it| sampled(it, Role::Samples, options)),
+            wakings
+                .into_iter()
+                .filter(|it| !named(&it.name))
+                .map(|it| sampled(it, Role::Samples, options)),
         ),
         Err(error) => warnings.push(format!("who woke whom was not recorded: {error}")),
     }
@@ -232,6 +243,7 @@ fn add_tracking(planned: &mut Vec<Planned>, options: &Options, cpus: &[u32]) {
         carry(F::CONTEXT_SWITCH, sees_switches, Role::Switches, options.cpus.clone());
     }
     // perf reads unwind tables through the mappings that hold them, which are not executable.
-    let data = if options.keep_stacks || options.data_addresses { F::MMAP_DATA } else { F::empty() };
+    let data =
+        if options.keep_stacks || options.data_addresses { F::MMAP_DATA } else { F::empty() };
     carry(MAPPINGS | F::KSYMBOL | data, sees_mappings, Role::Mappings, None);
 }

@@ -73,7 +73,8 @@ fn default_capacity<'a>(attrs: impl Iterator<Item = &'a Attr>, cpus: usize) -> u
         // Other software events come in bursts, whatever their average.
         _ => BURST_HERTZ,
     };
-    let bytes: usize = attrs.map(|attr| sample_bytes(attr) * hertz(attr).min(1 << 20) as usize / 10).sum();
+    let bytes: usize =
+        attrs.map(|attr| sample_bytes(attr) * hertz(attr).min(1 << 20) as usize / 10).sum();
     let share = 1 << (TOTAL_DEFAULT / cpus.max(1)).ilog2();
     bytes.next_power_of_two().min(LARGEST_DEFAULT).min(share).max(SMALLEST_DEFAULT)
 }

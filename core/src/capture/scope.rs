@@ -21,8 +21,13 @@ pub struct Scope {
 impl Scope {
     /// Resolves `target`, and checks that the `chosen` CPUs are online. `workload` is the
     /// launched command's process.
-    pub fn resolve(target: &Target, workload: Option<i32>, chosen: Option<&[u32]>) -> Result<Self, Error> {
-        let cpus = online_cpus().map_err(Error::failed_to("read /sys/devices/system/cpu/online"))?;
+    pub fn resolve(
+        target: &Target,
+        workload: Option<i32>,
+        chosen: Option<&[u32]>,
+    ) -> Result<Self, Error> {
+        let cpus =
+            online_cpus().map_err(Error::failed_to("read /sys/devices/system/cpu/online"))?;
         if let Some(cpu) = chosen.into_iter().flatten().find(|cpu| !cpus.contains(cpu)) {
             return Err(Error::Impossible(format!(
                 "CPU {cpu} is not online; /sys/devices/system/cpu/online lists those that are"
@@ -90,14 +95,16 @@ fn open_cgroups(names: &[PathBuf]) -> Result<Vec<Watched>, Error> {
             true => name.clone(),
             false => root.join(name.strip_prefix("/").unwrap_or(name)),
         };
-        let action = format!("open the cgroup {} (/proc/PID/cgroup names a process's)", folder.display());
+        let action =
+            format!("open the cgroup {} (/proc/PID/cgroup names a process's)", folder.display());
         folders.push(folder.canonicalize().map_err(Error::failed_to(action))?);
     }
     // An event covers the cgroups below its own, which must not be sampled twice.
     folders.sort();
     folders.dedup_by(|inner, outer| inner.starts_with(outer));
     let open = |folder: &PathBuf| {
-        let file = File::open(folder).map_err(Error::failed_to(format!("open {}", folder.display())))?;
+        let file =
+            File::open(folder).map_err(Error::failed_to(format!("open {}", folder.display())))?;
         Ok(Watched::Cgroup(Arc::new(file)))
     };
     folders.iter().map(open).collect()
@@ -106,7 +113,9 @@ fn open_cgroups(names: &[PathBuf]) -> Result<Vec<Watched>, Error> {
 /// The hierarchy that has the `perf_event` controller: an old one that names it, else the unified.
 fn cgroup_root() -> Result<PathBuf, Error> {
     let mounts = procfs::mounts().unwrap_or_default();
-    let old = mounts.iter().find(|it| it.fs_vfstype == "cgroup" && it.fs_mntops.contains_key("perf_event"));
+    let old = mounts
+        .iter()
+        .find(|it| it.fs_vfstype == "cgroup" && it.fs_mntops.contains_key("perf_event"));
     let mount = old.or_else(|| mounts.iter().find(|it| it.fs_vfstype == "cgroup2"));
     mount.map(|mount| Path::new(&mount.fs_file).into()).ok_or_else(|| {
         Error::Impossible("no cgroups are mounted; `mount -t cgroup2 none /sys/fs/cgroup`".into())

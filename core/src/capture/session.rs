@@ -39,15 +39,24 @@ pub fn record(
     let (sources, rings) = Sources::open(options, &scope, &mut warnings)?;
     let ring_bytes = rings.first().map_or(0, |it| it.ring.capacity());
     let metadata = host::metadata(&sources, &scope.cpus);
-    let (mut destination, writer) = Destination::create(&options.output, metadata, options.compression)?;
+    let (mut destination, writer) =
+        Destination::create(&options.output, metadata, options.compression)?;
     let binaries = Arc::new(Binaries::new(options.search.clone()));
     let queue_bytes = options.queue_bytes;
-    let pipeline = Pipeline::start(Setup { sources: &sources, rings, writer, binaries: &binaries, queue_bytes })
-        .map_err(Error::failed_to("start the recorder's threads"))?;
-    let mut session = Session { options, sources, pipeline, warnings, span: RecordedSpan::default() };
+    let pipeline = Pipeline::start(Setup {
+        sources: &sources,
+        rings,
+        writer,
+        binaries: &binaries,
+        queue_bytes,
+    })
+    .map_err(Error::failed_to("start the recorder's threads"))?;
+    let mut session =
+        Session { options, sources, pipeline, warnings, span: RecordedSpan::default() };
     session.begin(&scope, &binaries)?;
     let released = paused.zip(options.command.as_ref());
-    let released = released.map(|(paused, command)| paused.release().map_err(Error::launching(command)));
+    let released =
+        released.map(|(paused, command)| paused.release().map_err(Error::launching(command)));
     let mut workload = released.transpose()?;
     destination.install()?;
     drop(setup);
@@ -56,7 +65,8 @@ pub fn record(
     let mut exit = None;
     let ending = session.watch(stop, &mut workload, &mut exit, progress)?;
 
-    let summary = info_span!("record.finish").in_scope(|| session.finish(ending, ring_bytes, &destination));
+    let summary =
+        info_span!("record.finish").in_scope(|| session.finish(ending, ring_bytes, &destination));
     if let Some(child) = workload {
         exit = Some(end_workload(child, ending).map_err(Error::failed_to("end the workload"))?);
     }
@@ -127,7 +137,12 @@ impl Session<'_> {
         Ok(ending)
     }
 
-    fn finish(mut self, ending: Ending, ring_bytes: usize, file: &Destination) -> Result<Summary, Error> {
+    fn finish(
+        mut self,
+        ending: Ending,
+        ring_bytes: usize,
+        file: &Destination,
+    ) -> Result<Summary, Error> {
         self.sources.disable();
         self.span.end = now();
         self.pipeline.note(Note::new(&self.span));
@@ -141,7 +156,9 @@ impl Session<'_> {
         self.warnings.extend(totals.warnings);
         let events = self.sources.stored().into_iter().zip(totals.counts.samples);
         Ok(Summary {
-            events: events.map(|(it, samples)| RecordedEvent { name: it.name, attr: it.attr, samples }).collect(),
+            events: events
+                .map(|(it, samples)| RecordedEvent { name: it.name, attr: it.attr, samples })
+                .collect(),
             lost_in_ring: totals.lost_in_ring,
             lost_in_queue: totals.given_up.records,
             dropped_copies: totals.given_up.copies,

@@ -160,7 +160,8 @@ impl Sources {
     /// record that fits, which may never come.
     pub fn lost(&self) -> u64 {
         let counting = self.events.iter().zip(&self.instances);
-        let counting = counting.filter(|(event, _)| event.spec.attr.read_format.contains(ReadFormat::LOST));
+        let counting =
+            counting.filter(|(event, _)| event.spec.attr.read_format.contains(ReadFormat::LOST));
         let lost = |instance: &PerfEvent| instance.read(&mut [0; 3]).ok()?.get(2).copied();
         counting.flat_map(|(_, instances)| instances).filter_map(lost).sum()
     }
@@ -168,7 +169,8 @@ impl Sources {
     /// Nanoseconds that a launched command and its descendants have run, until all have ended.
     pub fn time_of_living(&self) -> Option<u64> {
         let mut events = self.events.iter().zip(&self.instances);
-        let timed = |event: &Planned| event.spec.attr.read_format.contains(ReadFormat::TIME_ENABLED);
+        let timed =
+            |event: &Planned| event.spec.attr.read_format.contains(ReadFormat::TIME_ENABLED);
         let instance = events.rfind(|(event, _)| timed(event))?.1.first()?;
         instance.read(&mut [0; 3]).ok()?.get(1).copied().filter(|_| !instance.has_ended())
     }

@@ -46,7 +46,8 @@ impl PerfEvent {
         padded.iter_mut().zip(attr).for_each(|(to, from)| *to = *from);
         let mut builder = Builder::new(Software::DUMMY);
         // SAFETY: the structure is made of integers, so any bytes of its size are a valid one.
-        *builder.attrs_mut() = unsafe { padded.as_ptr().cast::<perf_event_attr>().read_unaligned() };
+        *builder.attrs_mut() =
+            unsafe { padded.as_ptr().cast::<perf_event_attr>().read_unaligned() };
         match watched {
             Watched::Thread(tid) => builder.observe_pid(*tid),
             Watched::Cgroup(folder) => builder.observe_cgroup(folder),
@@ -76,7 +77,9 @@ impl PerfEvent {
     /// Sends its records to the ring of `owner`, which must be on the same CPU and clock.
     pub fn write_to(&self, owner: impl AsFd) -> io::Result<()> {
         // SAFETY: both descriptors are open, and the request takes no pointer.
-        Errno::result(unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), owner.as_fd().as_raw_fd()) })?;
+        Errno::result(unsafe {
+            ioctls::SET_OUTPUT(self.0.as_raw_fd(), owner.as_fd().as_raw_fd())
+        })?;
         Ok(())
     }
 
@@ -84,7 +87,9 @@ impl PerfEvent {
     pub fn set_filter(&self, filter: &str) -> io::Result<()> {
         let filter = CString::new(filter)?;
         // SAFETY: the kernel only reads the string, which outlives the call.
-        Errno::result(unsafe { ioctls::SET_FILTER(self.0.as_raw_fd(), filter.as_ptr().cast_mut()) })?;
+        Errno::result(unsafe {
+            ioctls::SET_FILTER(self.0.as_raw_fd(), filter.as_ptr().cast_mut())
+        })?;
         Ok(())
     }
 

@@ -117,10 +117,13 @@ impl Launch {
 
     /// Makes the process, and leaves it waiting just before its exec.
     pub fn pause(&self) -> io::Result<Paused> {
-        let variables: BTreeMap<_, _> = std::env::vars_os().chain(self.environment.clone()).collect();
-        let variables = variables.iter().map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'='));
+        let variables: BTreeMap<_, _> =
+            std::env::vars_os().chain(self.environment.clone()).collect();
+        let variables =
+            variables.iter().map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'='));
         let (_variables, envp) = c_array(variables)?;
-        let (arguments, argv) = c_array(self.arguments.iter().map(|word| word.as_bytes().to_vec()))?;
+        let (arguments, argv) =
+            c_array(self.arguments.iter().map(|word| word.as_bytes().to_vec()))?;
         let program = arguments.first().ok_or(Errno::ENOENT)?;
         let streams = [self.stdin.open()?, self.stdout.open()?, self.stderr.open()?];
         let ((mut wait, go), (failure, mut report)) = (io::pipe()?, io::pipe()?);
@@ -128,7 +131,11 @@ impl Launch {
         match unsafe { fork() }? {
             ForkResult::Parent { child: pid } => {
                 let descriptor = process_descriptor(pid.as_raw())?;
-                Ok(Paused { child: Child { pid, descriptor, started: 0, reaped: false }, go, failure })
+                Ok(Paused {
+                    child: Child { pid, descriptor, started: 0, reaped: false },
+                    go,
+                    failure,
+                })
             }
             ForkResult::Child => {
                 drop(go);

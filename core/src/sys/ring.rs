@@ -38,7 +38,8 @@ impl Ring {
 
     /// Looks how far the kernel has written, which is always to the end of a record.
     pub fn head(&mut self) -> u64 {
-        self.head = self.control(offset_of!(perf_event_mmap_page, data_head)).load(Ordering::Acquire);
+        self.head =
+            self.control(offset_of!(perf_event_mmap_page, data_head)).load(Ordering::Acquire);
         self.head
     }
 
@@ -84,7 +85,8 @@ impl Ring {
     /// Gives all up to the head last seen back to the kernel.
     pub fn release(&mut self) {
         self.tail = self.head;
-        self.control(offset_of!(perf_event_mmap_page, data_tail)).store(self.tail, Ordering::Release);
+        self.control(offset_of!(perf_event_mmap_page, data_tail))
+            .store(self.tail, Ordering::Release);
     }
 
     fn control(&self, offset: usize) -> &AtomicU64 {

@@ -66,7 +66,14 @@ fn mount_privately() -> io::Result<OwnedFd> {
     unsafe {
         let context =
             own_descriptor(libc::syscall(libc::SYS_fsopen, c"tracefs".as_ptr(), CLOSE_ON_EXEC))?;
-        Errno::result(libc::syscall(libc::SYS_fsconfig, context.as_raw_fd(), CREATE, none, none, 0))?;
+        Errno::result(libc::syscall(
+            libc::SYS_fsconfig,
+            context.as_raw_fd(),
+            CREATE,
+            none,
+            none,
+            0,
+        ))?;
         own_descriptor(libc::syscall(libc::SYS_fsmount, context.as_raw_fd(), CLOSE_ON_EXEC, 0))
     }
 }

@@ -84,6 +84,9 @@ impl EventSpec {
 
     /// Whether a device counts it, and not the kernel.
     pub fn is_hardware(&self) -> bool {
-        !matches!(self.attr.kind, EventType::SOFTWARE | EventType::TRACEPOINT | EventType::BREAKPOINT)
+        !matches!(
+            self.attr.kind,
+            EventType::SOFTWARE | EventType::TRACEPOINT | EventType::BREAKPOINT
+        )
     }
 }

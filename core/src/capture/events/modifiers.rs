@@ -11,8 +11,25 @@ const LETTERS: &str = "ukhHGIDepPS";
 
 /// The words of `-j`, by their bit in `branch_sample_type`.
 const BRANCH_WORDS: [&str; 19] = [
-    "u", "k", "hv", "any", "any_call", "any_ret", "ind_call", "abort_tx", "in_tx", "no_tx", "cond",
-    "stack", "ind_jmp", "call", "no_flags", "no_cycles", "save_type", "hw_index", "priv",
+    "u",
+    "k",
+    "hv",
+    "any",
+    "any_call",
+    "any_ret",
+    "ind_call",
+    "abort_tx",
+    "in_tx",
+    "no_tx",
+    "cond",
+    "stack",
+    "ind_jmp",
+    "call",
+    "no_flags",
+    "no_cycles",
+    "save_type",
+    "hw_index",
+    "priv",
 ];
 const ANY_BRANCH: u64 = 1 << 3;
 const BRANCH_KINDS: u64 = 0x7ff << 3;

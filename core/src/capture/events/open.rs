@@ -138,7 +138,10 @@ impl EventSpec {
         let fields = self.tracepoint.iter().flat_map(|format| &format.fields);
         let fields: Vec<_> = fields.map(|field| field.name.as_str()).collect();
         let problem = match self.tracepoint {
-            Some(_) => format!("the kernel rejects the filter `{filter}`; the fields are {}", fields.join(", ")),
+            Some(_) => format!(
+                "the kernel rejects the filter `{filter}`; the fields are {}",
+                fields.join(", ")
+            ),
             None => "only a tracepoint takes a filter".into(),
         };
         Error::BadEvent { text: self.name.clone(), problem }

@@ -56,7 +56,8 @@ impl EventParser {
                 Some(group) => self.group(group),
                 None => self.event(text, ""),
             };
-            events.extend(parsed.map_err(|problem| Error::BadEvent { text: text.into(), problem })?);
+            events
+                .extend(parsed.map_err(|problem| Error::BadEvent { text: text.into(), problem })?);
         }
         Ok(events)
     }
@@ -66,7 +67,8 @@ impl EventParser {
         let letters = letters.strip_prefix(':').unwrap_or(letters);
         let members = split_list(members).into_iter().map(|member| self.event(member, letters));
         let members = members.collect::<Result<Vec<_>, _>>()?.concat();
-        let mut places: Vec<_> = members.iter().filter_map(|it| it.cpus.clone()).map(Some).collect();
+        let mut places: Vec<_> =
+            members.iter().filter_map(|it| it.cpus.clone()).map(Some).collect();
         places.sort();
         places.dedup();
         if places.is_empty() {
@@ -88,7 +90,8 @@ impl EventParser {
         let (head, terms, letters) = self.split_event(text)?;
         let mut events = Vec::new();
         for (mut event, pmu, selector) in self.candidates(head, terms.is_some())? {
-            let all_terms = [selector, terms.unwrap_or("")].join(if selector.is_empty() { "" } else { "," });
+            let all_terms =
+                [selector, terms.unwrap_or("")].join(if selector.is_empty() { "" } else { "," });
             let given_name = terms::apply(&mut event, &all_terms, pmu, self.cores.len() > 1)?;
             modifiers::apply(&mut event, &[letters, group_letters].concat())?;
             event.name = match (given_name, pmu) {
@@ -103,7 +106,10 @@ impl EventParser {
     }
 
     /// Splits `HEAD/TERMS/LETTERS` or `HEAD:LETTERS`, where a tracepoint's head has a colon too.
-    fn split_event<'a>(&self, text: &'a str) -> Result<(&'a str, Option<&'a str>, &'a str), String> {
+    fn split_event<'a>(
+        &self,
+        text: &'a str,
+    ) -> Result<(&'a str, Option<&'a str>, &'a str), String> {
         if let Some((head, rest)) = text.split_once('/') {
             let (terms, letters) = rest.rsplit_once('/').ok_or("its terms lack the closing `/`")?;
             return Ok((head, Some(terms), letters.strip_prefix(':').unwrap_or(letters)));
@@ -162,7 +168,8 @@ impl EventParser {
         })?;
         let pattern = |text| Pattern::new(text).map_err(|error| error.to_string());
         let (systems, wanted) = (pattern(system)?, pattern(name)?);
-        let all_systems = tracefs.systems().map_err(|error| format!("cannot list tracefs: {error}"))?;
+        let all_systems =
+            tracefs.systems().map_err(|error| format!("cannot list tracefs: {error}"))?;
         let (mut formats, mut others) = (Vec::new(), Vec::new());
         for system in all_systems.iter().filter(|system| systems.matches(system)) {
             for name in tracefs.tracepoints(system).unwrap_or_default() {
@@ -171,7 +178,9 @@ impl EventParser {
                     continue;
                 }
                 let text = tracefs.format(system, &name).map_err(|it| format!("{name}: {it}"))?;
-                formats.push(TracepointFormat::parse(system, &text).map_err(|it| format!("{name}: {it}"))?);
+                formats.push(
+                    TracepointFormat::parse(system, &text).map_err(|it| format!("{name}: {it}"))?,
+                );
             }
         }
         if formats.is_empty() {

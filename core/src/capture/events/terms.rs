@@ -1,8 +1,8 @@
 //! The terms between an event's slashes.
 
+use super::EventSpec;
 use super::names::{lookup, number};
 use super::pmu::{Pmu, config_word};
-use super::EventSpec;
 use crate::event::{Attr, AttrFlags, EventType};
 
 const COMMON_TERMS: &str = "name, period, freq, call-graph, stack-size, config, config1, config2";
@@ -39,7 +39,12 @@ fn split(terms: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
 }
 
 /// Makes `attr` the event of `pmu` that is called `name`, if there is one.
-fn select_event(attr: &mut Attr, name: &str, pmu: Option<&Pmu>, hybrid: bool) -> Result<bool, String> {
+fn select_event(
+    attr: &mut Attr,
+    name: &str,
+    pmu: Option<&Pmu>,
+    hybrid: bool,
+) -> Result<bool, String> {
     let Some(pmu) = pmu else { return Ok(false) };
     if let Some(terms) = pmu.alias(name) {
         // A `?` leaves the value to a term of the user's.
@@ -60,7 +65,12 @@ fn select_event(attr: &mut Attr, name: &str, pmu: Option<&Pmu>, hybrid: bool) ->
     Ok(true)
 }
 
-fn set_field(attr: &mut Attr, name: &str, value: Option<&str>, pmu: Option<&Pmu>) -> Result<(), String> {
+fn set_field(
+    attr: &mut Attr,
+    name: &str,
+    value: Option<&str>,
+    pmu: Option<&Pmu>,
+) -> Result<(), String> {
     let value = value.map_or(Ok(1), number)?;
     if let Some(word) = config_word(attr, name) {
         *word = value;

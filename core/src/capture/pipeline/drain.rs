@@ -92,10 +92,12 @@ impl Drain {
         loop {
             let fds = [halt.as_fd()].into_iter().chain(rings.iter().map(|it| it.ring.as_fd()));
             let woken = wait_readable(&fds.collect::<Vec<_>>(), Some(self.wait));
-            let span = info_span!("record.drain", bytes = field::Empty, records = field::Empty).entered();
+            let span =
+                info_span!("record.drain", bytes = field::Empty, records = field::Empty).entered();
             let time = now();
             self.wait = (self.wait * 2).min(LONGEST_WAIT);
-            let bytes: u64 = rings.iter_mut().map(|it| self.drain_ring(&mut it.ring, it.cpu, &mut spare)).sum();
+            let bytes: u64 =
+                rings.iter_mut().map(|it| self.drain_ring(&mut it.ring, it.cpu, &mut spare)).sum();
             self.seal();
             span.record("bytes", bytes).record("records", self.records.len());
             let pass = Pass { drain: self.index, time, records: std::mem::take(&mut self.records) };
@@ -133,7 +135,8 @@ impl Drain {
         let decoder = &self.layout.decoder;
         let event = decoder.event_of(record).unwrap_or(0);
         self.last_time = decoder.time_of(record, event).unwrap_or(self.last_time);
-        let mut entry = Entry { time: self.last_time, offset: self.buffer.len(), event, copy_dropped: false };
+        let mut entry =
+            Entry { time: self.last_time, offset: self.buffer.len(), event, copy_dropped: false };
         let attr = &self.layout.events[event].spec.attr;
         match (record.kind, self.queue.room()) {
             (RecordKind::SAMPLE | RecordKind::SWITCH | RecordKind::SWITCH_CPU_WIDE, Room::None) => {
@@ -173,9 +176,16 @@ impl Drain {
         let switches = self.given_up.switches - before.switches;
         let samples = self.given_up.records - before.records - switches;
         let origin = Origin { time: self.last_time, cpu: Some(cpu), ..Origin::default() };
-        let losses = [(samples, Record::LostSamples(samples)), (switches, Record::Lost { id: 0, count: switches })];
+        let losses = [
+            (samples, Record::LostSamples(samples)),
+            (switches, Record::Lost { id: 0, count: switches }),
+        ];
         for (_, record) in losses.iter().filter(|(count, _)| *count > 0) {
-            self.entries.push(Entry { time: origin.time, offset: self.buffer.len(), ..Entry::default() });
+            self.entries.push(Entry {
+                time: origin.time,
+                offset: self.buffer.len(),
+                ..Entry::default()
+            });
             self.layout.encode(origin, record, &mut self.buffer);
         }
     }
@@ -184,7 +194,8 @@ impl Drain {
         if !self.entries.is_empty() {
             let full = std::mem::replace(&mut self.buffer, self.queue.empty_buffer());
             let block = Arc::new(self.queue.admit(full));
-            self.records.extend(self.entries.drain(..).map(|entry| Queued { entry, block: block.clone() }));
+            self.records
+                .extend(self.entries.drain(..).map(|entry| Queued { entry, block: block.clone() }));
         }
     }
 }

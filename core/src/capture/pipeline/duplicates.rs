@@ -50,7 +50,8 @@ mod tests {
             duplicates.is_duplicate(0, &origin, record)
         };
         let sample = Record::Sample(Sample::default());
-        let seen = [(7, 0, 10), (7, 0, 20), (7, 1, 21), (7, 1, 11), (7, 0, 10), (5, 0, 10), (5, 0, 20)];
+        let seen =
+            [(7, 0, 10), (7, 0, 20), (7, 1, 21), (7, 1, 11), (7, 0, 10), (5, 0, 10), (5, 0, 20)];
         let verdicts = seen.map(|(tid, cpu, id)| dropped(tid, cpu, id, &sample));
         assert_eq!(verdicts, [false, true, false, true, false, false, false]);
         let fork = Record::Fork(Task { tid: 8, ..Task::default() });

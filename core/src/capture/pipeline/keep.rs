@@ -28,7 +28,11 @@ pub(super) struct Kept {
 }
 
 /// Runs until there are no more sightings.
-pub(super) fn run(binaries: Arc<Binaries>, sightings: &Receiver<Sighting>, to_writer: &Sender<Writing>) -> Kept {
+pub(super) fn run(
+    binaries: Arc<Binaries>,
+    sightings: &Receiver<Sighting>,
+    to_writer: &Sender<Writing>,
+) -> Kept {
     let write = |notes: Vec<Note>| {
         if !notes.is_empty() {
             // It fails only once the writer has failed.
@@ -46,7 +50,8 @@ pub(super) fn run(binaries: Arc<Binaries>, sightings: &Receiver<Sighting>, to_wr
             Ok(Sighting::Sampled(module)) if sampled.insert(module.id) => {
                 let key = &module.key;
                 keeper.sampled(key);
-                let listed = |id| ListedBuildId { path: key.path.clone(), id, kernel: key.is_kernel() };
+                let listed =
+                    |id| ListedBuildId { path: key.path.clone(), id, kernel: key.is_kernel() };
                 build_ids.extend(key.build_id.map(listed));
             }
             Ok(Sighting::Sampled(_)) | Err(RecvTimeoutError::Timeout) => {}

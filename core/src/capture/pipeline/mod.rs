@@ -122,19 +122,33 @@ impl Pipeline {
         let jobs = Arc::new(Mutex::new(jobs));
         let mut unwinders = Vec::new();
         for _ in 0..(cpus / CPUS_PER_UNWINDER).max(2) {
-            let rewriter = Rewriter::new(layout.clone(), queue.clone(), binaries.clone(), to_keeper.clone());
+            let rewriter =
+                Rewriter::new(layout.clone(), queue.clone(), binaries.clone(), to_keeper.clone());
             let jobs = jobs.clone();
             unwinders.push(spawn("unwind", move || rewriter.run(&jobs))?);
         }
         let outlets = order::Outlets { to_unwinders, to_keeper, to_writer: to_writer.clone() };
-        let sequencer = Sequencer::new(layout.clone(), binaries.clone(), &sources.late_threads, outlets);
+        let sequencer =
+            Sequencer::new(layout.clone(), binaries.clone(), &sources.late_threads, outlets);
         let drain_count = drains.len();
         let order = spawn("order", move || sequencer.run(drain_count, &described, &passes))?;
         let (binaries, notes) = (binaries.clone(), to_writer.clone());
         let keep = spawn("keep", move || keep::run(binaries, &sightings, &notes))?;
         let failed = failure.clone();
-        let write = spawn("write", move || write::run(writer, writings).inspect_err(|_| failed.request()))?;
-        Ok(Self { layout, halt, failure, description, to_writer, drains, order, unwinders, keep, write })
+        let write =
+            spawn("write", move || write::run(writer, writings).inspect_err(|_| failed.request()))?;
+        Ok(Self {
+            layout,
+            halt,
+            failure,
+            description,
+            to_writer,
+            drains,
+            order,
+            unwinders,
+            keep,
+            write,
+        })
     }
 
     /// Gives the records that go before all others. Nothing is unwound until they have come.
@@ -167,17 +181,30 @@ impl Pipeline {
         if counted_lost > reported_lost {
             let mut record = Vec::new();
             let lost = Record::Lost { id: 0, count: counted_lost - reported_lost };
-            self.layout.encode(Origin { time: end.max(last_time), ..Origin::default() }, &lost, &mut record);
+            self.layout.encode(
+                Origin { time: end.max(last_time), ..Origin::default() },
+                &lost,
+                &mut record,
+            );
             writer.write_records(&record)?;
         }
         let warnings: Vec<_> = given_up.warning().into_iter().chain(kept.warnings).collect();
         warnings.iter().try_for_each(|text| writer.write_note(&warning(text)))?;
         let bytes = writer.finish(kept.build_ids)?;
-        Ok(Totals { counts, lost_in_ring: counted_lost.max(reported_lost), given_up, bytes, warnings })
+        Ok(Totals {
+            counts,
+            lost_in_ring: counted_lost.max(reported_lost),
+            given_up,
+            bytes,
+            warnings,
+        })
     }
 }
 
-fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> io::Result<JoinHandle<T>> {
+fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
     Builder::new().name(name.into()).spawn(work)
 }
 

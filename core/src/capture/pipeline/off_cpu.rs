@@ -31,11 +31,15 @@ impl Blocked {
                 // An earlier wait whose end was lost has no known length.
                 self.waiting.remove(&origin.tid);
                 let sample = self.leaving.remove(&origin.tid).filter(|_| !switch.preempted)?;
-                self.waiting.insert(origin.tid, Step { queued: sample.queued.detached(), ..sample });
+                self.waiting
+                    .insert(origin.tid, Step { queued: sample.queued.detached(), ..sample });
             }
             Record::Switch(_) => {
                 self.leaving.remove(&origin.tid);
-                return Some(Step { until: Some(origin.time), ..self.waiting.remove(&origin.tid)? });
+                return Some(Step {
+                    until: Some(origin.time),
+                    ..self.waiting.remove(&origin.tid)?
+                });
             }
             Record::Exit(task) => {
                 self.leaving.remove(&task.tid);
@@ -50,7 +54,8 @@ impl Blocked {
 
     /// The samples of the threads that still wait at `end`.
     pub fn finish(self, end: u64) -> Vec<Step> {
-        let mut steps: Vec<_> = self.waiting.into_values().map(|it| Step { until: Some(end), ..it }).collect();
+        let mut steps: Vec<_> =
+            self.waiting.into_values().map(|it| Step { until: Some(end), ..it }).collect();
         steps.sort_by_key(|step| step.queued.entry.time);
         steps
     }

@@ -55,7 +55,12 @@ pub(super) struct Sequencer {
 }
 
 impl Sequencer {
-    pub fn new(layout: Arc<Layout>, binaries: Arc<Binaries>, late: &HashSet<i32>, outlets: Outlets) -> Self {
+    pub fn new(
+        layout: Arc<Layout>,
+        binaries: Arc<Binaries>,
+        late: &HashSet<i32>,
+        outlets: Outlets,
+    ) -> Self {
         Self {
             blocked: layout.events.iter().any(|it| it.role == Role::OffCpu).then(Blocked::default),
             layout,
@@ -70,12 +75,18 @@ impl Sequencer {
     }
 
     /// Runs until the drains have ended.
-    pub fn run(mut self, drains: usize, description: &Receiver<Vec<u8>>, passes: &Receiver<Pass>) -> Self {
+    pub fn run(
+        mut self,
+        drains: usize,
+        description: &Receiver<Vec<u8>>,
+        passes: &Receiver<Pass>,
+    ) -> Self {
         let block = Block::apart(description.recv().unwrap_or_default());
         let mut pending = Vec::new();
         let mut offset = 0;
         while let Some(record) = first_record(&block.bytes[offset..]) {
-            pending.push(Queued { entry: Entry { offset, ..Entry::default() }, block: block.clone() });
+            pending
+                .push(Queued { entry: Entry { offset, ..Entry::default() }, block: block.clone() });
             offset += record.size();
         }
         drop(block);
@@ -126,9 +137,12 @@ impl Sequencer {
         }
         self.ordered.last_time = self.ordered.last_time.max(origin.time);
         if let Record::Sample(_) = record {
-            let step = Step { space: Some(self.machine.space(origin.pid).clone()), queued, until: None };
+            let step =
+                Step { space: Some(self.machine.space(origin.pid).clone()), queued, until: None };
             match &mut self.blocked {
-                Some(blocked) if layout.events[event].role == Role::OffCpu => blocked.leaves(origin.tid, step),
+                Some(blocked) if layout.events[event].role == Role::OffCpu => {
+                    blocked.leaves(origin.tid, step)
+                }
                 _ => self.push(step),
             }
             return;
@@ -167,7 +181,11 @@ impl Sequencer {
         let (done, records) = sync_channel(1);
         let steps = std::mem::take(&mut self.steps);
         self.step_bytes = 0;
-        let _ = self.outlets.to_unwinders.send(Job { steps, kernel: self.machine.kernel().clone(), done });
+        let _ = self.outlets.to_unwinders.send(Job {
+            steps,
+            kernel: self.machine.kernel().clone(),
+            done,
+        });
         let _ = self.outlets.to_writer.send(Writing::Records { records, commit });
     }
 }

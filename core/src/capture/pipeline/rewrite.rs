@@ -12,7 +12,7 @@ use super::keep::Sighting;
 use super::queue::{Block, Queue, Queued};
 use crate::address::RuntimeAddress;
 use crate::binary::Binaries;
-use crate::event::{CpuMode, Mmap, Origin, Record, Sample, Words, encode_sample};
+use crate::event::{CpuMode, Mmap, Origin, Record, Sample, Words, context, encode_sample};
 use crate::process::{AddressSpace, Mapping, ModuleId, TRUNCATED_NAME};
 use crate::unwind::{Cut, Unwinder};
 
@@ -63,7 +63,12 @@ pub(super) struct Rewriter {
 }
 
 impl Rewriter {
-    pub fn new(layout: Arc<Layout>, queue: Arc<Queue>, binaries: Arc<Binaries>, to_keeper: Sender<Sighting>) -> Self {
+    pub fn new(
+        layout: Arc<Layout>,
+        queue: Arc<Queue>,
+        binaries: Arc<Binaries>,
+        to_keeper: Sender<Sighting>,
+    ) -> Self {
         Self {
             counts: Counts::new(layout.events.len()),
             layout,
@@ -94,16 +99,25 @@ impl Rewriter {
         self.counts
     }
 
-    fn write_sample(&mut self, step: &Step, space: &AddressSpace, kernel: &AddressSpace, out: &mut Vec<u8>) {
+    fn write_sample(
+        &mut self,
+        step: &Step,
+        space: &AddressSpace,
+        kernel: &AddressSpace,
+        out: &mut Vec<u8>,
+    ) {
         let entry = step.queued.entry;
-        let Ok(mut sample) = self.layout.decoder.sample(step.queued.record(), entry.event) else { return };
+        let Ok(mut sample) = self.layout.decoder.sample(step.queued.record(), entry.event) else {
+            return;
+        };
         if let Some(until) = step.until {
             (sample.period, sample.origin.time) = (until.saturating_sub(sample.origin.time), until);
         }
         if !self.layout.events[entry.event].unwound.is_empty() {
             self.chain.clear();
-            if let Some(cut) = self.unwinder.unwind(&sample, space, &mut self.chain) {
-                let cut = if entry.copy_dropped { Cut::CopyDropped } else { cut };
+            let unwind =
+                if entry.copy_dropped { Unwinder::unwind_without_copy } else { Unwinder::unwind };
+            if let Some(cut) = unwind(&mut self.unwinder, &sample, space, &mut self.chain) {
                 self.chain.push(cut.address());
                 *self.counts.cuts.entry(cut).or_default() += 1;
                 if self.marked.insert((sample.origin.pid, space.version())) {
@@ -147,9 +161,11 @@ impl Sightings {
     fn add_sample(&mut self, sample: &Sample, space: &AddressSpace, kernel: &AddressSpace) {
         let branches = sample.branches.iter().flat_map(|branch| [branch.from, branch.to]);
         let mut last: Option<&Mapping> = None;
-        for address in [sample.ip].into_iter().chain(sample.chain.iter()).chain(branches).map(RuntimeAddress) {
+        for address in
+            [sample.ip].into_iter().chain(sample.chain.iter()).chain(branches).map(RuntimeAddress)
+        {
             if !last.is_some_and(|mapping| mapping.contains(address))
-                && address.0 < crate::event::context::FIRST_MARKER
+                && address.0 < context::FIRST_MARKER
                 && let Some(mapping) = space.find(address).or_else(|| kernel.find(address))
             {
                 self.add(mapping);

@@ -10,7 +10,10 @@ use crate::perfdata::{Note, Writer};
 
 pub(super) enum Writing {
     /// A job, which may still be under way.
-    Records { records: Receiver<Block>, commit: bool },
+    Records {
+        records: Receiver<Block>,
+        commit: bool,
+    },
     Notes(Vec<Note>),
     /// Makes what came before readable after a crash.
     Commit,
@@ -31,7 +34,8 @@ pub(super) fn run(mut writer: Writer, writings: Receiver<Writing>) -> io::Result
             notes.iter().try_for_each(|note| writer.write_note(note))?;
         }
         uncommitted |= !matches!(writing, Writing::Commit);
-        if uncommitted && matches!(writing, Writing::Commit | Writing::Records { commit: true, .. }) {
+        if uncommitted && matches!(writing, Writing::Commit | Writing::Records { commit: true, .. })
+        {
             writer.commit()?;
             uncommitted = false;
         }

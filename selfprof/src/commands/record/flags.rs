@@ -1,0 +1,118 @@
+//! The flags that say how to sample.
+
+use std::ffi::OsString;
+
+use selfprof_core::capture::{Options, Rate, Stacks, parse_branch_filter};
+
+use super::event_flags::EventFlags;
+use super::target_flags::TargetFlags;
+use super::values::{Spelled, frequency, ring_size, size, spelled};
+
+/// All of `record`'s flags but its output and command.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct RecordFlags {
+    #[command(flatten, next_help_heading = "Sampling")]
+    pub sampling: SamplingFlags,
+    #[command(flatten, next_help_heading = "Target")]
+    pub target: TargetFlags,
+    /// Print nothing about the recording but errors
+    #[arg(short, long, help_heading = None::<&str>)]
+    pub quiet: bool,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct SamplingFlags {
+    #[command(flatten)]
+    pub events: EventFlags,
+    /// Samples a second of running time, or `max` [default: 999]
+    #[arg(short = 'F', long, value_name = "HZ", value_parser = frequency)]
+    pub freq: Option<u64>,
+    /// Sample once in N events
+    #[arg(short, long, value_name = "N", conflicts_with = "freq")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..1 << 63))]
+    pub count: Option<u64>,
+    /// Record stacks, as is done anyway
+    #[arg(short = 'g')]
+    with_stacks: bool,
+    /// How to get stacks: dwarf[,BYTES], fp, lbr or none [default: dwarf,32768]
+    #[arg(long, value_name = "MODE", value_parser = spelled(str::parse::<Stacks>))]
+    call_graph: Option<Spelled<Stacks>>,
+    /// Write copies of the stacks, as perf does, and leave unwinding to the reader
+    #[arg(long)]
+    pub keep_stacks: bool,
+    /// Also record where and for how long threads block; needs privilege
+    #[arg(long)]
+    pub off_cpu: bool,
+    /// Record the last branches before each sample
+    #[arg(short, long, conflicts_with = "branch_filter")]
+    branch_any: bool,
+    /// Record some of the last branches, such as `any_call,u`
+    #[arg(short = 'j', long, value_name = "KINDS", value_parser = spelled(parse_branch_filter))]
+    branch_filter: Option<Spelled<u64>>,
+    /// Record the data address of each sample
+    #[arg(short, long)]
+    data: bool,
+    /// Record context switches, as is done anyway
+    #[arg(long, overrides_with = "no_switch_events")]
+    switch_events: bool,
+    /// Leave out context switches, which `threads` needs
+    #[arg(long)]
+    no_switch_events: bool,
+    /// The size of each CPU's ring, in pages or with a unit such as 4M
+    #[arg(short, long, value_name = "SIZE", value_parser = ring_size)]
+    pub mmap_pages: Option<usize>,
+    /// How much may wait to be unwound and written [default: 128M, or 8M a CPU]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    queue_size: Option<usize>,
+    /// Compress with zstd, at level 1 or as in -z=9
+    #[arg(short = 'z', long, value_name = "LEVEL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "1", value_parser = clap::value_parser!(i32).range(1..=22))]
+    compression_level: Option<i32>,
+}
+
+impl SamplingFlags {
+    /// Options that lack a command or a target, and write to `perf.data`.
+    pub fn options(&self) -> anyhow::Result<Options> {
+        let any_branch = self.branch_any.then(|| parse_branch_filter("any").ok()).flatten();
+        Ok(Options {
+            events: self.events.parse()?,
+            rate: self.count.map(Rate::Period).or(self.freq.map(Rate::Frequency)),
+            stacks: self.call_graph.as_ref().map(|it| it.value).unwrap_or_default(),
+            keep_stacks: self.keep_stacks,
+            off_cpu: self.off_cpu,
+            branches: self.branch_filter.as_ref().map(|it| it.value).or(any_branch).unwrap_or(0),
+            data_addresses: self.data,
+            no_switches: self.no_switch_events,
+            ring_bytes: self.mmap_pages,
+            queue_bytes: self.queue_size,
+            compression: self.compression_level,
+            ..Options::default()
+        })
+    }
+
+    /// The arguments that give another `selfprof record` these flags.
+    #[allow(dead_code, reason = "for commands that run a recorder as a child")]
+    pub fn arguments(&self) -> Vec<OsString> {
+        let values = [
+            ("freq", self.freq.map(|it| it.to_string())),
+            ("count", self.count.map(|it| it.to_string())),
+            ("call-graph", self.call_graph.as_ref().map(|it| it.text.clone())),
+            ("branch-filter", self.branch_filter.as_ref().map(|it| it.text.clone())),
+            ("mmap-pages", self.mmap_pages.map(|it| format!("{it}B"))),
+            ("queue-size", self.queue_size.map(|it| format!("{it}B"))),
+            ("compression-level", self.compression_level.map(|it| it.to_string())),
+        ];
+        let switches = [
+            ("keep-stacks", self.keep_stacks),
+            ("off-cpu", self.off_cpu),
+            ("branch-any", self.branch_any),
+            ("data", self.data),
+            ("no-switch-events", self.no_switch_events),
+        ];
+        let values =
+            values.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+        let switches =
+            switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| format!("--{name}"));
+        self.events.arguments().chain(values).chain(switches).map(OsString::from).collect()
+    }
+}

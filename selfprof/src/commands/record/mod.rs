@@ -1,0 +1,117 @@
+//! `record`, and the parts of it that other commands use.
+
+mod event_flags;
+mod flags;
+mod summary;
+mod target_flags;
+mod values;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::OnceLock;
+
+use selfprof_core::capture::{self, Options, Output, Progress, Summary};
+use selfprof_core::sys::{Stop, Stream};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+
+pub use self::flags::RecordFlags;
+use crate::output::{WrongUsage, print_error, tell};
+
+/// Sample a command, or what already runs, into a file
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    flags: RecordFlags,
+    /// Write to FILE, or to standard output for `-`; an earlier file becomes FILE.old
+    #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
+    output: PathBuf,
+    /// The command to run; beside a target, it sets how long the recording lasts
+    #[arg(trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let recorded = args
+        .flags
+        .options(&args.command, &args.output)
+        .and_then(|options| args.flags.record(&options));
+    recorded.map_or_else(failure, |summary| Ok(summary.exit_code().into()))
+}
+
+/// Reports an error of a command that ends with its workload's status, and gives `env`'s codes.
+pub fn failure(error: anyhow::Error) -> anyhow::Result<ExitCode> {
+    if error.is::<WrongUsage>() {
+        return Err(error);
+    }
+    print_error(&error);
+    Ok(error.downcast_ref().map_or(125, capture::Error::exit_code).into())
+}
+
+/// The request that Ctrl-C, `SIGTERM` and `SIGHUP` make from now on, in place of ending selfprof.
+pub fn stop_on_signals() -> io::Result<&'static Stop> {
+    static STOP: OnceLock<Stop> = OnceLock::new();
+    if let Some(stop) = STOP.get() {
+        return Ok(stop);
+    }
+    let fresh = Stop::new()?;
+    let stop = STOP.get_or_init(|| fresh);
+    // Under nohup the hang-up is ignored, and must stay so for the workload too.
+    for signal in
+        [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|it| *it != SIGHUP || !is_ignored(*it))
+    {
+        // SAFETY: the handler only writes to a descriptor.
+        unsafe { signal_hook::low_level::register(signal, || stop.request()) }?;
+    }
+    // With a handler, a file past `ulimit -f` is an error of the write, like a full disk.
+    signal_hook::flag::register(SIGXFSZ, Default::default())?;
+    Ok(stop)
+}
+
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeros are a valid action, and without a new action the call changes nothing.
+    unsafe {
+        let mut present: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut present);
+        present.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+impl RecordFlags {
+    /// The options for recording `command`, which may be empty, into `output`.
+    pub fn options(&self, command: &[OsString], output: &Path) -> anyhow::Result<Options> {
+        let mut options = self.sampling.options()?;
+        self.target.apply(&mut options, command)?;
+        options.output = Output::Path(output.into());
+        if output == Path::new("-") {
+            if io::stdout().is_terminal() {
+                Err(WrongUsage("`-o -` writes binary data; send it to a pipe or a file".into()))?;
+            }
+            options.output = Output::Pipe(File::from(io::stdout().as_fd().try_clone_to_owned()?));
+            options.command.iter_mut().for_each(|command| command.stdout = Stream::Stderr);
+        }
+        Ok(options)
+    }
+
+    /// Records until the end or a signal, and says how it went unless `-q` was given.
+    pub fn record(&self, options: &Options) -> anyhow::Result<Summary> {
+        let open_ended = options.command.is_none() && options.duration.is_none();
+        let summary =
+            capture::record(options, stop_on_signals()?, &mut |progress| match progress {
+                _ if self.quiet => {}
+                Progress::Started { .. } if open_ended => tell("recording; Ctrl-C ends it"),
+                Progress::Started { .. } => {}
+                Progress::ChildrenOutlive => tell(
+                    "the command has ended, but its children are still working; Ctrl-C ends the \
+                 recording, and --stop-at-exit does not wait for them",
+                ),
+            })?;
+        if !self.quiet {
+            summary::print(&summary, options);
+        }
+        Ok(summary)
+    }
+}

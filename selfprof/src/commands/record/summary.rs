@@ -1,0 +1,65 @@
+//! The lines that end a recording.
+
+use std::os::unix::process::ExitStatusExt;
+
+use nix::sys::signal::Signal;
+use selfprof_core::capture::{Ending, Options, Output, RecordedEvent, Summary};
+use selfprof_core::event::AttrFlags;
+
+use crate::output::{bytes, count, tell, warn};
+
+/// More events than this, as a glob gives, are only counted.
+const EVENTS_LISTED: usize = 6;
+
+pub fn print(summary: &Summary, options: &Options) {
+    let sampled = match &summary.events[..] {
+        events if events.len() <= EVENTS_LISTED => {
+            events.iter().map(describe).collect::<Vec<_>>().join(", ")
+        }
+        events => format!("{} samples of {} events", count(summary.samples()), events.len()),
+    };
+    let place = match &options.output {
+        Output::Path(path) => path.display().to_string(),
+        Output::Pipe(_) => "the pipe".into(),
+    };
+    tell(format_args!("{sampled}; wrote {} to {place}", bytes(summary.bytes)));
+    if let Some(status) =
+        summary.workload.map(|exit| exit.status).filter(|_| summary.ending == Ending::Exited)
+    {
+        match (status.code(), status.signal().and_then(|it| Signal::try_from(it).ok())) {
+            (Some(0), _) | (None, None) => {}
+            (Some(code), _) => tell(format_args!("the command exited with status {code}")),
+            (None, Some(signal)) => tell(format_args!("the command was killed by {signal}")),
+        }
+    }
+    if summary.lost_in_ring > 0 {
+        warn(format_args!(
+            "{} records did not fit in the rings of {} kB; raise -m, lower -F, or use `--call-graph fp`",
+            count(summary.lost_in_ring),
+            summary.ring_bytes >> 10
+        ));
+    }
+    if summary.samples() == 0 {
+        warn(
+            "there are no samples: the target hardly ran, or the events did not happen; try a longer run or a higher -F",
+        );
+    }
+    summary.warnings.iter().for_each(warn);
+}
+
+fn describe(event: &RecordedEvent) -> String {
+    let attr = &event.attr;
+    let mut text = format!("{} samples of {}", count(event.samples), event.name);
+    match (attr.frequency(), attr.sample_period) {
+        (Some(hertz), _) => text += &format!(" at {} Hz", count(hertz)),
+        (None, period) if period > 1 => text += &format!(" (one in {})", count(period)),
+        _ => {}
+    }
+    if attr.precision() > 0 && !attr.is_clock() {
+        text += &format!(" with precision {}", attr.precision());
+    }
+    if attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) {
+        text += " in user code";
+    }
+    text
+}
