@@ -1,10 +1,10 @@
 //! `record`, and the parts of it that other commands use.
 
 mod event_flags;
-mod flags;
+pub mod flags;
 mod summary;
-mod target_flags;
-mod values;
+pub mod target_flags;
+pub mod values;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -12,7 +12,8 @@ use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use selfprof_core::capture::{self, Options, Output, Progress, Summary};
 use selfprof_core::sys::{Stop, Stream};
@@ -24,14 +25,14 @@ use crate::output::{WrongUsage, print_error, tell};
 /// Sample a command, or what already runs, into a file
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    flags: RecordFlags,
     /// Write to FILE, or to standard output for `-`; an earlier file becomes FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
     output: PathBuf,
     /// The command to run; beside a target, it sets how long the recording lasts
     #[arg(trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    flags: RecordFlags,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -67,7 +68,7 @@ pub fn stop_on_signals() -> io::Result<&'static Stop> {
         unsafe { signal_hook::low_level::register(signal, || stop.request()) }?;
     }
     // With a handler, a file past `ulimit -f` is an error of the write, like a full disk.
-    signal_hook::flag::register(SIGXFSZ, Default::default())?;
+    signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default())?;
     Ok(stop)
 }
 

@@ -13,12 +13,12 @@ use crate::output::WrongUsage;
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct TargetFlags {
     /// Watch running processes, with their threads and new children
-    #[arg(short, long = "pid", value_name = "PIDS", value_delimiter = ',')]
+    #[arg(short = 'p', long = "pid", value_name = "PIDS", value_delimiter = ',')]
     #[arg(value_parser = clap::value_parser!(i32).range(1..))]
     #[arg(conflicts_with_all = ["target_tids", "all_cpus", "cgroup"])]
     target_pids: Vec<i32>,
     /// Watch running threads alone
-    #[arg(short, long = "tid", value_name = "TIDS", value_delimiter = ',')]
+    #[arg(short = 't', long = "tid", value_name = "TIDS", value_delimiter = ',')]
     #[arg(value_parser = clap::value_parser!(i32).range(1..))]
     #[arg(conflicts_with_all = ["all_cpus", "cgroup"])]
     target_tids: Vec<i32>,
