@@ -40,7 +40,7 @@ impl<'a> Description<'a> {
                 build_id: mapping.build_id,
                 inode: None,
                 executable: true,
-                path: AsRef::<OsStr>::as_ref(&mapping.path).as_bytes(),
+                path: mapping.path.as_os_str().as_bytes(),
             };
             self.add(-1, 0, &Record::Mmap(mmap));
         }
