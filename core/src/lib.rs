@@ -23,3 +23,11 @@ pub mod unwind;
 pub mod symbol;
 
 pub mod capture;
+
+pub mod load;
+
+pub mod profile;
+
+pub mod analysis;
+
+pub mod export;

@@ -53,6 +53,7 @@ pub struct Reader {
     awaits_end_note: bool,
     /// Whether the first record of the kernel's has come, which makes the names of events final.
     started: bool,
+    held: Option<StoredRecord>,
 }
 
 impl Reader {
@@ -73,6 +74,7 @@ impl Reader {
             notes_were_read_ahead: false,
             awaits_end_note: false,
             started: false,
+            held: None,
         }
     }
 
@@ -111,17 +113,28 @@ impl Reader {
         std::mem::take(&mut self.notes)
     }
 
-    /// Before the first record: a second reader, if the input can be read twice.
+    /// Reads on until the metadata is complete, which in a pipe or an unfinished file is at the
+    /// kernel's first record. [`Self::next_record`] then starts with that record.
+    pub fn read_metadata(&mut self) -> Result<(), ReadError> {
+        while !self.started {
+            self.held = self.next_record()?;
+        }
+        Ok(())
+    }
+
+    /// A second reader from the start, if the input can be read twice.
     pub fn fork(&self) -> Option<Self> {
         let mut lanes = self.lanes.iter().map(Lane::fork);
-        let order = self.decoder.order();
-        let mut fork = Self::new(self.layout, self.metadata.clone(), order, lanes.next()??);
+        let metadata = match self.layout {
+            Layout::Pipe => Metadata::default(),
+            _ => self.metadata.clone(),
+        };
+        let mut fork = Self::new(self.layout, metadata, self.decoder.order(), lanes.next()??);
         fork.lanes.extend(lanes.flatten());
         Some(fork)
     }
 
-    /// Before the first record: fetches all notes, if the input can be read twice. Some describe
-    /// samples that precede them.
+    /// Fetches all notes, if the input can be read twice: some describe samples that precede them.
     pub fn read_notes_ahead(&mut self) {
         let Some(mut ahead) = self.fork() else { return };
         // Notes are never compressed. Any damage is met again, in its place, by this reader.
@@ -138,13 +151,17 @@ impl Reader {
                 break;
             }
         }
-        self.notes_were_read_ahead = !ahead.notes.is_empty();
-        self.notes = ahead.notes;
+        if !ahead.notes.is_empty() {
+            (self.notes, self.notes_were_read_ahead) = (ahead.notes, true);
+        }
     }
 
     /// The next record of any type. A compressed record is followed by those that end in it.
     #[inline]
     pub fn next_record(&mut self) -> Result<Option<StoredRecord>, ReadError> {
+        if self.held.is_some() {
+            return Ok(self.held.take());
+        }
         loop {
             if self.turn_left == 0 && !self.choose_lane() {
                 self.finish();

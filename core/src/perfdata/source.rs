@@ -66,7 +66,7 @@ impl Storage {
 }
 
 pub enum Supply {
-    Stored { storage: Storage, end: u64 },
+    Stored { storage: Storage, range: Range<u64> },
     Stream(Box<dyn Read + Send>),
 }
 
@@ -81,17 +81,17 @@ pub struct Window {
 
 impl Window {
     pub fn stored(storage: Storage, range: Range<u64>) -> Self {
-        Self::new(Supply::Stored { storage, end: range.end }, range.start)
+        Self::new(Supply::Stored { storage, range: range.clone() }, range.start)
     }
 
     pub fn new(supply: Supply, offset: u64) -> Self {
         Self { supply, block: Arc::new(Block::Copied(Vec::new())), at: 0, block_offset: offset }
     }
 
-    /// A second window at the same position, if the bytes can be read twice.
+    /// A second window from the start, if the bytes can be read twice.
     pub fn fork(&self) -> Option<Self> {
-        let Supply::Stored { storage, end } = &self.supply else { return None };
-        Some(Self::stored(storage.clone(), self.offset()..*end))
+        let Supply::Stored { storage, range } = &self.supply else { return None };
+        Some(Self::stored(storage.clone(), range.clone()))
     }
 
     #[inline]
@@ -108,8 +108,10 @@ impl Window {
     pub fn extend(&mut self) -> io::Result<bool> {
         let (offset, had) = (self.offset(), self.available().len());
         let block = match &mut self.supply {
-            Supply::Stored { storage, end } => storage
-                .read(offset, (2 * had as u64 + MAPPED_BLOCK).min(end.saturating_sub(offset)))?,
+            Supply::Stored { storage, range } => storage.read(
+                offset,
+                (2 * had as u64 + MAPPED_BLOCK).min(range.end.saturating_sub(offset)),
+            )?,
             Supply::Stream(stream) => {
                 let mut bytes = Vec::with_capacity(2 * had + COPIED_BLOCK);
                 bytes.extend(&self.block[self.at..]);

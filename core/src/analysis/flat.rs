@@ -1,0 +1,235 @@
+//! Samples summed by sort keys, each row with and without its callees.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use crate::load::{Catalog, Frame, FunctionId, FunctionKind, Location};
+use crate::process::ModuleId;
+use crate::profile::{Entry, EventProfile, Label, LabelValue, Profile, Weight};
+
+/// What rows are told apart by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SortKey {
+    /// The thread's name.
+    Comm,
+    /// The process.
+    Pid,
+    /// The thread.
+    Tid,
+    /// The module's name.
+    Dso,
+    /// The function.
+    Symbol,
+    /// The source file.
+    SrcFile,
+    /// The source file and line.
+    SrcLine,
+    /// A label, which the profile must have been loaded with.
+    Label(Label),
+}
+
+const KEY_NAMES: [(&str, SortKey); 9] = [
+    ("comm", SortKey::Comm),
+    ("pid", SortKey::Pid),
+    ("tid", SortKey::Tid),
+    ("cpu", SortKey::Label(Label::Cpu)),
+    ("dso", SortKey::Dso),
+    ("symbol", SortKey::Symbol),
+    ("srcfile", SortKey::SrcFile),
+    ("srcline", SortKey::SrcLine),
+    ("phase", SortKey::Label(Label::Phase)),
+];
+
+/// Text that names no sort key.
+#[derive(Debug, thiserror::Error)]
+#[error("choose among {} and field:NAME", KEY_NAMES.map(|(name, _)| name).join(", "))]
+pub struct UnknownKey;
+
+impl FromStr for SortKey {
+    type Err = UnknownKey;
+
+    /// As in perf, the start of a name will do: `sym`.
+    fn from_str(text: &str) -> Result<Self, UnknownKey> {
+        if let Some(field) = text.trim().strip_prefix("field:") {
+            return Ok(Self::Label(Label::Field(field.into())));
+        }
+        let text = text.trim().to_lowercase();
+        let mut matching = KEY_NAMES.into_iter().filter(|(name, _)| name.starts_with(&text));
+        matching.next().filter(|_| matching.next().is_none()).map(|(_, key)| key).ok_or(UnknownKey)
+    }
+}
+
+impl fmt::Display for SortKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Label(Label::Field(name)) => write!(f, "field:{name}"),
+            _ => KEY_NAMES
+                .iter()
+                .filter(|(_, key)| key == self)
+                .try_for_each(|(name, _)| f.write_str(name)),
+        }
+    }
+}
+
+/// How to sum.
+#[derive(Clone, Debug)]
+pub struct FlatOptions {
+    /// What rows are told apart by.
+    pub keys: Vec<SortKey>,
+    /// Whether inlined functions have rows of their own.
+    pub inline: bool,
+    /// Whether to keep the rows that only call others, and to sort by totals.
+    pub children: bool,
+}
+
+impl Default for FlatOptions {
+    fn default() -> Self {
+        Self { keys: vec![SortKey::Dso, SortKey::Symbol], inline: false, children: false }
+    }
+}
+
+/// The samples that agree in every key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// A value for each key.
+    pub values: Vec<LabelValue>,
+    /// Its function, if that is among the keys.
+    pub function: Option<FunctionId>,
+    /// Its source file, if that or the line is among the keys.
+    pub file: Option<Arc<str>>,
+    /// Its line, if that is among the keys.
+    pub line: Option<u32>,
+    /// The samples taken in it.
+    pub own: Weight,
+    /// Those and the samples taken in its callees; recursion counts once.
+    pub total: Weight,
+}
+
+/// The part of a row's identity that a frame decides.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Code {
+    dso: Option<Arc<str>>,
+    function: Option<FunctionId>,
+    file: Option<Arc<str>>,
+    line: Option<u32>,
+}
+
+/// The rows of `event`, heaviest first.
+pub fn rows(profile: &Profile, event: &EventProfile, options: &FlatOptions) -> Vec<Row> {
+    let _phase = tracing::info_span!("report.analyze", records = event.entries.len()).entered();
+    let catalog = &profile.recording.catalog;
+    let (codes, codes_at) = codes_by_location(catalog, options);
+    let mut contexts: HashMap<Vec<LabelValue>, usize> = HashMap::new();
+    let mut context_ids = HashMap::new();
+    let mut row_ids: HashMap<(usize, usize), usize> = HashMap::new();
+    // With each row, the last entry that was added to its total.
+    let mut rows: Vec<(Row, usize)> = Vec::new();
+    for (entry_index, entry) in event.entries.iter().enumerate() {
+        let values = |code: Option<&Code>| -> Vec<LabelValue> {
+            options.keys.iter().map(|key| value(key, profile, entry, code)).collect()
+        };
+        let context = *context_ids.entry((entry.thread, entry.labels)).or_insert_with(|| {
+            let next = contexts.len();
+            *contexts.entry(values(None)).or_insert(next)
+        });
+        let stack = catalog.walk(entry.stack).flat_map(|location| &codes_at[location.0 as usize]);
+        for (depth, &code_id) in stack.enumerate() {
+            let row_id = *row_ids.entry((context, code_id)).or_insert_with(|| {
+                let Code { function, file, line, .. } = codes[code_id].clone();
+                let (values, none) = (values(Some(&codes[code_id])), Weight::default());
+                rows.push((
+                    Row { values, function, file, line, own: none, total: none },
+                    usize::MAX,
+                ));
+                rows.len() - 1
+            });
+            let (row, last_entry) = &mut rows[row_id];
+            if depth == 0 {
+                row.own += entry.weight;
+            }
+            if std::mem::replace(last_entry, entry_index) != entry_index {
+                row.total += entry.weight;
+            }
+        }
+    }
+    let kept =
+        rows.into_iter().map(|(row, _)| row).filter(|row| options.children || row.own.samples > 0);
+    let mut rows: Vec<Row> = kept.collect();
+    let rank = |row: &Row| {
+        Reverse(if options.children { (row.total, row.own) } else { (row.own, row.total) })
+    };
+    rows.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.values.cmp(&b.values)));
+    rows
+}
+
+/// The distinct codes, and for each location the indices of its own, innermost first.
+fn codes_by_location(catalog: &Catalog, options: &FlatOptions) -> (Vec<Code>, Vec<Vec<usize>>) {
+    let has = |key: SortKey| options.keys.contains(&key);
+    let (dso, symbol, line) = (has(SortKey::Dso), has(SortKey::Symbol), has(SortKey::SrcLine));
+    let file = line || has(SortKey::SrcFile);
+    let merged = with_inlined_copies_merged(catalog);
+    let code = |location: &Location, frame: &Frame| {
+        // A line is the instruction's own, even in a row for the function that it is inlined in.
+        let source = if options.inline { frame } else { &location.frames[0] };
+        Code {
+            dso: dso.then(|| catalog[location.place.module].name.clone()),
+            function: symbol.then_some(merged[frame.function.0 as usize]),
+            file: source.file.clone().filter(|_| file),
+            line: source.line.filter(|_| line),
+        }
+    };
+    let (mut codes, mut ids) = (Vec::new(), HashMap::new());
+    let mut intern = |code: Code| {
+        *ids.entry(code).or_insert_with_key(|code| {
+            codes.push(code.clone());
+            codes.len() - 1
+        })
+    };
+    let at = |it: &Location| {
+        it.visible_frames(options.inline).iter().map(|frame| intern(code(it, frame))).collect()
+    };
+    let codes_at = catalog.locations.iter().map(at).collect();
+    (codes, codes_at)
+}
+
+/// For each function, itself; or for an inlined one, the only physical function of its name.
+fn with_inlined_copies_merged(catalog: &Catalog) -> Vec<FunctionId> {
+    let functions = || (0..).map(FunctionId).zip(&catalog.functions);
+    let mut physical: HashMap<(ModuleId, &str), Option<FunctionId>> = HashMap::new();
+    for (id, it) in functions().filter(|(_, it)| matches!(it.kind, FunctionKind::Physical(_))) {
+        physical.entry((it.module, &it.name)).and_modify(|only| *only = None).or_insert(Some(id));
+    }
+    functions()
+        .map(|(id, it)| physical.get(&(it.module, &*it.name)).copied().flatten().unwrap_or(id))
+        .collect()
+}
+
+fn value(key: &SortKey, profile: &Profile, entry: &Entry, code: Option<&Code>) -> LabelValue {
+    let catalog = &profile.recording.catalog;
+    let thread = &catalog[entry.thread];
+    let text = |text: &dyn Fn(&Code) -> Option<Arc<str>>| {
+        code.and_then(text).map_or(LabelValue::Unknown, LabelValue::Text)
+    };
+    match key {
+        SortKey::Comm => LabelValue::Text(thread.name().into()),
+        SortKey::Pid => LabelValue::Number(thread.pid.into()),
+        SortKey::Tid => LabelValue::Number(thread.tid.into()),
+        SortKey::Dso => text(&|code| code.dso.clone()),
+        SortKey::Symbol => text(&|code| Some(catalog[code.function?].name.clone())),
+        SortKey::SrcFile => text(&|code| code.file.clone()),
+        SortKey::SrcLine => text(&|code| Some(short_line(code.file.as_ref()?, code.line?).into())),
+        SortKey::Label(label) => match profile.labels.iter().position(|loaded| loaded == label) {
+            Some(index) => profile.label_values[entry.labels.0 as usize][index].clone(),
+            None => LabelValue::Unknown,
+        },
+    }
+}
+
+/// `main.c:12`.
+pub fn short_line(file: &str, line: u32) -> String {
+    format!("{}:{line}", file.rsplit('/').next().unwrap_or(file))
+}

@@ -1,0 +1,114 @@
+//! Folded stacks: a line for each stack, with its frames from the outermost on, and its weight.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use hashbrown::HashMap;
+
+use crate::load::{Catalog, FunctionId, FunctionKind};
+use crate::process::{ModuleId, Thread};
+use crate::profile::{EventProfile, Weight};
+
+/// How to fold.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FoldedOptions {
+    /// Whether inlined functions are frames too.
+    pub inline: bool,
+    /// Whether lines end with the sum of periods rather than the number of samples.
+    pub by_period: bool,
+}
+
+/// Writes the stacks of `event`, in the order of their names.
+pub fn write(
+    catalog: &Catalog,
+    event: &EventProfile,
+    options: FoldedOptions,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let _phase = tracing::info_span!("report.export", records = event.entries.len()).entered();
+    let functions =
+        (0..catalog.functions.len() as u32).map(|id| frame_name(catalog, FunctionId(id)));
+    let commands = catalog.threads.iter().map(|thread| command_name(thread).replace(' ', "_"));
+    let names: Vec<String> = functions.chain(commands).map(|name| name.replace(';', ":")).collect();
+    let mut sorted: Vec<&str> = names.iter().map(String::as_str).collect();
+    sorted.sort_unstable();
+    sorted.dedup();
+    let ranks: Vec<u32> =
+        names.iter().map(|name| sorted.partition_point(|it| *it < &**name) as u32).collect();
+
+    let mut lines: HashMap<Vec<u32>, Weight> = HashMap::new();
+    let mut line = Vec::new();
+    for entry in &event.entries {
+        line.clear();
+        line.extend(
+            catalog.frames(entry.stack, options.inline).map(|it| ranks[it.function.0 as usize]),
+        );
+        line.push(ranks[catalog.functions.len() + entry.thread.0 as usize]);
+        line.reverse();
+        *lines.entry_ref(&line[..]).or_default() += entry.weight;
+    }
+    let mut lines: Vec<_> = lines.into_iter().collect();
+    lines.sort_unstable();
+    for (line, weight) in lines {
+        for (index, rank) in line.into_iter().enumerate() {
+            out.write_all(if index == 0 { b"" } else { b";" })?;
+            out.write_all(sorted[rank as usize].as_bytes())?;
+        }
+        writeln!(out, " {}", if options.by_period { weight.period } else { weight.samples })?;
+    }
+    Ok(())
+}
+
+/// A thread's name as tools that read stacks line by line can take it.
+pub fn command_name(thread: &Thread) -> String {
+    match one_line(thread.name().trim()) {
+        name if name.is_empty() => format!(":{}", thread.tid),
+        // Such a line would be a comment.
+        name if name.starts_with('#') => format!("\\{name}"),
+        name => name.into_owned(),
+    }
+}
+
+/// A function's name as those tools can take it: they drop a frame that starts with a
+/// parenthesis, and split one at an arrow.
+pub fn function_name(name: &str) -> String {
+    let name = one_line(name).replace("(anonymous namespace)", "{anonymous}").replace("->", "→");
+    if name.starts_with('(') { format!("_{name}") } else { name }
+}
+
+/// Unnamed addresses go by their module, so that they do not shatter a flame graph.
+fn frame_name(catalog: &Catalog, id: FunctionId) -> String {
+    match catalog[id].kind {
+        FunctionKind::Unnamed if catalog[id].module == ModuleId::UNKNOWN => "[unknown]".into(),
+        FunctionKind::Unnamed => {
+            let path = catalog.module_of(id).key.path.to_string_lossy();
+            format!("[{}]", module_path(path.rsplit('/').next().unwrap_or(&path)))
+        }
+        _ => without_parameters(&function_name(&catalog[id].name)).into(),
+    }
+}
+
+/// A module's path as those tools can take it: they look for it after a line's last space.
+pub fn module_path(path: &str) -> String {
+    one_line(path.strip_suffix(" (deleted)").unwrap_or(path)).replace(' ', "\\x20")
+}
+
+fn one_line(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}
+
+/// By convention, overloads share a frame. Go's `pkg.(*Type).Method` has no parameters.
+fn without_parameters(name: &str) -> &str {
+    let mut nesting = 0_i64;
+    let opens_parameters = |&(at, letter): &(usize, char)| {
+        let opens = letter == '(' && nesting == 0 && !name[..at].ends_with('.');
+        nesting += i64::from("<{[(".contains(letter)) - i64::from(">}])".contains(letter));
+        opens
+    };
+    name.char_indices().find(opens_parameters).map_or(name, |(at, _)| &name[..at])
+}

@@ -1,0 +1,3 @@
+//! A profile in the formats that other tools read.
+
+pub mod folded;

@@ -1,0 +1,26 @@
+//! The one loader: turns records into a stream of samples with threads and named stacks.
+
+mod catalog;
+mod counters;
+mod feed;
+mod fields;
+mod filters;
+mod loader;
+mod naming;
+mod phase;
+mod quality;
+mod recording;
+mod running;
+mod samples;
+mod stacks;
+mod time_range;
+mod unwinding;
+
+pub use catalog::{
+    Catalog, Frame, Function, FunctionId, FunctionKind, Location, LocationId, Place, StackId,
+};
+pub use filters::Filters;
+pub use loader::{LoadError, LoadOptions, Loader};
+pub use quality::Quality;
+pub use recording::{LoadedBranch, LoadedSample, Recording, Sink};
+pub use time_range::TimeRanges;

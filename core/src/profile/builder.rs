@@ -1,0 +1,164 @@
+//! Sums the loader's stream into a [`Profile`].
+
+use std::ops::ControlFlow;
+
+use hashbrown::HashMap;
+
+use super::{
+    BlockCount, BranchCount, Entry, EventProfile, Label, LabelValue, LabelsId, Profile, Weight,
+};
+use crate::event::{Attr, EventType};
+use crate::load::{
+    Filters, LoadError, LoadedBranch, LoadedSample, Loader, LocationId, Recording, Sink, StackId,
+};
+use crate::process::ThreadId;
+
+const DUMMY_EVENT: u64 = 9;
+
+#[derive(Default)]
+struct EventBuilder {
+    profile: EventProfile,
+    entries: HashMap<(ThreadId, StackId, LabelsId), u32>,
+    branches: HashMap<(LocationId, LocationId), BranchCount>,
+    blocks: HashMap<(LocationId, LocationId), BlockCount>,
+}
+
+/// The sink that builds a [`Profile`], for those who need a second sink in the same pass.
+pub struct ProfileBuilder {
+    events: Vec<EventBuilder>,
+    labels: Vec<Label>,
+    label_ids: HashMap<Vec<LabelValue>, LabelsId>,
+}
+
+impl Profile {
+    /// Loads a profile whose entries are kept apart by `labels` too.
+    pub fn load(loader: Loader, labels: Vec<Label>) -> Result<Self, LoadError> {
+        let filters = loader.options().filters.clone();
+        let mut builder = ProfileBuilder::new(labels);
+        let recording = loader.stream(&mut builder)?;
+        Ok(builder.finish(recording, &filters))
+    }
+}
+
+impl ProfileBuilder {
+    /// A builder whose entries are kept apart by `labels` too.
+    pub fn new(labels: Vec<Label>) -> Self {
+        let unknown = vec![LabelValue::Unknown; labels.len()];
+        Self { events: Vec::new(), labels, label_ids: [(unknown, LabelsId::default())].into() }
+    }
+
+    /// Takes what the loader returned, and the filters that it was given.
+    pub fn finish(mut self, mut recording: Recording, filters: &Filters) -> Profile {
+        self.events.resize_with(recording.metadata.events.len(), EventBuilder::default);
+        let wanted =
+            self.events.into_iter().zip(&recording.metadata.events).filter(|(it, event)| {
+                it.profile.total.samples > 0
+                    || filters.allows_event(&event.name) && !is_dummy(&event.attr)
+            });
+        let mut events: Vec<_> =
+            wanted.map(|(it, event)| it.finish(&event.name, event.attr)).collect();
+        let is_empty = |event: &EventProfile| event.total.samples == 0;
+        if events.iter().all(is_empty) {
+            let cause = "no samples: the filters match none, or the workload ran for less than one \
+                         sampling period; loosen the filters, or record at a higher rate (-F)";
+            recording.warnings.push(cause.into());
+        } else if events.iter().any(is_empty) {
+            let names: Vec<_> =
+                events.extract_if(.., |it| is_empty(it)).map(|it| it.name).collect();
+            recording.warnings.push(format!("no samples of {}", names.join(", ")));
+        }
+        let mut values: Vec<_> = self.label_ids.into_iter().collect();
+        values.sort_by_key(|(_, id)| *id);
+        let label_values = values.into_iter().map(|(values, _)| values).collect();
+        Profile { recording, events, labels: self.labels, label_values }
+    }
+
+    fn labels_of(&mut self, recording: &Recording, sample: &LoadedSample) -> LabelsId {
+        let origin = &sample.recorded.origin;
+        let value = |label: &Label| match label {
+            Label::Cpu => origin.cpu.map(|cpu| LabelValue::Number(cpu.into())),
+            Label::Phase => {
+                recording.phase_at(origin.tid, origin.time).map(|it| LabelValue::Text(it.into()))
+            }
+            Label::Field(name) => {
+                let (_, text) =
+                    recording.fields(sample).into_iter().find(|(field, _)| field == name)?;
+                Some(
+                    text.parse().map_or_else(|_| LabelValue::Text(text.into()), LabelValue::Number),
+                )
+            }
+        };
+        let values =
+            self.labels.iter().map(|it| value(it).unwrap_or(LabelValue::Unknown)).collect();
+        let next = LabelsId(self.label_ids.len() as u32);
+        *self.label_ids.entry(values).or_insert(next)
+    }
+}
+
+impl Sink for ProfileBuilder {
+    #[inline]
+    fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()> {
+        let labels = if self.labels.is_empty() {
+            LabelsId::default()
+        } else {
+            self.labels_of(recording, sample)
+        };
+        if self.events.len() <= sample.event {
+            self.events.resize_with(sample.event + 1, EventBuilder::default);
+        }
+        self.events[sample.event].add(sample, labels);
+        ControlFlow::Continue(())
+    }
+}
+
+impl EventBuilder {
+    #[inline]
+    fn add(&mut self, sample: &LoadedSample, labels: LabelsId) {
+        let (thread, stack, profile) = (sample.thread, sample.stack, &mut self.profile);
+        let index = *self.entries.entry((thread, stack, labels)).or_insert_with(|| {
+            profile.entries.push(Entry { thread, stack, labels, weight: Weight::default() });
+            profile.entries.len() as u32 - 1
+        });
+        let weight = Weight { samples: 1, period: sample.period };
+        profile.entries[index as usize].weight += weight;
+        profile.total += weight;
+        profile.exact_samples += u64::from(sample.recorded.exact);
+        if !sample.branches.is_empty() {
+            self.add_branches(sample.branches);
+        }
+    }
+
+    fn add_branches(&mut self, branches: &[LoadedBranch]) {
+        for &LoadedBranch { from, to, mispredicted, cycles } in branches {
+            let none =
+                BranchCount { from, to, taken: 0, judged: 0, mispredicted: 0, timed: 0, cycles: 0 };
+            let count = self.branches.entry((from, to)).or_insert(none);
+            count.taken += 1;
+            count.judged += u64::from(mispredicted.is_some());
+            count.mispredicted += u64::from(mispredicted == Some(true));
+            count.timed += u64::from(cycles > 0);
+            count.cycles += u64::from(cycles);
+        }
+        for [newer, older] in branches.array_windows() {
+            let (first, last) = (older.to, newer.from);
+            let none = BlockCount { first, last, runs: 0, timed: 0, cycles: 0 };
+            let count = self.blocks.entry((first, last)).or_insert(none);
+            count.runs += 1;
+            count.timed += u64::from(newer.cycles > 0);
+            count.cycles += u64::from(newer.cycles);
+        }
+    }
+
+    fn finish(self, name: &str, attr: Attr) -> EventProfile {
+        let mut branches: Vec<_> = self.branches.into_values().collect();
+        branches.sort_by_key(|branch| (branch.from, branch.to));
+        let mut blocks: Vec<_> = self.blocks.into_values().collect();
+        blocks.sort_by_key(|block| (block.first, block.last));
+        EventProfile { name: name.into(), attr, branches, blocks, ..self.profile }
+    }
+}
+
+/// An event that is only there to carry mappings and switches.
+fn is_dummy(attr: &Attr) -> bool {
+    attr.kind == EventType::SOFTWARE && attr.config == DUMMY_EVENT
+}

@@ -1,0 +1,9 @@
+//! The one model of a profile, which every view reads.
+
+mod builder;
+mod model;
+
+pub use builder::ProfileBuilder;
+pub use model::{
+    BlockCount, BranchCount, Entry, EventProfile, Label, LabelValue, LabelsId, Profile, Weight,
+};
