@@ -1,7 +1,11 @@
 //! The `selfprof` command.
 
 mod commands;
+mod input;
 mod output;
+mod record_text;
+mod search;
+mod source_text;
 
 use std::process::ExitCode;
 

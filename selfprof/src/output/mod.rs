@@ -1,11 +1,15 @@
 //! Results go to standard output, and messages to standard error.
 
 mod messages;
+mod records;
 mod stream;
+mod summary;
 mod table;
 mod text;
 
 pub use messages::{WrongUsage, is_closed_pipe, print_error, tell, warn};
+pub use records::{cell, object};
 pub use stream::{Format, Output, print_json};
-pub use table::{Align, Cell, Table};
-pub use text::{bytes, count, duration, fit, percent, printable, terminal_width};
+pub use summary::{amount, what_is_amiss, what_was_sampled};
+pub use table::{Align, Table};
+pub use text::{bytes, count, duration, fit, parse_percent, percent, printable, terminal_width};

@@ -23,22 +23,30 @@ pub struct Table {
     aligns: Vec<Align>,
     /// The first is the header.
     rows: Vec<Vec<Cell>>,
+    /// Free text, each line with the index of the row that it follows.
+    lines: Vec<(usize, String)>,
 }
 
 impl Table {
     pub fn new<T: Into<Cell>>(columns: impl IntoIterator<Item = (T, Align)>) -> Self {
         let (header, aligns) =
             columns.into_iter().map(|(name, align)| (name.into(), align)).unzip();
-        Self { aligns, rows: vec![header] }
+        Self { aligns, rows: vec![header], lines: Vec::new() }
     }
 
     pub fn push(&mut self, row: impl IntoIterator<Item = Cell>) {
         self.rows.push(row.into_iter().collect());
     }
 
+    /// Adds a line below the last row, across all columns. CSV leaves it out.
+    pub fn push_line(&mut self, line: String) {
+        self.lines.push((self.rows.len() - 1, line));
+    }
+
     pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        let widths = self.widths(terminal_width());
-        for row in &self.rows {
+        let room = terminal_width();
+        let (widths, mut lines) = (self.widths(room), self.lines.iter().peekable());
+        for (index, row) in self.rows.iter().enumerate() {
             let mut line = String::new();
             for ((cell, width), align) in row.iter().zip(&widths).zip(&self.aligns) {
                 let cell = printable(cell);
@@ -50,6 +58,9 @@ impl Table {
                 });
             }
             writeln!(out, "{}", line.trim_end())?;
+            while let Some((_, line)) = lines.next_if(|(follows, _)| *follows == index) {
+                writeln!(out, "{}", fit(&printable(line), room.unwrap_or(usize::MAX)))?;
+            }
         }
         Ok(())
     }

@@ -47,6 +47,12 @@ pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.2}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
+/// Reads `5` or `5%`.
+pub fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+    number.filter(|it| it.is_finite() && *it >= 0.0).ok_or("give a percentage such as 2.5 or 2.5%")
+}
+
 /// Nanoseconds in the unit that suits them, with three significant digits.
 pub fn duration(nanoseconds: u64) -> String {
     scaled(nanoseconds, ["ns", "µs", "ms", "s"])

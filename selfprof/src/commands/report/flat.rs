@@ -1,0 +1,135 @@
+//! The table of rows by sort keys.
+
+use std::collections::HashMap;
+use std::io::Write;
+
+use selfprof_core::analysis::flat::{self, FlatOptions, Row, SortKey};
+use selfprof_core::load::{Catalog, Frame, FunctionKind};
+use selfprof_core::profile::{EventProfile, LabelValue};
+use serde_json::{Map, Value, json};
+
+use super::{View, ViewArgs};
+use crate::input::Loaded;
+use crate::output::{self, Align, Output, Table, count, percent};
+use crate::source_text;
+
+const WEIGHTS: [&str; 4] = ["samples", "period", "total_samples", "total_period"];
+
+pub struct Flat<'a> {
+    args: &'a ViewArgs,
+    loaded: &'a Loaded,
+    options: FlatOptions,
+}
+
+impl<'a> Flat<'a> {
+    pub fn new(args: &'a ViewArgs, loaded: &'a Loaded) -> Self {
+        let options =
+            FlatOptions { keys: args.keys(), inline: args.inline, children: args.children };
+        Self { args, loaded, options }
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.loaded.profile.recording.catalog
+    }
+
+    /// The rows to show, and those that the limits hide.
+    fn rows(&self, event: &EventProfile) -> (Vec<Row>, Vec<Row>) {
+        let mut rows = flat::rows(&self.loaded.profile, event, &self.options);
+        let weight = |row: &Row| if self.args.children { row.total } else { row.own };
+        let large =
+            rows.partition_point(|row| self.args.shows(weight(row).period, event.total.period));
+        let hidden = rows.split_off(large.min(self.args.row_limit()));
+        (rows, hidden)
+    }
+
+    /// The source file of a static function, which tells it from others of its name.
+    fn unit(&self, row: &Row) -> Option<&str> {
+        match &self.catalog()[row.function?].kind {
+            FunctionKind::Physical(symbol) => symbol.unit.as_deref(),
+            _ => None,
+        }
+    }
+
+    fn source(&self, row: &Row) -> Option<source_text::Line> {
+        let frame = Frame { function: row.function?, file: row.file.clone(), line: row.line };
+        source_text::of_frame(&self.loaded.sources, self.catalog(), &frame)
+            .filter(|_| self.args.source)
+    }
+}
+
+impl View for Flat<'_> {
+    fn write_text(&self, event: &EventProfile, out: &mut Output) -> anyhow::Result<()> {
+        let (rows, hidden) = self.rows(event);
+        let figures =
+            ["total", "self", if event.counts_time() { "time" } else { "events" }, "samples"];
+        let skipped = usize::from(!self.args.children);
+        let keys = self.options.keys.iter().map(|key| match key {
+            SortKey::Pid | SortKey::Tid => (key.to_string(), Align::Right),
+            _ => (key.to_string(), Align::Left),
+        });
+        let mut table = Table::new(
+            figures.map(|it| (it.into(), Align::Right)).into_iter().skip(skipped).chain(keys),
+        );
+        let mut alike: HashMap<&[LabelValue], usize> = HashMap::new();
+        rows.iter().for_each(|row| *alike.entry(&row.values).or_default() += 1);
+        for row in &rows {
+            let weight = if self.args.children { row.total } else { row.own };
+            let share = |period| percent(period, event.total.period);
+            let amount = output::amount(event, weight.period);
+            let figures =
+                [share(row.total.period), share(row.own.period), amount, count(weight.samples)];
+            let unit = self.unit(row).filter(|_| alike[&row.values[..]] > 1);
+            let values =
+                self.options.keys.iter().zip(&row.values).map(|(key, value)| match (key, unit) {
+                    (SortKey::Symbol, Some(unit)) => format!("{value} [{unit}]"),
+                    _ => value.to_string(),
+                });
+            table.push(figures.into_iter().skip(skipped).chain(values));
+            if let Some(source) = self.source(row) {
+                table.push_line(format!("        {source}"));
+            }
+        }
+        table.write_text(out)?;
+        if !hidden.is_empty() {
+            let period = hidden.iter().fold(0, |sum, row| row.own.period.saturating_add(sum));
+            writeln!(
+                out,
+                "{} more rows hold {}",
+                count(hidden.len() as u64),
+                percent(period, event.total.period)
+            )?;
+        }
+        Ok(())
+    }
+
+    fn json(&self, event: &EventProfile) -> Map<String, Value> {
+        output::object(json!({"rows": self.records(event)}))
+    }
+
+    fn records(&self, event: &EventProfile) -> Vec<Map<String, Value>> {
+        let record = |row: &Row| {
+            let keys = self.options.keys.iter().zip(&row.values);
+            let mut record: Map<_, _> =
+                keys.map(|(key, value)| (key.to_string(), json!(value))).collect();
+            let weights = [row.own.samples, row.own.period, row.total.samples, row.total.period];
+            record.extend(
+                WEIGHTS.into_iter().zip(weights).map(|(name, it)| (name.into(), it.into())),
+            );
+            if row.function.is_some() {
+                record.insert("unit".into(), json!(self.unit(row)));
+            }
+            if self.options.keys.contains(&SortKey::SrcLine) {
+                record.extend(source_text::fields(row.file.as_deref(), row.line, self.source(row)));
+            }
+            record
+        };
+        self.rows(event).0.iter().map(record).collect()
+    }
+
+    fn columns(&self) -> Vec<String> {
+        let keys = self.options.keys.iter().map(SortKey::to_string);
+        keys.chain(WEIGHTS.map(Into::into))
+            .chain(self.args.source.then(|| "source".into()))
+            .collect()
+    }
+}

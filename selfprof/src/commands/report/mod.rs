@@ -1,0 +1,196 @@
+//! `selfprof report`: where the time went.
+
+mod branches;
+mod flat;
+mod tree;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use selfprof_core::analysis::flat::SortKey;
+use selfprof_core::profile::{EventProfile, Label};
+use selfprof_core::symbol::Detail;
+use serde_json::{Map, Value, json};
+
+use crate::input::{InputArgs, Loaded, Needs};
+use crate::output::{self, Format, Output, Table, printable};
+
+/// Show where the time went
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  selfprof report                      the hottest functions of ./perf.data
+  selfprof report --children           each function with its callees
+  selfprof report --callers malloc     who calls it
+  selfprof report --tree --source      the call tree, with source lines
+  selfprof report -s comm,dso --format csv")]
+pub struct Args {
+    #[command(flatten)]
+    view: ViewArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+/// What to show of a profile.
+#[derive(Clone, Default, clap::Args)]
+pub struct ViewArgs {
+    /// What rows are told apart by: comm, pid, tid, cpu, dso, symbol, srcfile, srcline, phase,
+    /// field:NAME [default: dso,symbol]
+    #[arg(short, long, value_name = "KEY,…", value_delimiter = ',')]
+    sort: Vec<SortKey>,
+    /// Add the samples of each function's callees, and sort by that
+    #[arg(long, overrides_with = "no_children")]
+    children: bool,
+    #[arg(long, hide = true)]
+    no_children: bool,
+    /// Show the call tree, from the outermost function down
+    #[arg(long, group = "view")]
+    tree: bool,
+    /// Show who calls this function
+    #[arg(long, value_name = "FUNC", group = "view")]
+    callers: Option<String>,
+    /// Show taken branches, from a recording made with -b or -j
+    #[arg(long, alias = "branch-stack", group = "view")]
+    branches: bool,
+    /// Give inlined functions rows of their own; trees have them anyway
+    #[arg(long, overrides_with = "no_inline")]
+    inline: bool,
+    /// Leave inlined functions out of trees
+    #[arg(long)]
+    no_inline: bool,
+    /// Show the source text of each line
+    #[arg(long)]
+    source: bool,
+    /// Show at most this many rows of each event
+    #[arg(long, value_name = "ROWS")]
+    limit: Option<usize>,
+    /// Hide rows with a smaller share [default: 0.5 for trees as text, else 0]
+    #[arg(long, value_name = "PERCENT", value_parser = output::parse_percent)]
+    percent_limit: Option<f64>,
+    /// The form of the output
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// Accepted for those used to perf
+    #[arg(long, hide = true)]
+    stdio: bool,
+}
+
+/// One way of showing an event, in each format.
+trait View {
+    fn write_text(&self, event: &EventProfile, out: &mut Output) -> anyhow::Result<()>;
+    /// The fields that it adds to the event's object.
+    fn json(&self, event: &EventProfile) -> Map<String, Value>;
+    /// Rows for CSV, as JSON objects that all have the same fields.
+    fn records(&self, event: &EventProfile) -> Vec<Map<String, Value>>;
+    fn columns(&self) -> Vec<String>;
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    args.view.show(&args.input)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl ViewArgs {
+    pub fn show(&self, input: &InputArgs) -> anyhow::Result<()> {
+        let loaded = input.open(self.needs())?.load()?;
+        let _phase = tracing::info_span!("report.render").entered();
+        loaded.profile.recording.warnings.iter().for_each(output::warn);
+        if self.branches {
+            self.write(&loaded, &branches::Branches::new(self, &loaded)?)?;
+        } else if self.is_tree() {
+            self.write(&loaded, &tree::Tree::new(self, &loaded)?)?;
+        } else {
+            self.write(&loaded, &flat::Flat::new(self, &loaded))?;
+        }
+        // The process is about to end, which frees it all at once.
+        std::mem::forget(loaded);
+        Ok(())
+    }
+
+    /// Sets a limit unless one was given; a tree has its own way of staying short.
+    pub fn limit_flat_rows(&mut self, rows: usize) {
+        self.limit = self.limit.or((!self.is_tree()).then_some(rows));
+    }
+
+    fn is_tree(&self) -> bool {
+        self.tree || self.callers.is_some()
+    }
+
+    /// Source text needs a line to stand below.
+    fn keys(&self) -> Vec<SortKey> {
+        let mut keys = self.sort.clone();
+        if keys.is_empty() {
+            keys = vec![SortKey::Dso, SortKey::Symbol];
+        }
+        keys.extend((self.source && !self.is_tree()).then_some(SortKey::SrcLine));
+        let mut seen = Vec::new();
+        keys.retain(|key| {
+            !seen.contains(key) && {
+                seen.push(key.clone());
+                true
+            }
+        });
+        keys
+    }
+
+    fn needs(&self) -> Needs {
+        let keys = self.keys();
+        let by_source = keys.iter().any(|key| matches!(key, SortKey::SrcLine | SortKey::SrcFile));
+        let lines = by_source || self.inline || self.is_tree();
+        let label = |key| if let SortKey::Label(label) = key { Some::<Label>(label) } else { None };
+        Needs {
+            detail: if lines { Detail::Lines } else { Detail::Functions },
+            branches: self.branches,
+            labels: keys.into_iter().filter_map(label).collect(),
+        }
+    }
+
+    /// Whether a row of this weight is large enough to be shown.
+    fn shows(&self, part: u64, whole: u64) -> bool {
+        let default = if self.is_tree() && self.format == Format::Text { 0.5 } else { 0.0 };
+        100.0 * part as f64 >= self.percent_limit.unwrap_or(default) * whole as f64
+    }
+
+    fn row_limit(&self) -> usize {
+        self.limit.unwrap_or(usize::MAX)
+    }
+
+    fn write(&self, loaded: &Loaded, view: &impl View) -> anyhow::Result<()> {
+        let (recording, events) = (&loaded.profile.recording, &loaded.profile.events);
+        if self.format == Format::Json {
+            let describe = |event: &EventProfile| {
+                let mut object = output::object(json!({
+                    "name": event.name, "samples": event.total.samples, "period": event.total.period,
+                }));
+                object.extend(view.json(event));
+                object
+            };
+            let events: Vec<_> = events.iter().map(describe).collect();
+            let (quality, warnings) = (&recording.quality, &recording.warnings);
+            return Ok(output::print_json(
+                &json!({"events": events, "quality": quality, "warnings": warnings}),
+            )?);
+        }
+        let mut out = Output::stdout()?;
+        if self.format == Format::Csv {
+            let records = events.iter().flat_map(|event| {
+                view.records(event).into_iter().map(|mut record| {
+                    record.insert("event".into(), event.name.clone().into());
+                    record
+                })
+            });
+            let columns = [vec!["event".into()], view.columns()].concat();
+            Table::of_records(&columns, records).write_csv(&mut out)?;
+        } else {
+            for (index, event) in events.iter().enumerate() {
+                let gap = if index == 0 { "" } else { "\n" };
+                writeln!(out, "{gap}{}", printable(&output::what_was_sampled(event)))?;
+                if let Some(amiss) = output::what_is_amiss(recording).filter(|_| index == 0) {
+                    writeln!(out, "{amiss}")?;
+                }
+                writeln!(out)?;
+                view.write_text(event, &mut out)?;
+            }
+        }
+        Ok(out.finish()?)
+    }
+}

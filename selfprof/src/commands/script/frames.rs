@@ -1,0 +1,99 @@
+//! The text of a location, which is made once however many stacks hold it.
+
+use std::fmt::Write;
+
+use selfprof_core::analysis::flat::short_line;
+use selfprof_core::export::folded::{function_name, module_path};
+use selfprof_core::load::{Catalog, Frame, FunctionKind, Location, LocationId};
+use selfprof_core::symbol::Sources;
+
+use super::fields::{Field, Fields};
+use crate::output::printable;
+use crate::source_text;
+
+pub struct FrameTexts<'a> {
+    fields: Fields,
+    inline: bool,
+    sources: Option<&'a Sources>,
+    by_location: Vec<Option<Box<str>>>,
+}
+
+impl<'a> FrameTexts<'a> {
+    pub fn new(fields: Fields, inline: bool, sources: Option<&'a Sources>) -> Self {
+        Self { fields, inline, sources, by_location: Vec::new() }
+    }
+
+    /// The lines of a location in a stack.
+    pub fn in_stack(&mut self, catalog: &Catalog, id: LocationId) -> &str {
+        let index = id.0 as usize;
+        if self.by_location.len() <= index {
+            self.by_location.resize(index + 1, None);
+        }
+        if self.by_location[index].is_none() {
+            let location = &catalog[id];
+            let address = location.place.recorded_offset();
+            let lines = location.visible_frames(self.inline).iter().map(|frame| {
+                let (name, source) =
+                    (self.name(catalog, location, frame), self.source(catalog, frame));
+                format!("\t{address:16x}{name}{source}\n")
+            });
+            self.by_location[index] = Some(lines.collect::<String>().into());
+        }
+        self.by_location[index].as_deref().unwrap_or_default()
+    }
+
+    /// What follows the address of a sample that is shown without its stack.
+    pub fn alone(&self, catalog: &Catalog, id: LocationId) -> String {
+        let location = &catalog[id];
+        let physical = &location.visible_frames(false)[0];
+        self.name(catalog, location, physical) + &self.source(catalog, &location.frames[0])
+    }
+
+    fn name(&self, catalog: &Catalog, location: &Location, frame: &Frame) -> String {
+        let mut text = String::new();
+        if self.fields.has(Field::Symbol) {
+            text = format!(
+                " {}",
+                symbol(catalog, location, frame, self.fields.has(Field::SymbolOffset))
+            );
+        }
+        if self.fields.has(Field::Dso) {
+            let place = match catalog[frame.function].kind {
+                FunctionKind::Inlined => "inlined".into(),
+                _ => module_path(&catalog[location.place.module].key.path.to_string_lossy()),
+            };
+            let _ = write!(text, " ({place})");
+        }
+        printable(&text).into_owned()
+    }
+
+    fn source(&self, catalog: &Catalog, frame: &Frame) -> String {
+        if !self.fields.has(Field::SrcLine) && self.sources.is_none() {
+            return String::new();
+        }
+        let line = frame.file.as_ref().zip(frame.line).map(|(file, line)| short_line(file, line));
+        let mut text = format!("\n  {}", printable(line.as_deref().unwrap_or("??:0")));
+        if let Some(source) = self.sources.and_then(|it| source_text::of_frame(it, catalog, frame))
+        {
+            let _ = write!(text, "\n      {}", printable(&source.to_string()));
+        }
+        text
+    }
+}
+
+/// `name+0x1f`, or `[unknown]`.
+pub fn symbol(catalog: &Catalog, location: &Location, frame: &Frame, with_offset: bool) -> String {
+    let function = &catalog[frame.function];
+    if matches!(function.kind, FunctionKind::Unnamed) {
+        return "[unknown]".into();
+    }
+    match &catalog[location.physical_function()].kind {
+        FunctionKind::Physical(symbol) if with_offset => {
+            let address = location.address.map_or(location.place.offset.0, |address| address.0);
+            let offset =
+                address.wrapping_sub(symbol.start.0).wrapping_add(location.place.is_call.into());
+            format!("{}+{offset:#x}", function_name(&function.name))
+        }
+        _ => function_name(&function.name),
+    }
+}

@@ -1,0 +1,225 @@
+//! The flags that all commands share for choosing a recording and its samples.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use selfprof_core::binary::Binaries;
+use selfprof_core::load::{Filters, LoadOptions, Loader, Recording, Sink, TimeRanges};
+use selfprof_core::perfdata::Reader;
+use selfprof_core::profile::{Label, Profile, ProfileBuilder};
+use selfprof_core::symbol::{Detail, Sources};
+
+use crate::search::SearchArgs;
+
+/// One recording, and how to read it.
+#[derive(Clone, clap::Args)]
+pub struct InputArgs {
+    /// The recording; - reads standard input
+    #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
+    pub input: PathBuf,
+    #[command(flatten)]
+    pub reading: ReadingArgs,
+}
+
+/// How to read recordings.
+#[derive(Clone, Default, clap::Args)]
+pub struct ReadingArgs {
+    /// Fail if a recording is cut or unfinished
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    filters: FilterArgs,
+    #[command(flatten)]
+    pub search: SearchArgs,
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Filters")]
+struct FilterArgs {
+    /// Only these events
+    #[arg(long = "event", value_name = "NAME,…")]
+    only_events: Vec<String>,
+    /// Only these processes
+    #[arg(long = "pid", value_name = "PID,…", value_delimiter = ',', value_parser = number)]
+    only_pids: Vec<i32>,
+    /// Only these threads
+    #[arg(long = "tid", value_name = "TID,…", value_delimiter = ',', value_parser = number)]
+    only_tids: Vec<i32>,
+    /// Only threads of these names
+    #[arg(long = "comms", value_name = "NAME,…")]
+    only_comms: Vec<String>,
+    /// Only samples taken in these binaries
+    #[arg(long = "dsos", value_name = "NAME,…")]
+    only_dsos: Vec<String>,
+    /// Only samples taken in these functions
+    #[arg(long = "symbols", value_name = "NAME,…")]
+    only_symbols: Vec<String>,
+    /// Only these CPUs, such as 0,2-3
+    #[arg(long = "cpu", value_name = "CPU,…", value_delimiter = ',', value_parser = cpus)]
+    only_cpus: Vec<RangeInclusive<u32>>,
+    /// Only these phases of a supervised profiler
+    #[arg(long = "phase", value_name = "NAME,…")]
+    only_phases: Vec<String>,
+    /// Only this time: START,END in seconds as `script` prints them, +1,+2.5 after the first
+    /// sample, 10%-20%, or 10%/2 for the second tenth
+    #[arg(long = "time", value_name = "RANGE")]
+    only_time: Option<TimeRanges>,
+}
+
+/// What a view needs of the loader beyond functions and stacks.
+#[derive(Clone, Default)]
+pub struct Needs {
+    pub detail: Detail,
+    pub branches: bool,
+    pub labels: Vec<Label>,
+}
+
+/// A recording that is open and not yet read.
+pub struct Opened {
+    name: String,
+    strict: bool,
+    labels: Vec<Label>,
+    loader: Loader,
+    pub binaries: Arc<Binaries>,
+    pub sources: Sources,
+}
+
+/// A profile, with the binaries and the source that go with it.
+pub struct Loaded {
+    pub profile: Profile,
+    pub binaries: Arc<Binaries>,
+    pub sources: Sources,
+}
+
+impl InputArgs {
+    pub fn open(&self, needs: Needs) -> anyhow::Result<Opened> {
+        self.reading.open(&self.input, needs)
+    }
+}
+
+impl ReadingArgs {
+    pub fn unfiltered(search: SearchArgs) -> Self {
+        Self { search, ..Self::default() }
+    }
+
+    pub fn open(&self, path: &Path, needs: Needs) -> anyhow::Result<Opened> {
+        let _phase = tracing::info_span!("report.open").entered();
+        let name = describe(path);
+        let mut reader = open_reader(path)?;
+        reader.read_metadata().with_context(|| name.clone())?;
+        let binaries =
+            Arc::new(Binaries::new(self.search.options().for_recording(path, reader.metadata())));
+        let Needs { detail, branches, labels } = needs;
+        let options = LoadOptions {
+            binaries: binaries.clone(),
+            detail,
+            filters: self.filters.parse(),
+            branches,
+        };
+        let loader = Loader::new(reader, options).with_context(|| name.clone())?;
+        let sources = self.search.sources(&binaries);
+        Ok(Opened { name, strict: self.strict, labels, loader, binaries, sources })
+    }
+}
+
+pub fn open_reader(path: &Path) -> anyhow::Result<Reader> {
+    let is_terminal = path == Path::new("-") && std::io::IsTerminal::is_terminal(&std::io::stdin());
+    ensure!(!is_terminal, "standard input is a terminal; pipe a recording into it, or name a file");
+    Reader::open(path).with_context(|| describe(path))
+}
+
+/// What errors about the input at `path` begin with.
+pub fn describe(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+}
+
+impl Opened {
+    /// The filters, in which relative times have become absolute.
+    pub fn filters(&self) -> &Filters {
+        &self.loader.options().filters
+    }
+
+    pub fn stream(self, sink: &mut impl Sink) -> anyhow::Result<Recording> {
+        stream(self.loader, sink, self.strict).context(self.name)
+    }
+
+    pub fn load(self) -> anyhow::Result<Loaded> {
+        self.load_beside(&mut ())
+    }
+
+    /// Loads the profile, and gives the stream to `sink` in the same pass.
+    pub fn load_beside(self, sink: &mut impl Sink) -> anyhow::Result<Loaded> {
+        let filters = self.filters().clone();
+        let mut builder = ProfileBuilder::new(self.labels);
+        let recording =
+            stream(self.loader, &mut (&mut builder, sink), self.strict).context(self.name)?;
+        let profile = builder.finish(recording, &filters);
+        Ok(Loaded { profile, binaries: self.binaries, sources: self.sources })
+    }
+}
+
+fn stream(loader: Loader, sink: &mut impl Sink, strict: bool) -> anyhow::Result<Recording> {
+    let recording = loader.stream(sink)?;
+    match &recording.gap {
+        Some(gap) if strict => anyhow::bail!("{gap}; leave out --strict to see what precedes that"),
+        _ => Ok(recording),
+    }
+}
+
+impl FilterArgs {
+    fn parse(&self) -> Filters {
+        Filters {
+            events: names(&self.only_events),
+            pids: self.only_pids.clone(),
+            tids: self.only_tids.clone(),
+            comms: names(&self.only_comms),
+            dsos: names(&self.only_dsos),
+            symbols: names(&self.only_symbols),
+            cpus: self.only_cpus.clone(),
+            phases: names(&self.only_phases),
+            time: self.only_time.clone(),
+        }
+    }
+}
+
+/// Splits lists at their commas, but not at those of `map<K, V>(int, int)` or `cpu/a=1,b=2/`.
+fn names(lists: &[String]) -> Vec<String> {
+    let split = |list: &'_ String| {
+        let (mut nesting, mut in_terms) = (0_usize, false);
+        let separates = move |letter: char| {
+            match letter {
+                '<' | '(' | '[' => nesting += 1,
+                '>' | ')' | ']' => nesting = nesting.saturating_sub(1),
+                '=' => in_terms = true,
+                '/' => in_terms = false,
+                _ => {}
+            }
+            letter == ',' && nesting == 0 && !in_terms
+        };
+        list.split(separates).map(|name| name.trim().to_owned()).collect::<Vec<_>>()
+    };
+    lists.iter().flat_map(split).collect()
+}
+
+fn number(text: &str) -> Result<i32, &'static str> {
+    text.trim().parse().map_err(|_| "give numbers, separated by commas")
+}
+
+fn cpus(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let ends = first.trim().parse().ok().zip(last.trim().parse().ok());
+    ends.map(|(first, last)| first..=last)
+        .filter(|cpus| !cpus.is_empty())
+        .ok_or("give CPUs such as 0,2-3")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn lists_split_only_between_names() {
+        let names = super::names(&["f<a, b>(c, d), g".into(), "cpu/x=1,y=2/,h".into()]);
+        assert_eq!(names, ["f<a, b>(c, d)", "g", "cpu/x=1,y=2/", "h"]);
+    }
+}

@@ -1,0 +1,40 @@
+//! Rows as JSON objects, which JSON and CSV output share.
+
+use serde_json::{Map, Value};
+
+use super::{Align, Table};
+
+/// The fields of a `json!({…})`.
+pub fn object(value: Value) -> Map<String, Value> {
+    match value {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    }
+}
+
+/// A value as a table shows it.
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+impl Table {
+    /// A table of the fields `columns`. A column that holds any text is one of names.
+    pub fn of_records(
+        columns: &[String],
+        records: impl IntoIterator<Item = Map<String, Value>>,
+    ) -> Self {
+        let records: Vec<_> = records.into_iter().collect();
+        let has_text =
+            |name: &String| records.iter().any(|it| it.get(name).is_some_and(Value::is_string));
+        let align = |name| if has_text(name) { Align::Left } else { Align::Right };
+        let mut table = Self::new(columns.iter().map(|name| (name.clone(), align(name))));
+        for record in &records {
+            table.push(columns.iter().map(|name| record.get(name).map(cell).unwrap_or_default()));
+        }
+        table
+    }
+}

@@ -1,0 +1,46 @@
+//! The lines with which a view of a profile opens.
+
+use selfprof_core::event::AttrFlags;
+use selfprof_core::load::Recording;
+use selfprof_core::profile::EventProfile;
+
+use super::{count, duration};
+
+/// `cpu-clock: 1,000 samples at 999 Hz, 1.00 s of CPU time`.
+pub fn what_was_sampled(event: &EventProfile) -> String {
+    let rate = match (event.attr.frequency(), event.attr.sample_period) {
+        (Some(frequency), _) => format!(" at {} Hz", count(frequency)),
+        (None, 0 | 1) => String::new(),
+        (None, period) => format!(", one every {}", amount(event, period)),
+    };
+    let unit = match event.counts_time() {
+        true if event.attr.is_clock() => "of CPU time",
+        true => "blocked",
+        false => "events",
+    };
+    let scope =
+        if event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) { " in user code" } else { "" };
+    let (samples, total) = (count(event.total.samples), amount(event, event.total.period));
+    format!("{}: {samples} samples{rate}, {total} {unit}{scope}", event.name)
+}
+
+/// A sum of periods in the event's own unit.
+pub fn amount(event: &EventProfile, period: u64) -> String {
+    if event.counts_time() { duration(period) } else { count(period) }
+}
+
+/// `lost samples: 3; cut stacks: 12`, or `None` if nothing is amiss.
+pub fn what_is_amiss(recording: &Recording) -> Option<String> {
+    let quality = &recording.quality;
+    let counts = [
+        ("lost samples", quality.lost_samples),
+        ("cut stacks", quality.truncated_stacks),
+        ("samples at unnamed addresses", quality.unresolved_samples),
+    ];
+    let counts = counts.into_iter().filter(|(_, number)| *number > 0);
+    let parts: Vec<_> = counts
+        .map(|(what, number)| format!("{what}: {}", count(number)))
+        .chain((!quality.whole_file).then(|| "the recording is not whole".into()))
+        .collect();
+    (!parts.is_empty()).then(|| parts.join("; "))
+}

@@ -1,0 +1,41 @@
+//! The source text that stands below a `file:line`, in every view.
+
+use std::fmt;
+use std::sync::Arc;
+
+use selfprof_core::load::{Catalog, Frame};
+use selfprof_core::symbol::{Source, Sources};
+use serde_json::{Map, Value, json};
+
+use crate::output;
+
+/// A line of source, or the reason why it cannot be vouched for.
+pub struct Line(pub Source<Arc<str>>);
+
+/// `None` for a frame without a line.
+pub fn of_frame(sources: &Sources, catalog: &Catalog, frame: &Frame) -> Option<Line> {
+    let module = &catalog.module_of(frame.function).key;
+    Some(Line(sources.line(module, frame.file.as_ref()?, frame.line?)))
+}
+
+/// The JSON fields of a line. `source` holds only text that is known to be the build's.
+pub fn fields(file: Option<&str>, line: Option<u32>, source: Option<Line>) -> Map<String, Value> {
+    let (text, state) = match source.as_ref().map(|source| &source.0) {
+        Some(Source::Found(text)) => (Some(text.trim()), Some("found")),
+        Some(Source::Changed(_)) => (None, Some("changed")),
+        Some(Source::Missing(_)) => (None, Some("missing")),
+        None => (None, None),
+    };
+    output::object(json!({"file": file, "line": line, "source": text, "source_state": state}))
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tidy = |text: &str| text.trim().replace('\t', " ");
+        match &self.0 {
+            Source::Found(text) => f.write_str(&tidy(text)),
+            Source::Changed(text) => write!(f, "[source changed since the build] {}", tidy(text)),
+            Source::Missing(why) => write!(f, "[source missing: {why}]"),
+        }
+    }
+}
