@@ -1,6 +1,15 @@
 //! End-to-end tests of the `selfprof` binary.
 
+mod annotating;
+mod comparing;
+mod formats;
 mod names;
+mod pictures;
+mod probes;
+mod reading;
 mod recording;
+mod reporting;
 mod stacks;
+mod supervising;
 mod support;
+mod threads;

@@ -22,6 +22,8 @@ pub mod unwind;
 
 pub mod symbol;
 
+pub mod probe;
+
 pub mod capture;
 
 pub mod load;

@@ -3,6 +3,7 @@
 mod commands;
 mod input;
 mod output;
+mod phases;
 mod record_text;
 mod search;
 mod source_text;
@@ -20,7 +21,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    match phases::around(|| Cli::parse().command.run()) {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

@@ -1,5 +1,11 @@
 //! Questions asked of a profile. No I/O of their own.
 
+pub mod annotate;
 pub mod branches;
+pub mod diff;
 pub mod flat;
+pub mod latency;
+pub mod statistics;
+pub mod streams;
+pub mod threads;
 pub mod tree;

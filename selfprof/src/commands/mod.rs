@@ -1,12 +1,20 @@
 //! One module a command.
 
-mod doctor;
-mod export;
-mod inspect;
-mod record;
-mod report;
-mod run;
-mod script;
+pub mod ab;
+pub mod annotate;
+pub mod archive;
+pub mod diff;
+pub mod doctor;
+pub mod export;
+pub mod inspect;
+pub mod probe;
+pub mod record;
+pub mod report;
+pub mod run;
+pub mod script;
+pub mod stat;
+pub mod supervise;
+pub mod threads;
 
 use std::process::ExitCode;
 
@@ -15,6 +23,14 @@ pub enum Command {
     Run(run::Args),
     Record(record::Args),
     Report(report::Args),
+    Diff(diff::Args),
+    Ab(ab::Args),
+    Threads(threads::Args),
+    Stat(stat::Args),
+    Annotate(annotate::Args),
+    Probe(probe::Args),
+    Supervise(supervise::Args),
+    Archive(archive::Args),
     Script(script::Args),
     Export(export::Args),
     Inspect(inspect::Args),
@@ -27,6 +43,14 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Record(args) => record::run(args),
             Self::Report(args) => report::run(args),
+            Self::Diff(args) => diff::run(args),
+            Self::Ab(args) => ab::run(args),
+            Self::Threads(args) => threads::run(args),
+            Self::Stat(args) => stat::run(args),
+            Self::Annotate(args) => annotate::run(args),
+            Self::Probe(args) => probe::run(args),
+            Self::Supervise(args) => supervise::run(args),
+            Self::Archive(args) => archive::run(args),
             Self::Script(args) => script::run(args),
             Self::Export(args) => export::run(args),
             Self::Inspect(args) => inspect::run(args),

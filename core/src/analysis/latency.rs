@@ -1,0 +1,1 @@
+//! How long the calls of a probed function took.

@@ -1,0 +1,1 @@
+//! Hot paths, matched between recordings.

@@ -1,0 +1,1 @@
+//! How long each thread ran, and why it did not.

@@ -1,0 +1,1 @@
+//! From a probe's text to addresses and the places of variables.

@@ -1,0 +1,1 @@
+//! Other tools' formats, the explorer, and the command's habits.

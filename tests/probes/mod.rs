@@ -1,0 +1,1 @@
+//! Probes on running code.
