@@ -27,6 +27,10 @@ pub enum Cut {
     Foreign = 8,
     /// The callers are on another stack.
     OtherStack = 9,
+    /// The kernel put off the process's frames, and their record is missing.
+    FramesNeverCame = 10,
+    /// The kernel stopped following frame pointers at its limit.
+    DepthLimit = 11,
 }
 
 /// Each cause has a few addresses, so that it survives a reader's subtracting one.
@@ -39,7 +43,7 @@ impl Cut {
     pub const MAPPING_LENGTH: u64 = 0x1000;
 
     /// Every cause.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Unknown,
         Self::CopyEnded,
         Self::CopyDropped,
@@ -50,6 +54,8 @@ impl Cut {
         Self::Unmapped,
         Self::Foreign,
         Self::OtherStack,
+        Self::FramesNeverCame,
+        Self::DepthLimit,
     ];
 
     /// The last entry of a call chain that was cut for this cause.
@@ -97,6 +103,14 @@ impl fmt::Display for Cut {
             }
             Self::Foreign => {
                 "the process is 32-bit or of another architecture; record it with --call-graph fp"
+            }
+            Self::FramesNeverCame => {
+                "the kernel deferred the process's frames and they never came, because records \
+                 were lost or the recording ended first; after a loss, record with a larger -m"
+            }
+            Self::DepthLimit => {
+                "the chain of frame pointers reached kernel.perf_event_max_stack; record with \
+                 --call-graph dwarf, or raise that setting"
             }
             Self::OtherStack => {
                 "the callers are on another stack, as under sigaltstack, and only one is copied; \
