@@ -117,7 +117,7 @@ impl Reader {
     /// kernel's first record. [`Self::next_record`] then starts with that record.
     pub fn read_metadata(&mut self) -> Result<(), ReadError> {
         while !self.started {
-            self.held = self.next_record()?;
+            self.held = self.next_record()?.filter(|record| record.kind.is_from_kernel());
         }
         Ok(())
     }
