@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use super::cache::Cache;
 use super::debuginfod::Debuginfod;
-use super::{Digest, ModuleKey, SearchOptions, under};
+use super::{Digest, ModuleKey, ModuleKind, SearchOptions, under};
 
 /// One of the files that name a module's code.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +27,15 @@ pub(crate) enum Part {
 impl Part {
     /// Its name in an archive. Nothing that a recording says reaches this name unhashed.
     pub fn file_name(self, key: &ModuleKey) -> String {
-        let module = key.identity();
+        let loaded_at = match key.kind {
+            ModuleKind::Kernel { anchor: Some((_, start)) }
+            | ModuleKind::KernelModule { start } => start,
+            _ => 0,
+        };
+        let id = key.build_id.map(|id| hex::encode(id.padded())).unwrap_or_default();
+        let hash =
+            Digest::of(format!("{} {id} {loaded_at}", key.identity()).as_bytes()).to_string();
+        let module = &hash[..32];
         match self {
             Self::Code => format!("{module}.elf"),
             Self::Debug => format!("{module}.debug"),

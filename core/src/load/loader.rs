@@ -245,7 +245,9 @@ impl<'a, S: Sink> Pass<'a, S> {
                     let chain = samples::join_deferred(&sample, user);
                     self.deliver(record.event(), &sample, Words::of(&chain), None);
                 }
-                None => self.deliver(record.event(), &sample, sample.chain, Some(Cut::FramesNeverCame)),
+                None => {
+                    self.deliver(record.event(), &sample, sample.chain, Some(Cut::FramesNeverCame))
+                }
             }
         }
         Ok(())

@@ -17,11 +17,12 @@ const MAX_MINI_DEBUG_BYTES: u64 = 256 << 20;
 pub(super) fn read(binary: &Binary) -> (SymbolTable, bool) {
     let mut gathered = Gathered::default();
     let own = &binary.elf;
-    let mut complete = gathered.add(own, elf::SHT_SYMTAB);
     // `strip --discard-all` leaves a table without the local functions.
-    if !complete || (!gathered.has_local_functions && !own.has_dwarf()) {
+    let mut complete =
+        gathered.add(own, elf::SHT_SYMTAB) && (gathered.has_local_functions || own.has_dwarf());
+    if !complete {
         let debug_file = binary.debug_file();
-        complete |= debug_file.is_some_and(|file| gathered.add(&file.elf, elf::SHT_SYMTAB));
+        complete = debug_file.is_some_and(|file| gathered.add(&file.elf, elf::SHT_SYMTAB));
         if !complete && let Some(mini) = mini_debug_info(own) {
             complete = gathered.add(&mini, elf::SHT_SYMTAB);
         }

@@ -1,6 +1,6 @@
 //! Inlined frames and lines from DWARF.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use addr2line::{Context, LookupContinuation, LookupResult};
 use hashbrown::HashMap;
@@ -18,6 +18,7 @@ const MAX_INLINED_FRAMES: usize = 256;
 /// gets a run of neighbouring addresses, which mostly lie in the same units.
 pub(super) struct Lines {
     readers: Vec<Mutex<Option<Option<Reader>>>>,
+    dropped_code_end: OnceLock<u64>,
 }
 
 struct Reader {
@@ -29,7 +30,10 @@ struct Reader {
 impl Lines {
     pub fn new() -> Self {
         let count = rayon::current_num_threads().min(MAX_READERS);
-        Self { readers: (0..count).map(|_| Mutex::default()).collect() }
+        Self {
+            readers: (0..count).map(|_| Mutex::default()).collect(),
+            dropped_code_end: OnceLock::new(),
+        }
     }
 
     /// Gives each of `resolved` its frames.
@@ -38,6 +42,9 @@ impl Lines {
             |it: &Resolved| it.symbol.as_ref().is_some_and(|it| it.name.ends_with("@plt"));
         let mut wanted: Vec<&mut Resolved> =
             resolved.iter_mut().filter(|it| it.address.is_some() && !is_stub(it)).collect();
+        let dropped_end =
+            *self.dropped_code_end.get_or_init(|| dropped_code_end(binary).unwrap_or(0));
+        wanted.retain(|it| it.address.is_some_and(|address| address.0 >= dropped_end));
         wanted.sort_unstable_by_key(|it| it.address);
         let run = wanted.len().div_ceil(self.readers.len()).max(ADDRESSES_PER_READER);
         let look_up = |(run, reader): (&mut [&mut Resolved], &Mutex<Option<Option<Reader>>>)| {
@@ -55,6 +62,29 @@ impl Lines {
             look_up(job);
         });
     }
+}
+
+/// A linker leaves the entries of each function that it drops, and moves them to address 0. A long
+/// one reaches over real code, whose lines then cannot be told from its own.
+fn dropped_code_end(binary: &Binary) -> Option<u64> {
+    let dwarf = binary.dwarf_for_lines()?;
+    let (mut end, mut indexed) = (0, hashbrown::HashSet::new());
+    let mut note =
+        |range: gimli::Range| end = end.max(if range.begin == 0 { range.end } else { 0 });
+    let mut sets = dwarf.debug_aranges.headers();
+    for set in std::iter::from_fn(|| sets.next().ok()?) {
+        indexed.insert(set.debug_info_offset());
+        let mut entries = set.entries();
+        std::iter::from_fn(|| entries.next().ok()?).for_each(|entry| note(entry.range()));
+    }
+    let mut headers = dwarf.units();
+    let others = std::iter::from_fn(|| headers.next().ok()?)
+        .filter(|header| header.debug_info_offset().is_some_and(|it| !indexed.contains(&it)));
+    for mut ranges in others.filter_map(|header| dwarf.unit_ranges(&dwarf.unit(header).ok()?).ok())
+    {
+        std::iter::from_fn(|| ranges.next().ok()?).for_each(&mut note);
+    }
+    Some(end)
 }
 
 impl Reader {

@@ -1,5 +1,6 @@
 //! Names, inlined frames, lines and source text for addresses. No name is better than a wrong one.
 
+mod archive;
 mod demangle;
 mod elf_symbols;
 mod extent;
@@ -14,6 +15,7 @@ mod sources;
 mod symbolizer;
 mod table;
 
+pub use archive::{Packed, pack_archive, unpack_archive};
 pub use demangle::demangle;
 pub use jit::{JitSymbol, parse_jitdump, parse_perf_map};
 pub use keeper::Keeper;

@@ -87,7 +87,7 @@ impl Names {
         let lack = match self.binary.key.kind {
             _ if self.complete => return None,
             ModuleKind::Vdso => "the vDSO names only the functions that it exports",
-            _ => "it is stripped, so only exported functions have names",
+            _ => "it is stripped of the names of its own functions",
         };
         Some(self.with_remedy(lack))
     }
