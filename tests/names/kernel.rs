@@ -8,7 +8,7 @@ use selfprof_core::perfdata::Metadata;
 use selfprof_core::symbol::{Detail, Query, Resolved, Symbolizer, running_kernel};
 
 use super::{is_cached, symbols};
-use crate::support::{Run, Scratch, is_root};
+use crate::support::{Run, Scratch, is_root, public_recordings};
 
 const LOADED_AT: u64 = 0xffff_ffff_9a00_0000;
 
@@ -49,6 +49,27 @@ fn the_running_kernel_names_another_boot_of_itself_and_no_other_kernel() {
         assert_eq!(name(&symbolizer, &other, address), None);
         assert!(symbolizer.problem(&other).unwrap().contains("another kernel"));
     }
+}
+
+#[test]
+fn recordings_of_other_machines_take_no_names_from_this_one() {
+    let Some(folder) = public_recordings() else { return };
+    let scratch = Scratch::new();
+    let find = format!("find -L {} -type f -size -400k -name '*perf.data*'", folder.display());
+    let mut checked = 0;
+    for path in scratch.shell(&find).succeed().stdout.lines() {
+        let report = scratch.selfprof("report --format json -i").arg(path).finish();
+        let Ok(report) = serde_json::from_str::<serde_json::Value>(&report.stdout) else {
+            continue;
+        };
+        let events = report["events"].as_array().unwrap();
+        for row in events.iter().flat_map(|event| event["rows"].as_array().unwrap()) {
+            let name = row["symbol"].as_str().unwrap();
+            assert!(name.starts_with("0x") || name.starts_with("bpf_"), "{path}: {row}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 100, "only {checked} rows");
 }
 
 #[test]

@@ -73,7 +73,7 @@ impl Binaries {
     pub fn open(&self, key: &ModuleKey) -> Result<Arc<Binary>, Missing> {
         let slot = lock(&self.opened).entry(key.clone()).or_default().clone();
         let find = || {
-            let pinned = lock(&self.pins).get(key);
+            let pinned = self.pinned(key);
             pinned.map(|pin| pin.binary()).unwrap_or_else(|| {
                 let kept = lock(&self.kept).get(&key.identity()).cloned();
                 self.search.locate(key, kept.as_ref()).map(Arc::new)

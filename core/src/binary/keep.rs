@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
-use super::pin::Pin;
+use super::pin::{OVERWRITTEN, Pin};
 use super::{Binaries, Binary, Digest, Elf, ModuleKey, lock};
 use crate::address::RuntimeAddress;
 use crate::perfdata::{Note, NoteBody};
@@ -48,12 +48,17 @@ impl Binaries {
     /// Copies a module's binary and its debug file into the cache. `noted` gets the note as soon
     /// as it is known, which is before the copy is made.
     pub(crate) fn keep(&self, key: &ModuleKey, noted: impl FnOnce(Note)) -> io::Result<()> {
-        if lock(&self.pins).get(key).is_none() {
+        if self.pinned(key).is_none() {
             self.pin(key, 0, RuntimeAddress(0), RuntimeAddress(0));
         }
         // What could not be pinned is gone or is no binary, and the report will say so.
-        let Some(pin) = lock(&self.pins).get(key) else { return Ok(()) };
-        let digest = self.digest_of_pin(&pin)?;
+        let Some(pin) = self.pinned(key) else { return Ok(()) };
+        let digest = self.digest_of_pin(&pin).inspect_err(|_| {
+            // Otherwise a report would take the inode as proof.
+            if key.build_id.is_none() && pin.was_overwritten() {
+                pin.refuse(OVERWRITTEN);
+            }
+        })?;
         let since_1970 = pin.binary.built.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         let modified = since_1970.and_then(|time| time.as_nanos().try_into().ok());
         noted(Note::new(&Kept { digest: Some(digest), modified, ..Kept::of(key) }));
@@ -89,7 +94,7 @@ impl Binaries {
 
     /// A note that takes back the one from `keep`, if the module has turned out to be ambiguous.
     pub(crate) fn refusal(&self, key: &ModuleKey) -> Option<Note> {
-        let refusal = lock(&self.pins).get(key)?.refusal.get()?.to_string();
+        let refusal = self.pinned(key)?.refusal.get()?.to_string();
         Some(Note::new(&Kept { refusal: Some(refusal), ..Kept::of(key) }))
     }
 

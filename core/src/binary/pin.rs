@@ -4,9 +4,11 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 use nix::sys::resource::{Resource, getrlimit};
+use nix::time::{ClockId, clock_gettime};
 
 use super::files::Stamp;
 use super::locate::is_inode;
@@ -16,6 +18,9 @@ use crate::address::RuntimeAddress;
 
 const MAX_PINS: u64 = 16_384;
 const MAX_ROOTS: usize = 64;
+/// The error in comparing a file's time with a record's.
+const SLACK: Duration = Duration::from_millis(5);
+pub(super) const OVERWRITTEN: &str = "it was overwritten while recording, and has no build id";
 
 #[derive(Default)]
 pub(super) struct Pins {
@@ -35,15 +40,14 @@ pub(super) struct Pin {
     pub refusal: OnceLock<Missing>,
 }
 
-impl Pins {
-    pub fn get(&self, key: &ModuleKey) -> Option<Arc<Pin>> {
-        self.by_key.get(key).cloned()
-    }
-}
-
 impl Pin {
     pub fn binary(&self) -> Result<Arc<Binary>, Missing> {
         self.refusal.get().cloned().map_or_else(|| Ok(self.binary.clone()), Err)
+    }
+
+    pub fn refuse(&self, cause: &str) {
+        self.refusal
+            .get_or_init(|| Missing::new(cause).with_remedy("link with -Wl,--build-id=sha1"));
     }
 
     pub fn was_overwritten(&self) -> bool {
@@ -57,7 +61,7 @@ impl Binaries {
     /// Takes hold of the file that process `pid` has just mapped at `start..end`, so that
     /// [`open`](Self::open) finds it after it is deleted or rebuilt, or its container is gone.
     pub fn pin(&self, key: &ModuleKey, pid: i32, start: RuntimeAddress, end: RuntimeAddress) {
-        let earlier = lock(&self.pins).get(key);
+        let earlier = self.pinned(key);
         match key.kind {
             ModuleKind::File => self.pin_file(key, earlier, pid, start.0, end.0),
             ModuleKind::Vdso if earlier.is_none() => {
@@ -71,6 +75,25 @@ impl Binaries {
         }
     }
 
+    /// Call after [`pin`](Self::pin) with the time of the mapping on the monotonic clock. A file
+    /// that is overwritten keeps its inode, so without a build id only its time betrays it.
+    pub fn check_pin(&self, key: &ModuleKey, mapped_at: u64) {
+        if key.build_id.is_none()
+            && mapped_at != 0
+            && let Some(pin) = self.pinned(key)
+            && let Some(Ok(age)) = pin.binary.built.map(|written| written.elapsed())
+            && let Ok(now) = clock_gettime(ClockId::CLOCK_MONOTONIC)
+            && Duration::from(now).saturating_sub(age) > Duration::from_nanos(mapped_at) + SLACK
+        {
+            pin.refuse(OVERWRITTEN);
+            self.forget(key);
+        }
+    }
+
+    pub(super) fn pinned(&self, key: &ModuleKey) -> Option<Arc<Pin>> {
+        lock(&self.pins).by_key.get(key).cloned()
+    }
+
     fn pin_file(&self, key: &ModuleKey, earlier: Option<Arc<Pin>>, pid: i32, start: u64, end: u64) {
         let root = self.root_of(pid);
         // Only root may open `map_files`. A process that has ended left no trace of its root.
@@ -80,7 +103,14 @@ impl Binaries {
             Some(root) => root.open(key.file_path()),
             None => open_regular(key.file_path()),
         };
-        let program = || of_process("exe".into());
+        // The program is no stand-in for a library, which could carry the same build id.
+        let program = || {
+            let exe = std::fs::read_link(format!("/proc/{pid}/exe"))?;
+            match ModuleKey::new(ModuleKind::File, exe).file_path() == key.file_path() {
+                true => of_process("exe".into()),
+                false => Err(std::io::ErrorKind::NotFound.into()),
+            }
+        };
         let ways: [&dyn Fn() -> std::io::Result<File>; 3] = [&mapped, &program, &at_path];
         let known_roots = std::iter::once_with(|| match (&root, &earlier) {
             (None, None) => lock(&self.pins).roots.values().cloned().collect(),
@@ -88,13 +118,7 @@ impl Binaries {
         });
         let elsewhere = known_roots.flatten().map(|root| root.open(key.file_path()));
 
-        // The program is only a guess at a library, which could carry the same build id.
-        let is_program = || {
-            let exe = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
-            ModuleKey::new(ModuleKind::File, exe).file_path() == key.file_path()
-        };
-        let ways = ways.iter().enumerate().filter(|(way, _)| *way != 1 || is_program());
-        for file in ways.map(|(_, open)| open()).chain(elsewhere).flatten() {
+        for file in ways.iter().map(|open| open()).chain(elsewhere).flatten() {
             let Ok(stamp) = Stamp::of(&file) else { continue };
             if let Some(pin) = &earlier
                 && (pin.file.as_ref().is_some_and(|(_, pinned)| pinned.same_contents(&stamp))
@@ -126,12 +150,7 @@ impl Binaries {
             .is_some_and(|(first, second)| first == second);
         if !same {
             let path = key.file_path().display();
-            pin.refusal.get_or_init(|| {
-                Missing::new(format!(
-                    "different files ran as {path}, and no build id tells them apart; link them \
-                     with -Wl,--build-id=sha1"
-                ))
-            });
+            pin.refuse(&format!("different files ran as {path}, and no build id tells them apart"));
             self.forget(key);
         }
     }

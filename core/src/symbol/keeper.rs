@@ -82,7 +82,7 @@ impl Keeper {
 fn keep_all(binaries: &Binaries, queue: Receiver<ModuleKey>, noted: Sender<Note>) -> Vec<String> {
     let mut failures = std::collections::BTreeMap::<String, Vec<String>>::new();
     for key in queue {
-        let _span = tracing::info_span!("record.cache").entered();
+        let _span = tracing::info_span!("record.cache", binary = key.short_name()).entered();
         let send = |note| drop(noted.send(note));
         let kept = match key.is_kernel() {
             true => keep_symbols(&binaries.search).map(send),

@@ -22,5 +22,5 @@ pub use keeper::Keeper;
 pub use kernel::{KernelMapping, running_kernel};
 pub use names::Names;
 pub use resolved::{Detail, Query, Resolved, SourceFrame, Symbol};
-pub use sources::{Source, SourceFile, SourceFolder, Sources};
+pub use sources::{Source, SourceFile, SourceFolder, Sources, is_library_source};
 pub use symbolizer::Symbolizer;

@@ -49,6 +49,11 @@ impl Names {
         (!is_other).then(|| self.table.symbol(index))
     }
 
+    /// The addresses of the function around `address`, by the unwind tables, which stripping leaves.
+    pub fn extent_at(&self, address: ElfAddress) -> Option<std::ops::Range<u64>> {
+        extent::function_around(&self.binary, address.0)
+    }
+
     /// One answer for each address, in their order.
     pub fn resolve(&self, addresses: &[ElfAddress], detail: Detail) -> Vec<Resolved> {
         self.resolve_known(addresses.iter().copied().map(Some), detail)
@@ -100,11 +105,11 @@ impl Names {
     fn with_remedy(&self, lack: &str) -> String {
         let refused = self.binary.refused_debug_files().map(|why| format!("; not used: {why}"));
         let remedy = match self.binary.key.kind {
-            ModuleKind::File => "build it with -g and do not strip it, install its debug package",
+            ModuleKind::File => "build it with -g, or install its debug package",
             _ => "install the kernel's debug package",
         };
         let server = match self.binary.build_id() {
-            Some(id) => format!(", or set DEBUGINFOD_URLS to a server that has build id {id}"),
+            Some(id) => format!(", or set DEBUGINFOD_URLS (build id {id})"),
             None => String::new(),
         };
         format!("{lack}{}; {remedy}{server}", refused.collect::<String>())

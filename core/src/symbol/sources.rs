@@ -13,8 +13,13 @@ use super::symbolizer::Memo;
 use crate::binary::{Binaries, Binary, ModuleKey, Root, open_regular, read_bounded, under};
 
 const MAX_SOURCE_BYTES: u64 = 32 << 20;
-/// Paths with these parts are libraries' sources, whose `src/lib.rs` is not the user's.
-const FOREIGN: [&str; 4] = ["/rustc/", "/rust/deps/", "/.cargo/", "/usr/include/"];
+
+/// Whether `file` comes with a compiler or a library, and is not the user's own.
+pub fn is_library_source(file: &str) -> bool {
+    const RUST: [&str; 4] = ["/rustc/", "/rust/deps/", "/.cargo/", "/.rustup/"];
+    const SYSTEM: [&str; 3] = ["/usr/include/", "/usr/lib/", "/usr/local/include/"];
+    RUST.iter().chain(&SYSTEM).any(|part| file.contains(part))
+}
 
 /// A place to look for sources that have moved.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,8 +131,8 @@ impl Sources {
         }
         let mut places: Vec<_> = self.binaries.search.rooted(stated.into()).collect();
         let parts: Vec<_> = stated.components().filter(|it| *it != Component::RootDir).collect();
-        let is_foreign = FOREIGN.iter().any(|part| file.contains(part));
-        for skipped in 0..if is_foreign { 1 } else { parts.len().min(64) } {
+        // A library's `src/lib.rs` is not the user's.
+        for skipped in 0..if is_library_source(file) { 1 } else { parts.len().min(64) } {
             let end: PathBuf = parts[skipped..].iter().collect();
             let folders = self.folders.iter().filter(|folder| folder.old.is_none());
             places.extend(folders.map(|folder| under(&folder.new, &end)));
