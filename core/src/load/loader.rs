@@ -201,12 +201,11 @@ impl<'a, S: Sink> Pass<'a, S> {
             self.waiting.push(sample.origin.tid, record);
             return if self.waiting.is_full() { self.give_up_waiting() } else { Ok(()) };
         }
-        match samples::chain_from_branches(
-            &sample,
-            &self.recording.metadata.events[record.event()].attr,
-        ) {
+        let attr = &self.recording.metadata.events[record.event()].attr;
+        let cut = samples::is_at_depth_limit(sample.chain, attr).then_some(Cut::DepthLimit);
+        match samples::chain_from_branches(&sample, attr) {
             Some(chain) => self.deliver(record.event(), &sample, Words::of(&chain), None),
-            None => self.deliver(record.event(), &sample, sample.chain, None),
+            None => self.deliver(record.event(), &sample, sample.chain, cut),
         }
         Ok(())
     }
@@ -317,6 +316,7 @@ impl<'a, S: Sink> Pass<'a, S> {
         if thread.0 as usize >= self.recording.catalog.threads.len() {
             self.update_catalog();
         }
+        self.sink.unfiltered(&self.recording, event, thread, sample);
         let filters = &self.options.filters;
         if self.stopped
             || !self.allowed_events[event]

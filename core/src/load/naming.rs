@@ -48,15 +48,14 @@ impl Namer {
     }
 
     fn name_rest(&mut self, catalog: &mut Catalog) {
-        let phase =
-            |count: usize| tracing::info_span!("report.symbolize", records = count).entered();
-        let _phase = phase(0);
+        let _phase = tracing::info_span!("report.symbolize").entered();
         let mut by_module: BTreeMap<ModuleId, Vec<usize>> = BTreeMap::new();
         for (index, location) in catalog.locations.iter().enumerate().skip(self.named) {
             by_module.entry(location.place.module).or_default().push(index);
         }
         let resolve = |(module, indices): (&ModuleId, &Vec<usize>)| {
-            let _phase = phase(indices.len());
+            let (records, binary) = (indices.len(), &*catalog[*module].name);
+            let _phase = tracing::info_span!("report.symbolize", records, binary).entered();
             let places = indices.iter().map(|index| catalog.locations[*index].place);
             let queries: Vec<_> =
                 places.map(|it| Query { offset: it.offset, epoch: it.epoch }).collect();

@@ -72,6 +72,16 @@ pub trait Sink {
     /// Takes a sample; `Break` ends the loading early.
     fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()>;
 
+    /// Takes every sample before the filters do: one of any thread may tell of another.
+    fn unfiltered(
+        &mut self,
+        _recording: &Recording,
+        _event: usize,
+        _thread: ThreadId,
+        _sample: &Sample,
+    ) {
+    }
+
     /// Takes any other record of the kernel's, once it has had its effect. These are not filtered.
     /// `thread` is the one that it is about: the new one for a fork, the renamed one for a name.
     fn record(
@@ -100,6 +110,17 @@ impl<A: Sink, B: Sink> Sink for (&mut A, &mut B) {
     fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()> {
         self.0.sample(recording, sample)?;
         self.1.sample(recording, sample)
+    }
+
+    fn unfiltered(
+        &mut self,
+        recording: &Recording,
+        event: usize,
+        thread: ThreadId,
+        sample: &Sample,
+    ) {
+        self.0.unfiltered(recording, event, thread, sample);
+        self.1.unfiltered(recording, event, thread, sample);
     }
 
     fn record(

@@ -6,11 +6,22 @@ use crate::event::{Attr, Sample, SampleType, Words, context};
 use crate::perfdata::StoredRecord;
 
 const BRANCHES_ARE_CALL_STACK: u64 = 1 << 11;
+/// The default of `kernel.perf_event_max_stack`.
+const USUAL_DEPTH_LIMIT: usize = 127;
 /// A thread that stays in the kernel never sends its frames.
 const MAX_WAITING: usize = 1 << 14;
 
 pub fn has_stack_copy(attr: &Attr) -> bool {
     attr.sample_type.contains(SampleType::REGS_USER | SampleType::STACK_USER)
+}
+
+/// Whether the kernel stopped following frame pointers because it had enough.
+#[inline]
+pub fn is_at_depth_limit(chain: Words, attr: &Attr) -> bool {
+    let limit =
+        if attr.sample_max_stack == 0 { USUAL_DEPTH_LIMIT } else { attr.sample_max_stack.into() };
+    chain.len() >= limit
+        && chain.iter().filter(|entry| *entry < context::FIRST_MARKER).count() == limit
 }
 
 /// With `--call-graph lbr`, the branches are the calls that have not returned.

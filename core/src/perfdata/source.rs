@@ -135,6 +135,14 @@ impl Window {
 
     /// Passes `length` bytes; `false` if there are fewer.
     pub fn skip(&mut self, mut length: u64) -> io::Result<bool> {
+        if let Supply::Stored { range, .. } = &self.supply
+            && length > self.available().len() as u64
+        {
+            let target = self.offset().saturating_add(length);
+            (self.block_offset, self.at) = (target.min(range.end), 0);
+            self.block = Arc::new(Block::Copied(Vec::new()));
+            return Ok(target <= range.end);
+        }
         loop {
             let step = length.min(self.available().len() as u64);
             self.at += step as usize;
