@@ -3,6 +3,7 @@
 //! [`record`] does all of it. Counting needs only [`EventParser`], [`Scope`] and
 //! [`EventSpec::open`].
 
+mod asleep;
 mod destination;
 mod ending;
 mod error;
@@ -17,6 +18,7 @@ mod scope;
 mod session;
 mod sources;
 mod summary;
+mod survey;
 
 pub use error::Error;
 pub use events::{EventParser, EventSpec, parse_branch_filter};
@@ -25,3 +27,4 @@ pub use plan::OFF_CPU_EVENT;
 pub use scope::Scope;
 pub use session::record;
 pub use summary::{Ending, Progress, RecordedEvent, RecordedSpan, Summary};
+pub use survey::{Capability, available_events, survey};

@@ -5,18 +5,20 @@ use std::time::{Duration, Instant};
 
 use tracing::info_span;
 
+use super::asleep::sample_if_blocked;
 use super::destination::Destination;
 use super::ending::{Endings, wait_for_children};
 use super::existing::Description;
 use super::pipeline::{Pipeline, Setup};
 use super::plan::Role;
+use super::scope::threads_of;
 use super::sources::Sources;
 use super::{
     Ending, Error, Options, Progress, RecordedEvent, RecordedSpan, Scope, Summary, Target, host,
 };
 use crate::binary::Binaries;
 use crate::event::AttrFlags;
-use crate::perfdata::{Note, RecorderWarning};
+use crate::perfdata::Note;
 use crate::sys::{Child, Exit, Launch, Stop, now, raise_file_limit};
 
 /// Ctrl-C reaches the workload too; it gets this long to end by itself.
@@ -63,7 +65,7 @@ pub fn record(
 
     progress(Progress::Started { pid });
     let mut exit = None;
-    let ending = session.watch(stop, &mut workload, &mut exit, progress)?;
+    let ending = session.watch(&scope, stop, &mut workload, &mut exit, progress)?;
 
     let summary =
         info_span!("record.finish").in_scope(|| session.finish(ending, ring_bytes, &destination));
@@ -100,7 +102,7 @@ impl Session<'_> {
                 unreadable.len()
             ));
         }
-        self.warnings.iter().for_each(|text| self.pipeline.note(warning(text)));
+        self.warnings.iter().for_each(|text| self.pipeline.warn(text));
         self.pipeline.begin_with(description.records);
         Ok(())
     }
@@ -108,6 +110,7 @@ impl Session<'_> {
     /// Returns at the recording's end. If the workload has ended, it moves to `exit`.
     fn watch(
         &mut self,
+        scope: &Scope,
         stop: &Stop,
         workload: &mut Option<Child>,
         exit: &mut Option<Exit>,
@@ -123,6 +126,7 @@ impl Session<'_> {
             self.span.start = now();
             self.sources.enable(|role| role != Role::Mappings)?;
         }
+        self.sample_blocked_threads(scope, workload.as_ref());
         let deadline = options.duration.and_then(|duration| Instant::now().checked_add(duration));
         if ending == Ending::TimeUp {
             ending = endings.wait(deadline)?;
@@ -135,6 +139,36 @@ impl Session<'_> {
             }
         }
         Ok(ending)
+    }
+
+    /// Only threads that were there before sampling began can have blocked unseen.
+    fn sample_blocked_threads(&mut self, scope: &Scope, workload: Option<&Child>) {
+        let Some(index) = self.sources.events.iter().position(|it| it.role == Role::OffCpu) else {
+            return;
+        };
+        let pids = match (&self.options.target, workload) {
+            (Target::Command, Some(child)) if !self.options.delay.is_zero() => vec![child.pid()],
+            _ => scope.processes.clone().unwrap_or_default(),
+        };
+        let event = self.sources.described().swap_remove(index);
+        let mut denied = false;
+        for (pid, tid) in
+            pids.into_iter().flat_map(|pid| threads_of(pid).into_iter().map(move |tid| (pid, tid)))
+        {
+            if matches!(&self.options.target, Target::Threads(tids) if !tids.contains(&tid)) {
+                continue;
+            }
+            match sample_if_blocked(&event, pid, tid) {
+                Ok(Some(sample)) => self.pipeline.found_blocked(index, sample),
+                Ok(None) => {}
+                Err(error) => denied |= error.kind() == std::io::ErrorKind::PermissionDenied,
+            }
+        }
+        if denied || scope.processes.is_none() {
+            let text = "off-cpu leaves out waits that began before the recording; they count with -p or -t, as root";
+            self.pipeline.warn(text);
+            self.warnings.push(text.into());
+        }
     }
 
     fn finish(
@@ -171,10 +205,6 @@ impl Session<'_> {
             warnings: self.warnings,
         })
     }
-}
-
-pub(super) fn warning(text: &str) -> Note {
-    Note::new(&RecorderWarning { text: text.into() })
 }
 
 fn end_workload(child: Child, ending: Ending) -> std::io::Result<Exit> {

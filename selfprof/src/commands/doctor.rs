@@ -1,8 +1,97 @@
+//! `doctor`: what can be recorded here.
+
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use selfprof_core::capture::{Capability, available_events, survey};
+use selfprof_core::sys::perf_setting;
+use serde::Serialize;
+use serde_json::json;
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`doctor` is not implemented")
+use crate::output::{Align, Format, Output, Table, print_json, printable};
+
+/// Say what this machine and user can record, and how to get the rest
+#[derive(clap::Args)]
+pub struct Args {
+    /// List the events that `-e` takes here
+    #[arg(long)]
+    events: bool,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Findings {
+    kernel: String,
+    uid: u32,
+    perf_event_paranoid: Option<i64>,
+    capabilities: Vec<Capability>,
+    warnings: Vec<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if args.events {
+        print_events(&available_events(), args.format)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let findings = Findings {
+        kernel: nix::sys::utsname::uname()?.release().to_string_lossy().into(),
+        uid: nix::unistd::geteuid().as_raw(),
+        perf_event_paranoid: perf_setting("perf_event_paranoid"),
+        capabilities: survey(),
+        warnings: Vec::new(),
+    };
+    match args.format {
+        Format::Text => print_text(&findings)?,
+        Format::Json => print_json(&findings)?,
+        Format::Csv => print_csv(&findings.capabilities)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Not a table, which would cut the remedies to fit.
+fn print_text(findings: &Findings) -> io::Result<()> {
+    let mut out = Output::stdout()?;
+    let paranoid = findings.perf_event_paranoid.map_or("unknown".into(), |it| it.to_string());
+    let kernel = printable(&findings.kernel);
+    writeln!(
+        out,
+        "Linux {kernel}, user {}, kernel.perf_event_paranoid {paranoid}\n",
+        findings.uid
+    )?;
+    for Capability { description, available, detail, .. } in &findings.capabilities {
+        match (available, printable(detail)) {
+            (true, detail) if detail.is_empty() => writeln!(out, "yes  {description}")?,
+            (true, detail) => writeln!(out, "yes  {description}: {detail}")?,
+            (false, detail) => writeln!(out, "NO   {description}\n       {detail}")?,
+        }
+    }
+    out.finish()
+}
+
+fn print_csv(capabilities: &[Capability]) -> io::Result<()> {
+    let mut table = Table::new(["name", "available", "detail"].map(|name| (name, Align::Left)));
+    for capability in capabilities {
+        table.push([
+            capability.name.into(),
+            capability.available.to_string(),
+            capability.detail.clone(),
+        ]);
+    }
+    let mut out = Output::stdout()?;
+    table.write_csv(&mut out)?;
+    out.finish()
+}
+
+fn print_events(events: &[String], format: Format) -> io::Result<()> {
+    if format == Format::Json {
+        return print_json(&json!({ "events": events, "warnings": [] }));
+    }
+    let mut out = Output::stdout()?;
+    if format == Format::Csv {
+        writeln!(out, "event")?;
+    }
+    events.iter().try_for_each(|name| writeln!(out, "{}", printable(name)))?;
+    out.finish()
 }

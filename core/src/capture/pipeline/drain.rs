@@ -20,9 +20,8 @@ const LONGEST_WAIT: Duration = Duration::from_millis(80);
 
 /// What one look at all of a drain's rings found.
 pub(super) struct Pass {
-    pub drain: usize,
-    /// When it began.
-    pub time: u64,
+    /// The drain, and when it began. Records that the recorder makes up come from none.
+    pub begun: Option<(usize, u64)>,
     pub records: Vec<Queued>,
 }
 
@@ -100,7 +99,10 @@ impl Drain {
                 rings.iter_mut().map(|it| self.drain_ring(&mut it.ring, it.cpu, &mut spare)).sum();
             self.seal();
             span.record("bytes", bytes).record("records", self.records.len());
-            let pass = Pass { drain: self.index, time, records: std::mem::take(&mut self.records) };
+            let pass = Pass {
+                begun: Some((self.index, time)),
+                records: std::mem::take(&mut self.records),
+            };
             if to_order.send(pass).is_err() || woken.is_ok_and(|first| first == Some(0)) {
                 drop(rings);
                 return self.given_up;
@@ -136,7 +138,7 @@ impl Drain {
         let event = decoder.event_of(record).unwrap_or(0);
         self.last_time = decoder.time_of(record, event).unwrap_or(self.last_time);
         let mut entry =
-            Entry { time: self.last_time, offset: self.buffer.len(), event, copy_dropped: false };
+            Entry { time: self.last_time, offset: self.buffer.len(), event, ..Entry::default() };
         let attr = &self.layout.events[event].spec.attr;
         match (record.kind, self.queue.room()) {
             (RecordKind::SAMPLE | RecordKind::SWITCH | RecordKind::SWITCH_CPU_WIDE, Room::None) => {

@@ -22,18 +22,17 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread::{Builder, JoinHandle};
 
-use self::drain::{Drain, GivenUp};
+use self::drain::{Drain, GivenUp, Pass};
 use self::order::{Ordered, Sequencer};
-use self::queue::Queue;
+use self::queue::{Block, Entry, Queue, Queued, first_record};
 use self::rewrite::{Counts, Rewriter};
 use self::write::Writing;
-use super::plan::Planned;
+use super::plan::{Planned, Role};
 use super::rings::CpuRing;
-use super::session::warning;
 use super::sources::Sources;
 use crate::binary::Binaries;
 use crate::event::{Attr, ByteOrder, Decoder, Origin, Record, encode_record};
-use crate::perfdata::{Note, Writer};
+use crate::perfdata::{Note, RecorderWarning, Writer};
 use crate::sys::Stop;
 
 const RINGS_PER_DRAIN: usize = 8;
@@ -86,6 +85,7 @@ pub(super) struct Pipeline {
     halt: Halt,
     failure: Stop,
     description: Sender<Vec<u8>>,
+    to_order: Sender<Pass>,
     to_writer: Sender<Writing>,
     drains: Vec<JoinHandle<GivenUp>>,
     order: JoinHandle<Sequencer>,
@@ -142,6 +142,7 @@ impl Pipeline {
             halt,
             failure,
             description,
+            to_order,
             to_writer,
             drains,
             order,
@@ -156,6 +157,19 @@ impl Pipeline {
         let _ = self.description.send(records);
     }
 
+    /// Adds an off-CPU sample of a thread that is blocked now.
+    pub fn found_blocked(&self, event: usize, sample: Vec<u8>) {
+        let time = first_record(&sample).and_then(|it| self.layout.decoder.time_of(it, event));
+        let entry =
+            Entry { time: time.unwrap_or(0), event, found_blocked: true, ..Entry::default() };
+        let records = vec![Queued { entry, block: Block::apart(sample) }];
+        let _ = self.to_order.send(Pass { begun: None, records });
+    }
+
+    pub fn warn(&self, text: &str) {
+        self.note(warning(text));
+    }
+
     pub fn note(&self, note: Note) {
         let _ = self.to_writer.send(Writing::Notes(vec![note]));
     }
@@ -168,7 +182,7 @@ impl Pipeline {
     /// Empties the rings and every stage, and completes the file. The events were stopped at
     /// `end`, and had lost `counted_lost` records by their own count.
     pub fn finish(self, end: u64, counted_lost: u64) -> io::Result<Totals> {
-        drop((self.halt, self.description));
+        drop((self.halt, self.description, self.to_order));
         let given_up = self.drains.into_iter().map(join).fold(GivenUp::default(), GivenUp::plus);
         let Ordered { lost, last_time } = join(self.order).finish(end);
         let empty = Counts::new(self.layout.events.len());
@@ -188,7 +202,11 @@ impl Pipeline {
             );
             writer.write_records(&record)?;
         }
-        let warnings: Vec<_> = given_up.warning().into_iter().chain(kept.warnings).collect();
+        let mut warnings: Vec<_> = given_up.warning().into_iter().chain(kept.warnings).collect();
+        let mut events = self.layout.events.iter().zip(&counts.samples);
+        if events.any(|(event, samples)| event.role == Role::OffCpu && *samples == 0) {
+            warnings.push("off-cpu has no samples, because no thread was seen to block".into());
+        }
         warnings.iter().try_for_each(|text| writer.write_note(&warning(text)))?;
         let bytes = writer.finish(kept.build_ids)?;
         Ok(Totals {
@@ -199,6 +217,10 @@ impl Pipeline {
             warnings,
         })
     }
+}
+
+fn warning(text: &str) -> Note {
+    Note::new(&RecorderWarning { text: text.into() })
 }
 
 fn spawn<T: Send + 'static>(

@@ -24,6 +24,13 @@ impl Blocked {
         }
     }
 
+    /// What the kernel has reported of the thread meanwhile is better.
+    pub fn was_waiting(&mut self, tid: i32, sample: Step) {
+        if !self.ended.contains(&tid) {
+            self.waiting.entry(tid).or_insert(sample);
+        }
+    }
+
     /// Returns the sample of the wait that `record` ends.
     pub fn follow(&mut self, origin: &Origin, record: &Record) -> Option<Step> {
         match record {

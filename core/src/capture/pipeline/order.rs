@@ -95,7 +95,9 @@ impl Sequencer {
         let mut committed = 0;
         while let Ok(first) = passes.recv() {
             for pass in [first].into_iter().chain(passes.try_iter()) {
-                begun[pass.drain] = pass.time;
+                if let Some((drain, time)) = pass.begun {
+                    begun[drain] = time;
+                }
                 pending.extend(pass.records);
             }
             let complete = begun.iter().min().map_or(0, |time| time.saturating_sub(PUBLISHING));
@@ -130,9 +132,9 @@ impl Sequencer {
     }
 
     fn advance(&mut self, layout: &Layout, queued: Queued) {
-        let event = queued.entry.event;
+        let Entry { event, found_blocked, .. } = queued.entry;
         let Ok((origin, record)) = layout.decoder.decode(queued.record(), event) else { return };
-        if self.duplicates.is_duplicate(event, &origin, &record) {
+        if !found_blocked && self.duplicates.is_duplicate(event, &origin, &record) {
             return;
         }
         self.ordered.last_time = self.ordered.last_time.max(origin.time);
@@ -140,6 +142,7 @@ impl Sequencer {
             let step =
                 Step { space: Some(self.machine.space(origin.pid).clone()), queued, until: None };
             match &mut self.blocked {
+                Some(blocked) if found_blocked => blocked.was_waiting(origin.tid, step),
                 Some(blocked) if layout.events[event].role == Role::OffCpu => {
                     blocked.leaves(origin.tid, step)
                 }

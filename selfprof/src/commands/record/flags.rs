@@ -91,7 +91,6 @@ impl SamplingFlags {
     }
 
     /// The arguments that give another `selfprof record` these flags.
-    #[allow(dead_code, reason = "for commands that run a recorder as a child")]
     pub fn arguments(&self) -> Vec<OsString> {
         let values = [
             ("freq", self.freq.map(|it| it.to_string())),

@@ -34,14 +34,15 @@ pub fn print(summary: &Summary, options: &Options) {
     }
     if summary.lost_in_ring > 0 {
         warn(format_args!(
-            "{} records did not fit in the rings of {} kB; raise -m, lower -F, or use `--call-graph fp`",
+            "{} records did not fit in the rings of {} kB; raise -m, lower -F, or use \
+             `--call-graph fp`",
             count(summary.lost_in_ring),
             summary.ring_bytes >> 10
         ));
     }
     if summary.samples() == 0 {
         warn(
-            "there are no samples: the target hardly ran, or the events did not happen; try a longer run or a higher -F",
+            "the target hardly ran, or the events did not happen; try a longer run or a higher -F",
         );
     }
     summary.warnings.iter().for_each(warn);
@@ -49,7 +50,8 @@ pub fn print(summary: &Summary, options: &Options) {
 
 fn describe(event: &RecordedEvent) -> String {
     let attr = &event.attr;
-    let mut text = format!("{} samples of {}", count(event.samples), event.name);
+    let plural = if event.samples == 1 { "" } else { "s" };
+    let mut text = format!("{} sample{plural} of {}", count(event.samples), event.name);
     match (attr.frequency(), attr.sample_period) {
         (Some(hertz), _) => text += &format!(" at {} Hz", count(hertz)),
         (None, period) if period > 1 => text += &format!(" (one in {})", count(period)),

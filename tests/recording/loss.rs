@@ -1,0 +1,102 @@
+//! Too little memory or time: what is given up is counted, and shown.
+
+use std::fs::File;
+
+use nix::sys::signal::Signal;
+
+use super::running::{Running, line_of};
+use super::{assert_time, samples, with_workload};
+use crate::support::{Run, User};
+
+fn lost(report: &serde_json::Value) -> u64 {
+    report["quality"]["lost_samples"].as_u64().unwrap()
+}
+
+#[test]
+fn what_a_stopped_recorder_missed_is_counted_whether_or_not_more_follows() {
+    let scratch = with_workload(User::Ordinary, "phases");
+    // The kernel reports a loss with the next record, and in the second run there is none.
+    for (rest, expected) in [("wait second 50", 350.0), ("", 300.0)] {
+        let script = format!(
+            "selfprof record -m 128K --no-switch-events ./phases say wait first 300 say {rest}"
+        );
+        let (mut recorder, _) = Running::until_ready(&scratch, &script);
+        recorder.signal(Signal::SIGSTOP);
+        recorder.go();
+        line_of(&mut recorder.stdout);
+        recorder.signal(Signal::SIGCONT);
+        if !rest.is_empty() {
+            recorder.go();
+        }
+        assert!(recorder.succeed().contains("raise -m"));
+        let report = scratch.report("");
+        assert!(lost(&report) > 200, "{report:#}");
+        let ratio = (lost(&report) + samples(&report)) as f64 / expected;
+        assert!((0.8..1.4).contains(&ratio), "{ratio} in {report:#}");
+        for view in ["report", "script", "export --format folded -o folded"] {
+            let shown = scratch.selfprof(view).succeed();
+            assert!((shown.stdout + &shown.stderr).contains("lost"), "{view}");
+        }
+    }
+}
+
+#[test]
+fn behind_a_stalled_reader_copies_go_first_then_samples_and_never_a_mapping() {
+    let scratch = with_workload(User::Ordinary, "phases");
+    let workload = "sh -c 'cp phases late; ./phases first 700; ./late say'";
+    let mut recorder =
+        scratch.selfprof(&format!("record -F 4999 --queue-size 128K -o - -- {workload}"));
+    let mut recorder = Running::start(&mut recorder);
+    line_of(&mut recorder.stderr);
+    std::io::copy(&mut recorder.stdout, &mut File::create(scratch.path("perf.data")).unwrap())
+        .unwrap();
+    recorder.succeed();
+    let report = scratch.report("--strict");
+    assert!(lost(&report) > 500, "{report:#}");
+    assert!(lost(&report) + samples(&report) > 2800, "{report:#}");
+    let warnings = report["warnings"].to_string();
+    assert!(
+        warnings.contains("the recorder gave up") && !warnings.contains("gave up 0"),
+        "{warnings}"
+    );
+    let late = scratch.path("late").into_os_string().into_string().unwrap();
+    assert!(
+        String::from_utf8_lossy(&std::fs::read(scratch.path("perf.data")).unwrap()).contains(&late)
+    );
+}
+
+#[test]
+fn without_locked_memory_rings_shrink_or_the_limit_is_named() {
+    let scratch = with_workload(User::Ordinary, "phases");
+    let message = scratch.shell("ulimit -l 0; selfprof record -m 64M -- true").fail(125);
+    assert!(message.contains("ulimit -l") && message.contains("perf_event_mlock_kb"), "{message}");
+    // A user's recorders share one allowance, which a second one, or another test's, may have used.
+    let inner = "selfprof record -o inner.data ./phases first 60";
+    for script in [inner.into(), format!("selfprof record -- {inner}")] {
+        let finished = scratch.shell(&format!("ulimit -l 0; {script}")).finish();
+        match finished.status.code() {
+            Some(0) => assert!(samples(&scratch.report("-i inner.data")) > 0),
+            code => {
+                assert!(code == Some(125) && finished.stderr.contains("ulimit -l"), "{finished:?}")
+            }
+        }
+    }
+}
+
+#[test]
+fn two_recorders_at_once_both_get_their_samples() {
+    let scratch = with_workload(User::Ordinary, "phases");
+    scratch
+        .selfprof("record --call-graph fp --")
+        .arg(scratch.binary())
+        .args(["record", "-o", "inner.data", "./phases", "first", "100"])
+        .succeed();
+    assert_time(&scratch.report(""), "first", 100.0);
+    assert_time(&scratch.report("-i inner.data"), "first", 100.0);
+}
+
+#[test]
+fn a_ring_that_cannot_hold_a_sample_is_refused() {
+    let message = with_workload(User::Ordinary, "phases").selfprof("record -m 4 -- true").fail(125);
+    assert!(message.contains("-m 64K"), "{message}");
+}

@@ -1,0 +1,65 @@
+//! Where threads blocked, and for how long.
+
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+
+use super::running::{Running, eventually};
+use super::{assert_time, samples, samples_by, sum, with_workload};
+use crate::support::{Run, User, is_root, perfs};
+
+#[test]
+fn a_sleep_and_a_lock_get_their_times_and_preemption_gets_none() {
+    if !is_root() {
+        return;
+    }
+    let scratch = with_workload(User::Current, "blocks");
+    let printed = scratch.selfprof("record --off-cpu ./blocks").succeed().stdout;
+    let waits: Vec<f64> = printed.split_whitespace().map(|it| it.parse().unwrap()).collect();
+    let report = scratch.report("--event off-cpu");
+    for (function, wait) in ["sleeping", "locking"].into_iter().zip(waits) {
+        let found = sum(&report, function, "total_period") as f64 / 1e6;
+        assert!(found <= wait && found > 0.9 * wait, "{function}: {found} ms of {wait}");
+    }
+    assert_eq!(sum(&report, "spinning", "total_period"), 0);
+
+    let all = scratch.report("");
+    assert_time(&all, "spinning", 200.0);
+    assert_eq!(all["events"][2]["name"], "sched:sched_waking");
+    assert!(all["events"][2]["samples"].as_u64() > Some(0));
+    perfs().iter().for_each(|perf| assert_eq!(samples_by(perf, &scratch), samples(&all)));
+}
+
+#[test]
+fn a_thread_that_is_blocked_at_the_end_or_throughout_counts() {
+    if !is_root() {
+        return;
+    }
+    let scratch = with_workload(User::Current, "phases");
+    let asleep = |pid| {
+        eventually(|| {
+            std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") S ")
+        })
+    };
+    let check = |recorder: Running, start: Instant| {
+        std::thread::sleep(Duration::from_millis(300));
+        recorder.signal(Signal::SIGTERM);
+        recorder.finish();
+        let report = scratch.report("--event off-cpu");
+        let waited = Duration::from_nanos(sum(&report, "main", "total_period"));
+        assert!(waited > Duration::from_millis(200) && waited < start.elapsed(), "{report:#}");
+    };
+    let start = Instant::now();
+    let (recorder, pid) =
+        Running::until_ready(&scratch, "selfprof record --off-cpu ./phases say wait");
+    asleep(pid[0]);
+    check(recorder, start);
+
+    let (target, _) = Running::until_ready(&scratch, "./phases say wait");
+    asleep(target.pid());
+    let start = Instant::now();
+    check(
+        Running::attached(&scratch, &format!("exec selfprof record --off-cpu -p {}", target.pid())),
+        start,
+    );
+}
