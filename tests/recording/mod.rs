@@ -4,11 +4,13 @@ mod attach;
 mod doctor;
 mod events;
 mod files;
-mod guest;
+#[path = "../guest/mod.rs"]
+pub mod guest;
 mod launch;
 mod loss;
 mod off_cpu;
-mod running;
+pub mod running;
+mod whole_machine;
 
 use serde_json::Value;
 
