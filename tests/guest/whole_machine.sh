@@ -40,7 +40,7 @@ insmod loop.ko
 truncate -s 32M /tmp/disk
 losetup /dev/loop0 /tmp/disk
 selfprof record -a -F 199 -- dd if=/dev/zero of=/dev/loop0 bs=1M count=32 oflag=direct
-report module -s comm,dso,symbol
+report module --children -s comm,dso,symbol
 
 selfprof record -C 1 -- true 2> offline || status=$?
 echo "\"offline\": [$status, \"$(cat offline)\"],"

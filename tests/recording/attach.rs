@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::running::Running;
-use super::{assert_time, sum, with_workload};
+use super::{Totals, assert_time, sum, with_workload};
 use crate::support::{Run, Scratch, User, have, is_root, perfs, rows};
 
 /// Attaches by `recorder`, in which PID stands for the target, and lets the target work and end.
@@ -19,7 +19,7 @@ fn existing_threads_get_names_and_whole_stacks_until_the_process_exits() {
     for user in User::both() {
         let scratch = with_workload(user, "target");
         record_to_the_end(&scratch, "./target pool 2 100", "selfprof record -p PID");
-        let report = scratch.report("-s comm,symbol");
+        let report = scratch.totals("-s comm,symbol");
         assert_time(&report, "measured", 300.0);
         assert_time(&report, "main", 100.0);
         assert!(rows(&report).iter().all(|row| row["comm"] == "target"), "{report:#}");
@@ -31,7 +31,7 @@ fn existing_threads_get_names_and_whole_stacks_until_the_process_exits() {
 fn perf_names_what_was_mapped_before() {
     let scratch = with_workload(User::Current, "target");
     record_to_the_end(&scratch, "./target pool 1 50", "selfprof record -p PID");
-    let expected = sum(&scratch.report(""), "measured", "samples");
+    let expected = sum(&scratch.totals(""), "measured", "samples");
     for perf in perfs() {
         let script = scratch.command(perf).args(["script", "-G", "-F", "comm,ip,sym"]).succeed();
         let named = |line: &&str| line.contains("target") && line.ends_with(" measured");
@@ -57,7 +57,7 @@ fn threads_that_start_during_the_attach_are_sampled_once() {
     for _ in 0..3 {
         let recorder = format!("selfprof record --call-graph fp -e cpu-clock,{events} -p PID");
         record_to_the_end(&scratch, "./target relay 4 50", &recorder);
-        assert_time(&scratch.report(""), "measured", 200.0);
+        assert_time(&scratch.totals(""), "measured", 200.0);
     }
 }
 
@@ -65,15 +65,15 @@ fn threads_that_start_during_the_attach_are_sampled_once() {
 fn a_process_whose_first_thread_has_ended_is_recorded() {
     let scratch = with_workload(User::Current, "target");
     record_to_the_end(&scratch, "./target headless 100", "selfprof record -p PID");
-    assert_time(&scratch.report(""), "measured", 100.0);
+    assert_time(&scratch.totals(""), "measured", 100.0);
 }
 
 #[test]
 fn a_low_limit_on_files_is_raised_for_the_recorder_alone() {
     let scratch = with_workload(User::Ordinary, "target");
-    let recorder = "ulimit -Sn 64; selfprof record -F 4999 -p PID";
+    let recorder = "ulimit -Sn 64; selfprof record --call-graph fp -F 4999 -p PID";
     record_to_the_end(&scratch, "./target pool 200 2", recorder);
-    let report = scratch.report("-s tid");
+    let report = scratch.totals("-s tid");
     assert!(rows(&report).len() > 190, "{} threads", rows(&report).len());
     let inner = scratch.shell("ulimit -Sn 64; selfprof record -- sh -c 'ulimit -n'").succeed();
     assert_eq!(inner.stdout, "64\n");
@@ -93,7 +93,7 @@ fn one_thread_is_recorded_without_the_others() {
     let recorder = Running::attached(&scratch, &format!("selfprof record -t {}", tids[1]));
     target.go();
     recorder.succeed();
-    let report = scratch.report("");
+    let report = scratch.totals("");
     assert_time(&report, "other", 100.0);
     assert_eq!(sum(&report, "measured", "total_samples"), 0);
 }
@@ -104,7 +104,7 @@ fn a_binary_that_was_replaced_before_the_attach_keeps_its_names() {
         let scratch = with_workload(user, "target");
         let recorder = "rm target; cp /bin/true target; selfprof record -p PID";
         record_to_the_end(&scratch, "./target pool 0 100", recorder);
-        assert_time(&scratch.report(""), "main", 100.0);
+        assert_time(&scratch.totals(""), "main", 100.0);
     }
 }
 
@@ -124,7 +124,7 @@ fn a_process_in_a_container_is_named_from_the_files_inside() {
     let recorder = Running::attached(&scratch, &recorder);
     outer.go();
     recorder.succeed();
-    let report = scratch.report("");
+    let report = scratch.totals("");
     assert_time(&report, "measured", 100.0);
     assert_time(&report, "main", 100.0);
 }
@@ -137,7 +137,7 @@ fn a_target_on_another_cpu_than_the_recorder_is_sampled() {
     let scratch = with_workload(User::Ordinary, "target");
     let target = format!("taskset -c {last} ./target pool 0 100");
     record_to_the_end(&scratch, &target, &format!("taskset -c {first} selfprof record -p PID"));
-    let report = scratch.report("-s cpu,symbol");
+    let report = scratch.totals("-s cpu,symbol");
     assert_time(&report, "measured", 100.0);
     assert!(rows(&report).iter().all(|row| row["cpu"] == last), "{report:#}");
 }

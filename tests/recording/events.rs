@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{assert_time, samples, samples_by, sum, with_workload};
+use super::{Totals, assert_time, samples, samples_by, sum, with_workload};
 use crate::support::{Run, Scratch, User, is_root, perfs};
 
 fn names(report: &Value) -> Vec<&str> {
@@ -15,7 +15,7 @@ fn perf_finds_our_samples_and_stacks_in_every_mode() {
     scratch.build("recording/workloads/phases.c", "phases", "-O0 -fno-omit-frame-pointer");
     for flags in ["", "-z", "--keep-stacks", "--call-graph fp", "-e '{cpu-clock,faults}' -D 1"] {
         scratch.selfprof(&format!("record {flags} ./phases sleep 100 first 60")).succeed();
-        let report = scratch.report("--strict");
+        let report = scratch.totals("--strict");
         assert_time(&report, "main", 60.0);
         for perf in perfs() {
             assert_eq!(samples_by(&perf, &scratch), samples(&report), "{perf} {flags}");
@@ -44,7 +44,7 @@ fn a_fixed_period_takes_one_sample_in_so_many() {
     scratch
         .selfprof("record -e page-faults -c 100 --call-graph none ./phases touch 5000")
         .succeed();
-    let report = scratch.report("");
+    let report = scratch.totals("");
     // Each CPU counts towards a period of its own.
     assert!((45..=52).contains(&sum(&report, "touch", "samples")), "{report:#}");
     assert_eq!(sum(&report, "touch", "period"), 100 * sum(&report, "touch", "samples"));
@@ -57,10 +57,10 @@ fn each_event_of_a_group_has_its_own_name_and_rate() {
     scratch
         .selfprof(&format!("record --call-graph fp -e {events} ./phases first 200 touch 300"))
         .succeed();
-    let report = scratch.report("");
+    let report = scratch.totals("");
     assert_eq!(names(&report)[0], "task-clock/freq=499/u");
     assert!((75..140).contains(&sum(&report, "first", "samples")), "{report:#}");
-    let faults = scratch.report(&format!("--event {}", names(&report)[1]));
+    let faults = scratch.totals(&format!("--event {}", names(&report)[1]));
     assert_eq!(sum(&faults, "touch", "samples"), 300);
 }
 
@@ -83,7 +83,7 @@ fn what_an_ordinary_user_cannot_have_is_refused_with_the_setting() {
 fn a_rate_above_the_kernels_limit_is_lowered_with_a_warning() {
     let scratch = Scratch::new();
     scratch.selfprof("record -F 2000000000 -e major-faults -- true").succeed();
-    assert!(scratch.report("")["warnings"].to_string().contains("perf_event_max_sample_rate"));
+    assert!(scratch.totals("")["warnings"].to_string().contains("perf_event_max_sample_rate"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::running::{Running, eventually};
-use super::{assert_time, samples, samples_by, sum, with_workload};
+use super::{Totals, assert_time, samples, samples_by, sum, with_workload};
 use crate::support::{Run, Scratch, User, have, is_root, perfs};
 
 #[test]
@@ -37,7 +37,7 @@ fn standard_output_carries_the_workloads_text_or_the_recording_but_never_both() 
         let script =
             format!("selfprof record {flags} -o - ./phases say first 60 | cat > perf.data");
         assert!(scratch.shell(&script).succeed().stderr.starts_with("said"));
-        let report = scratch.report("--strict");
+        let report = scratch.totals("--strict");
         assert_time(&report, "first", 60.0);
         perfs().iter().for_each(|perf| assert_eq!(samples_by(perf, &scratch), samples(&report)));
     }
@@ -52,7 +52,7 @@ fn a_fifo_is_written_to_and_not_replaced() {
         )
         .succeed();
     assert!(fs::metadata(scratch.path("fifo")).unwrap().file_type().is_fifo());
-    assert_time(&scratch.report("--strict"), "first", 60.0);
+    assert_time(&scratch.totals("--strict"), "first", 60.0);
 }
 
 #[test]
@@ -70,11 +70,11 @@ fn a_killed_recorder_leaves_a_file_that_we_and_perf_read() {
         let script = format!("selfprof record {flags} ./phases first 100 second 30 say wait");
         let (recorder, pid) = Running::until_ready(&scratch, &script);
         // The workload is idle now, so only the passing of time can make the recorder write.
-        eventually(|| sum(&scratch.report(""), "second", "total_samples") > 0);
+        eventually(|| sum(&scratch.totals(""), "second", "total_samples") > 0);
         recorder.signal(Signal::SIGKILL);
         kill(Pid::from_raw(pid[0]), Signal::SIGKILL).unwrap();
         recorder.finish();
-        let report = scratch.report("");
+        let report = scratch.totals("");
         assert_time(&report, "first", 100.0);
         assert_eq!(report["quality"]["whole_file"], false);
         assert_eq!(fs::read(scratch.path("perf.data.old")).unwrap(), b"earlier");
@@ -100,7 +100,7 @@ fn a_full_disk_is_an_error_and_leaves_a_readable_file() {
     );
     let message = scratch.shell("unshare --mount sh -e inside").fail(125);
     assert!(message.contains("No space left") && message.contains("readable"), "{message}");
-    let report = scratch.report("");
+    let report = scratch.totals("");
     assert!(sum(&report, "first", "total_samples") > 100, "{report:#}");
     assert_eq!(report["quality"]["whole_file"], false);
     assert_eq!(fs::read(scratch.path("perf.data.old")).unwrap(), b"earlier\n");
@@ -114,7 +114,7 @@ fn a_limit_on_the_files_size_is_an_error_too() {
     let scratch = with_workload(User::Ordinary, "phases");
     let message = scratch.shell("ulimit -f 64; selfprof record ./phases first 1e9").fail(125);
     assert!(message.contains("File too large"), "{message}");
-    assert!(sum(&scratch.report(""), "first", "total_samples") > 100);
+    assert!(sum(&scratch.totals(""), "first", "total_samples") > 100);
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn under_sudo_the_invoker_gets_the_recording_and_nothing_that_it_linked_to() {
         sudo.current_dir(user.path(""))
             .envs(["SUDO_UID", "SUDO_GID"].map(|it| (it, uid.to_string())));
         sudo.succeed();
-        assert_time(&user.report(""), "first", 60.0);
+        assert_time(&user.totals(""), "first", 60.0);
         assert_eq!(fs::read(&secret).unwrap(), b"root's");
         assert_eq!(fs::metadata(&secret).unwrap().uid(), 0);
     }

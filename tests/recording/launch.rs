@@ -6,7 +6,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::running::{Running, line_of};
-use super::{assert_time, sum, with_workload};
+use super::{Totals, assert_time, sum, with_workload};
 use crate::support::{Run, Scratch, User};
 
 #[test]
@@ -20,7 +20,7 @@ fn the_workloads_status_is_ours_and_its_profile_is_saved() {
         let script = format!("ulimit -c 0; ./phases first 60; {end}");
         let message = scratch.selfprof("record -- sh -c").arg(script).fail(code);
         assert!(message.contains(said), "{message}");
-        assert_time(&scratch.report(""), "first", 60.0);
+        assert_time(&scratch.totals(""), "first", 60.0);
     }
 }
 
@@ -55,7 +55,7 @@ fn ctrl_c_twice_leaves_a_whole_file() {
     std::thread::sleep(Duration::from_millis(50));
     recorder.signal(Signal::SIGINT);
     assert_eq!(recorder.finish().0.code(), Some(130));
-    let report = scratch.report("--strict");
+    let report = scratch.totals("--strict");
     assert_time(&report, "first", 100.0);
     assert_eq!(report["quality"]["whole_file"], true);
 }
@@ -68,7 +68,7 @@ fn a_terminated_recorder_saves_and_takes_its_workload_along() {
     recorder.signal(Signal::SIGTERM);
     assert_eq!(recorder.finish().0.code(), Some(143));
     assert!(kill(Pid::from_raw(pid[0]), None).is_err());
-    assert_time(&scratch.report("--strict"), "first", 60.0);
+    assert_time(&scratch.totals("--strict"), "first", 60.0);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_delay_leaves_out_the_start_but_not_its_mappings() {
     scratch
         .selfprof(&format!("record -e cpu-clock,page-faults/period=1/ -D 750 {workload}"))
         .succeed();
-    let report = scratch.report("");
+    let report = scratch.totals("");
     assert_time(&report, "second", 100.0);
     assert_time(&report, "main", 100.0);
     assert!(report["events"][1]["samples"].as_u64().unwrap() < 50, "{report:#}");
@@ -89,7 +89,7 @@ fn a_delay_leaves_out_the_start_but_not_its_mappings() {
 fn a_duration_ends_an_endless_workload() {
     let scratch = with_workload(User::Ordinary, "phases");
     scratch.selfprof("record --duration 400ms -- ./phases first 1e9").succeed();
-    let milliseconds = sum(&scratch.report("--strict"), "first", "total_period") / 1_000_000;
+    let milliseconds = sum(&scratch.totals("--strict"), "first", "total_period") / 1_000_000;
     assert!((1..2000).contains(&milliseconds), "{milliseconds}");
 }
 
@@ -99,7 +99,7 @@ fn children_that_outlive_the_command_are_followed_while_they_work() {
     let mut recorder =
         Running::start(&mut scratch.selfprof("record ./phases orphan first 300 wait"));
     while !line_of(&mut recorder.stderr).contains("wrote") {}
-    assert_time(&scratch.report("--strict"), "first", 300.0);
+    assert_time(&scratch.totals("--strict"), "first", 300.0);
     recorder.go();
     recorder.succeed();
 }
@@ -108,7 +108,7 @@ fn children_that_outlive_the_command_are_followed_while_they_work() {
 fn time_in_threads_too_brief_to_be_sampled_is_reported() {
     let scratch = with_workload(User::Ordinary, "phases");
     scratch.selfprof("record -- ./phases brief 400").succeed();
-    let report = scratch.report("");
+    let report = scratch.totals("");
     let unsampled = report["quality"]["unsampled_ns"].as_u64().unwrap() / 1_000_000;
     assert!(unsampled > 120, "{unsampled} of 200 ms");
     assert!(report["warnings"].to_string().contains("-F"), "{report:#}");

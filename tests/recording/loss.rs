@@ -5,7 +5,7 @@ use std::fs::File;
 use nix::sys::signal::Signal;
 
 use super::running::{Running, line_of};
-use super::{assert_time, samples, with_workload};
+use super::{Totals, assert_time, samples, with_workload};
 use crate::support::{Run, User};
 
 fn lost(report: &serde_json::Value) -> u64 {
@@ -29,7 +29,7 @@ fn what_a_stopped_recorder_missed_is_counted_whether_or_not_more_follows() {
             recorder.go();
         }
         assert!(recorder.succeed().contains("raise -m"));
-        let report = scratch.report("");
+        let report = scratch.totals("");
         assert!(lost(&report) > 200, "{report:#}");
         let ratio = (lost(&report) + samples(&report)) as f64 / expected;
         assert!((0.8..1.4).contains(&ratio), "{ratio} in {report:#}");
@@ -51,7 +51,7 @@ fn behind_a_stalled_reader_copies_go_first_then_samples_and_never_a_mapping() {
     std::io::copy(&mut recorder.stdout, &mut File::create(scratch.path("perf.data")).unwrap())
         .unwrap();
     recorder.succeed();
-    let report = scratch.report("--strict");
+    let report = scratch.totals("--strict");
     assert!(lost(&report) > 500, "{report:#}");
     assert!(lost(&report) + samples(&report) > 2800, "{report:#}");
     let warnings = report["warnings"].to_string();
@@ -75,7 +75,7 @@ fn without_locked_memory_rings_shrink_or_the_limit_is_named() {
     for script in [inner.into(), format!("selfprof record -- {inner}")] {
         let finished = scratch.shell(&format!("ulimit -l 0; {script}")).finish();
         match finished.status.code() {
-            Some(0) => assert!(samples(&scratch.report("-i inner.data")) > 0),
+            Some(0) => assert!(samples(&scratch.totals("-i inner.data")) > 0),
             code => {
                 assert!(code == Some(125) && finished.stderr.contains("ulimit -l"), "{finished:?}")
             }
@@ -91,8 +91,8 @@ fn two_recorders_at_once_both_get_their_samples() {
         .arg(scratch.binary())
         .args(["record", "-o", "inner.data", "./phases", "first", "100"])
         .succeed();
-    assert_time(&scratch.report(""), "first", 100.0);
-    assert_time(&scratch.report("-i inner.data"), "first", 100.0);
+    assert_time(&scratch.totals(""), "first", 100.0);
+    assert_time(&scratch.totals("-i inner.data"), "first", 100.0);
 }
 
 #[test]

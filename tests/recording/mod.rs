@@ -14,13 +14,24 @@ mod whole_machine;
 
 use serde_json::Value;
 
-use crate::support::{Scratch, User};
+use crate::support::{Run, Scratch, User};
 
 /// A folder with `./phases` or `./target` in it.
 fn with_workload(user: User, name: &str) -> Scratch {
     let scratch = Scratch::of(user);
     scratch.build(&format!("recording/workloads/{name}.c"), name, "");
     scratch
+}
+
+trait Totals {
+    /// A report that has a row for each caller too.
+    fn totals(&self, arguments: &str) -> Value;
+}
+
+impl Totals for Scratch {
+    fn totals(&self, arguments: &str) -> Value {
+        self.report(&format!("--children {arguments}"))
+    }
 }
 
 /// A field of `symbol`'s rows in a report's first event; 0 without a row.
@@ -38,7 +49,6 @@ fn assert_time(report: &Value, symbol: &str, expected: f64) {
 
 /// The samples that `perf` finds in `perf.data`.
 fn samples_by(perf: &str, scratch: &Scratch) -> u64 {
-    use crate::support::Run;
     let script = scratch.command(perf).args(["script", "-G", "-F", "tid"]).succeed();
     script.stdout.lines().count() as u64
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 
 use super::running::{Running, eventually};
-use super::{assert_time, samples, samples_by, sum, with_workload};
+use super::{Totals, assert_time, samples, samples_by, sum, with_workload};
 use crate::support::{Run, User, is_root, perfs};
 
 #[test]
@@ -16,14 +16,14 @@ fn a_sleep_and_a_lock_get_their_times_and_preemption_gets_none() {
     let scratch = with_workload(User::Current, "blocks");
     let printed = scratch.selfprof("record --off-cpu ./blocks").succeed().stdout;
     let waits: Vec<f64> = printed.split_whitespace().map(|it| it.parse().unwrap()).collect();
-    let report = scratch.report("--event off-cpu");
+    let report = scratch.totals("--event off-cpu");
     for (function, wait) in ["sleeping", "locking"].into_iter().zip(waits) {
         let found = sum(&report, function, "total_period") as f64 / 1e6;
         assert!(found <= wait && found > 0.9 * wait, "{function}: {found} ms of {wait}");
     }
     assert_eq!(sum(&report, "spinning", "total_period"), 0);
 
-    let all = scratch.report("");
+    let all = scratch.totals("");
     assert_time(&all, "spinning", 200.0);
     assert_eq!(all["events"][2]["name"], "sched:sched_waking");
     assert!(all["events"][2]["samples"].as_u64() > Some(0));
@@ -45,7 +45,7 @@ fn a_thread_that_is_blocked_at_the_end_or_throughout_counts() {
         std::thread::sleep(Duration::from_millis(300));
         recorder.signal(Signal::SIGTERM);
         recorder.finish();
-        let report = scratch.report("--event off-cpu");
+        let report = scratch.totals("--event off-cpu");
         let waited = Duration::from_nanos(sum(&report, "main", "total_period"));
         assert!(waited > Duration::from_millis(200) && waited < start.elapsed(), "{report:#}");
     };

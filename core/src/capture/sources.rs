@@ -9,17 +9,17 @@ use super::{Error, EventParser, Options, Scope, Target};
 use crate::event::{AttrFlags, Event, ReadFormat};
 use crate::sys::{PerfEvent, Watched};
 
-/// A process that keeps making threads never shows the same list twice. After a few looks, any
+/// A process that keeps making threads never shows the same list twice. After so many looks, any
 /// new thread descends from one that has the events.
-const LOOKS_FOR_NEW_THREADS: usize = 4;
+const LOOKS_FOR_NEW_THREADS: usize = 16;
 
 #[derive(Debug)]
 pub(super) struct Sources {
     pub events: Vec<Planned>,
     /// By event.
     instances: Vec<Vec<PerfEvent>>,
-    /// Threads that began while events were being opened, and may have inherited them too.
-    pub late_threads: HashSet<i32>,
+    /// Whether threads began while events were being opened, and may have inherited them too.
+    pub may_overlap: bool,
 }
 
 impl Sources {
@@ -54,7 +54,7 @@ impl Sources {
     ) -> Result<(Self, Vec<CpuRing>), Error> {
         let rings = map_rings(&scope.cpus, &events, options.ring_bytes)?;
         let instances = events.iter().map(|_| Vec::new()).collect();
-        let mut sources = Self { events, instances, late_threads: HashSet::new() };
+        let mut sources = Self { events, instances, may_overlap: false };
         let mut seen = HashSet::new();
         for watched in &scope.watched {
             sources.open_on(watched, &rings)?;
@@ -70,7 +70,7 @@ impl Sources {
                     break;
                 }
                 late.iter().try_for_each(|tid| sources.open_on(&Watched::Thread(*tid), &rings))?;
-                sources.late_threads.extend(late);
+                sources.may_overlap = true;
             }
         }
         if sources.instances.iter().all(Vec::is_empty) {

@@ -129,7 +129,7 @@ impl Pipeline {
         }
         let outlets = order::Outlets { to_unwinders, to_keeper, to_writer: to_writer.clone() };
         let sequencer =
-            Sequencer::new(layout.clone(), binaries.clone(), &sources.late_threads, outlets);
+            Sequencer::new(layout.clone(), binaries.clone(), sources.may_overlap, outlets);
         let drain_count = drains.len();
         let order = spawn("order", move || sequencer.run(drain_count, &described, &passes))?;
         let (binaries, notes) = (binaries.clone(), to_writer.clone());

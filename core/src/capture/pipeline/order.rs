@@ -6,7 +6,6 @@
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, sync_channel};
 
-use hashbrown::HashSet;
 use tracing::info_span;
 
 use super::Layout;
@@ -47,7 +46,7 @@ pub(super) struct Sequencer {
     binaries: Arc<Binaries>,
     outlets: Outlets,
     machine: Machine,
-    duplicates: Duplicates,
+    duplicates: Option<Duplicates>,
     blocked: Option<Blocked>,
     steps: Vec<Step>,
     step_bytes: usize,
@@ -58,7 +57,7 @@ impl Sequencer {
     pub fn new(
         layout: Arc<Layout>,
         binaries: Arc<Binaries>,
-        late: &HashSet<i32>,
+        may_overlap: bool,
         outlets: Outlets,
     ) -> Self {
         Self {
@@ -67,7 +66,7 @@ impl Sequencer {
             binaries,
             outlets,
             machine: Machine::default(),
-            duplicates: Duplicates::new(late),
+            duplicates: may_overlap.then(Duplicates::default),
             steps: Vec::new(),
             step_bytes: 0,
             ordered: Ordered { lost: 0, last_time: 0 },
@@ -134,7 +133,8 @@ impl Sequencer {
     fn advance(&mut self, layout: &Layout, queued: Queued) {
         let Entry { event, found_blocked, .. } = queued.entry;
         let Ok((origin, record)) = layout.decoder.decode(queued.record(), event) else { return };
-        if !found_blocked && self.duplicates.is_duplicate(event, &origin, &record) {
+        let duplicates = self.duplicates.as_mut().filter(|_| !found_blocked);
+        if duplicates.is_some_and(|it| it.is_duplicate(event, &origin, &record)) {
             return;
         }
         self.ordered.last_time = self.ordered.last_time.max(origin.time);
