@@ -25,6 +25,6 @@ pub use events::{EventParser, EventSpec, parse_branch_filter};
 pub use options::{DEFAULT_FREQUENCY, Options, Output, Rate, Stacks, Target};
 pub use plan::OFF_CPU_EVENT;
 pub use scope::Scope;
-pub use session::record;
+pub use session::{record, record_with_last_notes};
 pub use summary::{Ending, Progress, RecordedEvent, RecordedSpan, Summary};
 pub use survey::{Capability, available_events, survey};

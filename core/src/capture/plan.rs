@@ -46,6 +46,10 @@ impl Planned {
     pub fn stored_attr(&self) -> Attr {
         let mut attr = self.spec.attr;
         attr.sample_type -= self.unwound;
+        if !self.unwound.is_empty() {
+            // The kernel's limit on frames does not hold for chains that the recorder makes.
+            attr.sample_max_stack = u16::MAX;
+        }
         if self.unwound.contains(T::REGS_USER) {
             attr.sample_regs_user = 0;
         }

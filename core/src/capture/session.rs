@@ -31,6 +31,16 @@ pub fn record(
     stop: &Stop,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Summary, Error> {
+    record_with_last_notes(options, stop, progress, Vec::new)
+}
+
+/// Like [`record`], for a caller who has notes that are known only once sampling is over.
+pub fn record_with_last_notes(
+    options: &Options,
+    stop: &Stop,
+    progress: &mut dyn FnMut(Progress),
+    last_notes: impl FnOnce() -> Vec<Note>,
+) -> Result<Summary, Error> {
     let setup = info_span!("record.setup").entered();
     raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
     let paused = options.command.as_ref().map(Launch::pause).transpose();
@@ -66,6 +76,7 @@ pub fn record(
     progress(Progress::Started { pid });
     let mut exit = None;
     let ending = session.watch(&scope, stop, &mut workload, &mut exit, progress)?;
+    last_notes().into_iter().for_each(|note| session.pipeline.note(note));
 
     let summary =
         info_span!("record.finish").in_scope(|| session.finish(ending, ring_bytes, &destination));

@@ -121,14 +121,24 @@ impl Drain {
         }
         let capacity = ring.capacity();
         let watermark = watermark(capacity);
-        tracing::info!(target: "ring", cpu, old_head = tail, new_head = head, bytes = size, capacity, watermark);
+        // The kernel wakes a reader whenever the head passes a multiple of the watermark.
+        let wake_position = tail.max(1).next_multiple_of(watermark as u64);
+        let mut watermark_time = None;
         let before = self.given_up;
         let mut position = tail;
         while let Some(record) = record_at(ring, position, spare) {
             position += record.size() as u64;
             self.take(record);
+            if position > wake_position {
+                watermark_time.get_or_insert(self.last_time);
+            }
         }
         ring.release();
+        tracing::info!(
+            target: "ring", cpu, old_head = tail, new_head = head, capacity, watermark_time,
+            dropped_copies = self.given_up.copies - before.copies,
+            dropped_records = self.given_up.records - before.records,
+        );
         self.report_given_up(before, cpu);
         size
     }
