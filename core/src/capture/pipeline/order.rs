@@ -158,6 +158,7 @@ impl Sequencer {
             && mmap.mode != CpuMode::Kernel
         {
             self.binaries.pin(&mapping.module.key, mmap.pid, mapping.start, mapping.end);
+            self.binaries.check_pin(&mapping.module.key, origin.time);
             let _ = self.outlets.to_keeper.send(Sighting::Mapped(mmap.pid, mapping.module));
         }
         let woken = self.blocked.as_mut().and_then(|blocked| blocked.follow(&origin, &record));
