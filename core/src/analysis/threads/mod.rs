@@ -1,1 +1,23 @@
 //! How long each thread ran, and why it did not.
+//!
+//! [`ThreadsBuilder`] reads the loader's stream. Times come from the records of context switches,
+//! or from the `sched:sched_switch` tracepoint where a recording lacks those.
+
+mod builder;
+mod code;
+mod lanes;
+mod model;
+mod pools;
+mod signal;
+mod spans;
+#[cfg(test)]
+mod tests;
+mod tracker;
+
+pub use builder::ThreadsBuilder;
+pub use code::{HotCode, KernelModule};
+pub use lanes::{DEFAULT_INTERVALS, Interval, columns};
+pub use model::{
+    Delays, Figures, Parallelism, State, StateTimes, ThreadTimes, Threads, Wait, WakeUps, Waker,
+};
+pub use pools::{Pool, pools};

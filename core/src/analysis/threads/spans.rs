@@ -1,0 +1,24 @@
+//! Sets of times.
+
+/// Disjoint spans, in order.
+#[derive(Default)]
+pub(super) struct Spans(Vec<(u64, u64)>);
+
+impl Spans {
+    /// Adds a span that ends no earlier than those before.
+    pub fn add(&mut self, mut start: u64, mut end: u64) {
+        while let Some(last) = self.0.pop_if(|last| last.1 >= start) {
+            (start, end) = (start.min(last.0), end.max(last.1));
+        }
+        self.0.push((start, end));
+    }
+
+    /// Their parts between `start` and `end`.
+    pub fn within(&self, start: u64, end: u64) -> impl Iterator<Item = (u64, u64)> {
+        let later = &self.0[self.0.partition_point(|it| it.1 <= start)..];
+        later
+            .iter()
+            .take_while(move |it| it.0 < end)
+            .map(move |it| (it.0.max(start), it.1.min(end)))
+    }
+}
