@@ -1,1 +1,32 @@
-//! What changed between recordings.
+//! What changed between recordings, matched by name across builds.
+//!
+//! The things compared are sides, each a list of runs; the first side is the old one.
+
+mod alignment;
+mod binaries;
+mod blocks;
+mod events;
+mod homonyms;
+mod lines;
+mod matching;
+mod names;
+mod outcome;
+mod rows;
+mod side;
+mod sites;
+mod tally;
+
+use alignment::align;
+pub use binaries::{Binary, BinaryId, Renamed};
+pub use blocks::{BlockChange, BlockComparison, BlockCost, EventBlocks, compare_blocks};
+pub use events::Incomparable;
+pub(super) use events::{CommonEvent, common_events};
+pub use lines::LineMap;
+pub use matching::{MatchId, MatchedFunction, Matching};
+pub use names::normalize;
+pub use outcome::{Change, Comparison, EventChange, Presence, Row};
+pub use rows::{DiffOptions, compare};
+pub(super) use side::each_run;
+pub use side::{Run, RunId};
+pub(super) use sites::{Position, Sites, follow};
+pub(super) use tally::Numbered;

@@ -1,9 +1,15 @@
 //! Tells a change from noise.
 
+mod costs;
+mod counts;
+mod noise;
 mod ratio;
 mod runs;
 mod schedule;
+#[cfg(test)]
+mod simulation;
 
+pub use costs::{Costs, compare_rows, compare_totals};
 pub use ratio::{LEVEL, Ratio, Verdict};
 pub use runs::{ratio_of_runs, runs_needed};
 pub use schedule::schedule;

@@ -1,0 +1,94 @@
+//! How often the tests are wrong, on seeded simulated runs. `--nocapture` shows the rates.
+
+use fastrand::Rng;
+
+use super::{Costs, Ratio, Verdict, compare_rows, compare_totals};
+use crate::profile::Weight;
+
+const COMPARISONS: u64 = 1000;
+const FUNCTIONS: usize = 20;
+
+#[derive(Clone, Copy)]
+struct Setting {
+    runs: usize,
+    samples: f64,
+    /// The relative deviation of a function's cost between runs.
+    noise: fn(usize) -> f64,
+    /// That of the machine's speed, which all functions of a run share.
+    drift: f64,
+    /// The new cost of function 0, which holds a fifth of the time, over its old cost.
+    change: f64,
+}
+
+const USUAL: Setting =
+    Setting { runs: 5, samples: 10_000.0, noise: |_| 0.02, drift: 0.0, change: 1.0 };
+
+fn normal(random: &mut Rng) -> f64 {
+    (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
+}
+
+fn poisson(mean: f64, random: &mut Rng) -> u64 {
+    if mean > 50.0 {
+        return (mean + mean.sqrt() * normal(random)).round() as u64;
+    }
+    let arrivals = std::iter::repeat_with(|| -(1.0 - random.f64()).ln());
+    arrivals.scan(0.0, |time, gap| Some(*time += gap).filter(|()| *time < mean)).count() as u64
+}
+
+fn run(setting: Setting, change: f64, random: &mut Rng) -> Vec<Weight> {
+    let others: f64 = (1..FUNCTIONS).map(|rank| 1.0 / (rank + 1) as f64).sum();
+    let speed = (setting.drift * normal(random)).exp();
+    let cost = |rank: usize| {
+        let share = if rank == 0 { 0.2 * change } else { 0.8 / (rank + 1) as f64 / others };
+        let luck = ((setting.noise)(rank) * normal(random)).exp();
+        let samples = poisson(setting.samples * share * speed * luck, random);
+        Weight { samples, period: samples * 1_000_000 }
+    };
+    (0..FUNCTIONS).map(cost).collect()
+}
+
+fn compare(setting: Setting, seed: u64) -> (Ratio, Vec<Ratio>) {
+    let random = &mut Rng::with_seed(seed);
+    let sides: [Vec<_>; 2] = [1.0, setting.change]
+        .map(|change| (0..setting.runs).map(|_| run(setting, change, random)).collect());
+    let each_run = |cost: &dyn Fn(&Vec<Weight>) -> Weight| -> [Vec<Weight>; 2] {
+        sides.each_ref().map(|runs| runs.iter().map(cost).collect())
+    };
+    let totals = each_run(&|run| run.iter().copied().sum());
+    let rows: Vec<_> = (0..FUNCTIONS).map(|rank| each_run(&|run| run[rank])).collect();
+    let rows: Vec<Costs> = rows.iter().map(|[old, new]| [&old[..], new]).collect();
+    let totals = [&totals[0][..], &totals[1]];
+    (compare_totals(totals), compare_rows(totals, &rows))
+}
+
+#[test]
+fn noise_is_seldom_called_a_change() {
+    for (name, setting) in [
+        ("5 runs", USUAL),
+        ("2 runs", Setting { runs: 2, ..USUAL }),
+        ("1 run, no noise", Setting { runs: 1, noise: |_| 0.0, ..USUAL }),
+        ("200 samples", Setting { samples: 200.0, ..USUAL }),
+        ("10% drift", Setting { drift: 0.1, ..USUAL }),
+        ("one of 30%", Setting { noise: |rank| if rank == 3 { 0.3 } else { 0.02 }, ..USUAL }),
+        ("1% to 16%", Setting { noise: |rank| 0.01 * f64::from(1 << (rank % 5)), ..USUAL }),
+    ] {
+        let (mut totals, mut rows) = (0, 0);
+        for (total, each) in (0..COMPARISONS).map(|seed| compare(setting, seed)) {
+            totals += u32::from(total.verdict != Verdict::Unclear);
+            rows += u32::from(each.iter().any(|row| row.verdict != Verdict::Unclear));
+        }
+        println!("{name}: any row in {rows}, the total in {totals}");
+        assert!(rows <= 65 && totals <= 65, "{name}: {rows}, {totals}");
+    }
+}
+
+#[test]
+fn a_slowdown_of_a_tenth_is_found_and_its_interval_holds() {
+    let (mut found, mut covered) = (0, 0);
+    for (_, rows) in (0..COMPARISONS).map(|seed| compare(Setting { change: 1.1, ..USUAL }, seed)) {
+        found += u32::from(rows[0].verdict == Verdict::Slower);
+        covered += u32::from((rows[0].low..rows[0].high).contains(&1.1));
+    }
+    println!("found in {found}, inside the interval in {covered}");
+    assert!(found >= 900 && (930..990).contains(&covered), "{found}, {covered}");
+}
