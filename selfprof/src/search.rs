@@ -11,13 +11,13 @@ use selfprof_core::symbol::{SourceFolder, Sources};
 pub struct SearchArgs {
     /// Look for binaries and debug files in this copy of the recorded machine's files
     #[arg(long, value_name = "DIR", value_parser = folder)]
-    symfs: Option<PathBuf>,
+    pub symfs: Option<PathBuf>,
     /// Name the kernel from this copy of /proc/kallsyms
     #[arg(long, value_name = "FILE", value_parser = file)]
-    kallsyms: Option<PathBuf>,
+    pub kallsyms: Option<PathBuf>,
     /// Name the kernel from this ELF file
     #[arg(short = 'k', long, value_name = "FILE", value_parser = file)]
-    vmlinux: Option<PathBuf>,
+    pub vmlinux: Option<PathBuf>,
     /// Look for source files in DIR too; OLD=DIR says that the build's folder OLD is now DIR
     #[arg(long, value_name = "[OLD=]DIR", value_parser = source_folder)]
     source_dir: Vec<SourceFolder>,
@@ -37,11 +37,11 @@ impl SearchArgs {
     }
 }
 
-fn folder(text: &str) -> Result<PathBuf, &'static str> {
+pub fn folder(text: &str) -> Result<PathBuf, &'static str> {
     Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
 }
 
-fn file(text: &str) -> Result<PathBuf, &'static str> {
+pub fn file(text: &str) -> Result<PathBuf, &'static str> {
     Some(PathBuf::from(text)).filter(|path| path.is_file()).ok_or("there is no such regular file")
 }
 

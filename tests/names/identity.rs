@@ -66,6 +66,15 @@ fn a_library_overwritten_between_two_runs_never_lends_the_wrong_names() {
 }
 
 #[test]
+fn a_program_without_an_id_that_is_overwritten_at_once_never_takes_the_new_names() {
+    let scratch = with_program("-Wl,--build-id=none");
+    scratch.build("names/named.c", "new", "-Wl,--build-id=none -DHOT=odd");
+    // A stopped recorder first looks at the file when it is too late.
+    record(&scratch, "sh -c 'kill -STOP $PPID; ./prog; cp new prog; kill -CONT $PPID'");
+    assert_unnamed(&scratch.report("--comms prog"), "prog", "overwritten");
+}
+
+#[test]
 fn two_binaries_with_one_build_id_keep_their_own_names() {
     let scratch = Scratch::new();
     for name in ["one", "two", "six"] {

@@ -103,6 +103,7 @@ impl TableBuilder {
             open.push(entries.len() as u32);
             entries.push(entry);
         }
+        drop(all);
         let symbols = entries.iter().map(|_| OnceLock::new()).collect();
         SymbolTable { text: self.text, entries, enclosing, symbols, landmarks: self.landmarks }
     }

@@ -73,8 +73,9 @@ impl Kallsyms {
         let _span = tracing::info_span!("report.kallsyms", bytes = text.len()).entered();
         let mut lines: Vec<Line> = split_lines(&text).filter_map(Line::parse).collect();
         lines.retain(|line| line.address != 0 && !line.name.starts_with(b"$"));
-        lines.sort_by_key(|line| line.address);
+        lines.sort_unstable_by_key(|line| line.address);
         let mut table = TableBuilder::default();
+        table.entries.reserve(lines.len());
         let mut modules = HashMap::new();
         let mut groups = lines.chunk_by(|a, b| a.address == b.address).peekable();
         while let Some(aliases) = groups.next() {
@@ -101,7 +102,9 @@ impl Kallsyms {
         if table.entries.is_empty() {
             return Err(io::Error::other(HIDDEN));
         }
-        Ok(Arc::new(Self { table: table.build(), text: text.clone() }))
+        drop(modules);
+        drop(lines);
+        Ok(Arc::new(Self { table: table.build(), text }))
     }
 
     /// The function at `address`, if it belongs to `module`, or else to the kernel itself.
