@@ -1,1 +1,7 @@
-//! Stacks are whole, or marked as cut.
+//! Stacks are whole, or marked as cut, and never hold a frame that was not there.
+#![cfg(target_arch = "x86_64")]
+
+mod deep;
+mod folded;
+mod shapes;
+mod tables;
