@@ -57,7 +57,7 @@ pub(crate) fn is_new_thread(_: &Registers, _: &[u8]) -> bool {
     false
 }
 
-pub(crate) fn runs_main_or_thread(_: &[u8], _: Option<&[u8]>) -> bool {
+pub(crate) fn runs_main_or_thread(_: Code, _: u64, _: Option<&[u8]>) -> bool {
     false
 }
 

@@ -134,8 +134,7 @@ impl Image {
                     None if self.returns_from(next, true) => return None,
                     None => None,
                 };
-                arch::runs_main_or_thread(self.code(next)?, function)
-                    .then_some(Call::OfMainOrThread)
+                arch::runs_main_or_thread(&code, next, function).then_some(Call::OfMainOrThread)
             }
             _ => None,
         }

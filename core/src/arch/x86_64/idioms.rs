@@ -61,13 +61,23 @@ pub(crate) fn is_new_thread(registers: &Registers, code: &[u8]) -> bool {
 
 /// Whether a C library's indirect call is that of `main` or of a thread's function. Those alone
 /// have their result passed on, by the code `after` them, in a `function` that never returns.
-pub(crate) fn runs_main_or_thread(after: &[u8], function: Option<&[u8]>) -> bool {
-    let decode = |bytes| Decoder::new(64, bytes, DecoderOptions::NONE).into_iter();
-    let passes_result = decode(after).take(2).any(|instruction| {
+pub(crate) fn runs_main_or_thread(code: Code, after: u64, function: Option<&[u8]>) -> bool {
+    let decode = |address| {
+        Decoder::with_ip(64, code(address).unwrap_or_default(), address, DecoderOptions::NONE)
+            .decode()
+    };
+    let following = std::iter::successors(Some(decode(after)), |last| {
+        let jumps = last.is_jmp_short_or_near();
+        Some(decode(if jumps { last.near_branch_target() } else { last.next_ip() }))
+    });
+    let passes_result = following.take(2).any(|instruction| {
         instruction.mnemonic() == Mnemonic::Mov
             && matches!(instruction.op1_register(), Register::EAX | Register::RAX)
     });
-    let returns = |function| decode(function).any(|i| i.flow_control() == FlowControl::Return);
+    let returns = |function| {
+        let mut instructions = Decoder::new(64, function, DecoderOptions::NONE).into_iter();
+        instructions.any(|instruction| instruction.flow_control() == FlowControl::Return)
+    };
     passes_result && !function.is_some_and(returns)
 }
 
