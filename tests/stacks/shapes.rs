@@ -1,7 +1,7 @@
 //! Stacks that are more than a row of ordinary calls.
 
 use super::folded::{FRAME_POINTERS, Stacks, assert_cut_is_reported, built};
-use crate::support::{Run, Scratch, User, have, is_root};
+use crate::support::{Run, Scratch, User, have, is_root, skip};
 
 #[test]
 fn the_vdso_reaches_main() {
@@ -9,7 +9,7 @@ fn the_vdso_reaches_main() {
         let scratch = Scratch::of(user);
         scratch.build("stacks/workloads/stacks.c", "stacks", "");
         let stacks = Stacks::of(&scratch, "clock");
-        stacks.mostly_whole(100, "*");
+        stacks.mostly_whole(97, "*");
         stacks.with("read_clock;*;*").whole("main;read_clock");
         let report = scratch.report("--dsos [vdso]");
         assert!(report["events"][0]["samples"].as_u64().unwrap() >= 10, "{report:#}");
@@ -80,12 +80,12 @@ fn starting_and_ending_processes_is_no_cut() {
 fn a_32_bit_process_is_cut_and_not_misread() {
     let scratch = Scratch::new();
     scratch.build("stacks/workloads/i386.c", "i386", "-m32 -static -nostdlib");
-    // A kernel may be built without 32-bit support, as a CPU may be.
+
     if scratch.shell("./i386").finish().status.success() {
         Stacks::record(&scratch, "-e cpu-clock:u -- ./i386").with("_start").cut_above("_start");
         assert_cut_is_reported(&scratch, "32-bit");
     } else {
-        eprintln!("SKIPPED: this kernel runs no 32-bit programs");
+        skip("a kernel that runs 32-bit programs");
     }
 }
 

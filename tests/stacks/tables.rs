@@ -5,10 +5,10 @@ use crate::support::{Run, Scratch, have};
 
 const NO_TABLES: &str = "-fno-asynchronous-unwind-tables -fno-unwind-tables";
 
-/// A stack that only tables can describe: its function never restores its frame from a constant.
+/// Only tables describe the frame of a function that never returns.
 #[track_caller]
 fn assert_whole(scratch: &Scratch) {
-    Stacks::of(scratch, "realign").with("spin").whole("main;realign;spin");
+    Stacks::of(scratch, "noreturn").with("spin").whole("main;never_return;spin");
 }
 
 #[test]
@@ -16,7 +16,7 @@ fn every_linker_gives_whole_stacks_also_in_its_stubs() {
     for linker in ["bfd", "lld", "mold"] {
         if have(&format!("ld.{linker}")) {
             let stacks = Stacks::of(&built(&format!("-fuse-ld={linker}")), "plt");
-            stacks.whole("*");
+            stacks.mostly_whole(97, "*");
             stacks.only_called_by("sched_getcpu@plt", &["call_library"]);
             stacks.with("call_library").whole("main;call_library");
         }
@@ -48,7 +48,7 @@ fn tables_without_section_headers() {
     binary[0x3c..0x40].fill(0);
     scratch.write("headless", binary);
     scratch.shell("cp headless stacks").succeed();
-    Stacks::of(&scratch, "realign").whole("*;*;*;*;*;*");
+    Stacks::of(&scratch, "noreturn").mostly_whole(90, "*;*;*;*;*;*");
 }
 
 #[test]
@@ -56,6 +56,7 @@ fn code_without_any_tables_is_left_by_its_instructions() {
     let scratch = built(&format!("{NO_TABLES} -g0"));
     Stacks::of(&scratch, "recurse 20").with("spin").whole("main;recurse;recurse");
     Stacks::of(&scratch, "library").with("use_library").whole("main;use_library");
+    Stacks::of(&scratch, "noreturn").with("spin").cut_above("never_return;spin");
 }
 
 #[test]

@@ -113,6 +113,11 @@ NOINLINE void realign(int size) {
     KEEP_FRAME();
 }
 
+NOINLINE void never_return(void) {
+    spin();
+    exit(0);
+}
+
 NOINLINE void call_library(void) {
     REPEAT(100000) ESCAPE(sched_getcpu());
 }
@@ -181,7 +186,6 @@ NOINLINE void in_coroutine(void) {
 int main(int count, char **arguments) {
     int number = count > 2 ? atoi(arguments[2]) : 0;
 #define ON(name) if (strcmp(arguments[1], name) == 0)
-    ON("plain") outer();
     ON("clock") read_clock();
     ON("signal") interrupted(0);
     ON("altstack") interrupted(SA_ONSTACK);
@@ -193,6 +197,7 @@ int main(int count, char **arguments) {
     ON("large-thread") start_thread_with(hold_large);
     ON("mixed") passed_over();
     ON("realign") realign(count * 100);
+    ON("noreturn") never_return();
     ON("plt") call_library();
     ON("library") use_library();
     ON("thread") start_thread_with(outer);
