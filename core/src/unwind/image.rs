@@ -45,6 +45,7 @@ impl Image {
         if !matches!(module.key.kind, ModuleKind::File | ModuleKind::Vdso) {
             return Err(Cut::NoTables);
         }
+        let _phase = tracing::info_span!("record.tables", binary = &*module.name).entered();
         let binary = binaries.open(&module.key).map_err(|_| Cut::NoBinary)?;
         let header =
             FileHeader64::<NativeEndian>::parse(binary.data()).map_err(|_| Cut::Foreign)?;
