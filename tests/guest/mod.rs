@@ -16,10 +16,10 @@ pub fn run_in_guest(scratch: &Scratch, script: &str, cpus: u32, files: &[&str]) 
         skip("QEMU and a kernel, which tests/guest/fetch unpacks");
         return None;
     }
-    // Emulation is slow enough without unpacking debug information.
+    // Emulation is slow enough without unpacking and caching debug information.
     let small = scratch.path("small/selfprof");
     std::fs::create_dir_all(scratch.path("small")).unwrap();
-    Command::new("strip").arg("-go").arg(&small).arg(scratch.binary()).succeed();
+    Command::new("strip").arg("-o").arg(&small).arg(scratch.binary()).succeed();
     let mut guest = Command::new(Path::new(FOLDER).join("run"));
     guest
         .current_dir(scratch.path(""))

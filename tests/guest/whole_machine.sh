@@ -3,6 +3,7 @@
 
 report() {
     name=$1
+    cat /proc/uptime >&2
     shift
     echo "\"$name\":"
     selfprof report --format json "$@"
@@ -10,36 +11,41 @@ report() {
 }
 light='--call-graph none -F 199 -e cpu-clock:u'
 echo 0 > /sys/devices/system/cpu/cpu1/online
+export RAYON_NUM_THREADS=1
 echo '{'
+
+# Runs a command on process $pid, which has mapped its code and waits, and then lets it work.
+cat > meddle <<'END'
+phases say wait second 100 < go | { read -r _ pid; eval "$1" >&2; echo; cat; } > go
+END
+mkfifo go
 
 # One process was there before, and the others start during the recording.
 cp phases earlier
-taskset -c 3 ./earlier first 1e9 &
-selfprof record -a $light -- sh -c 'taskset -c 0 phases second 200; taskset -c 2 phases second 200'
+taskset -c 3 ./earlier wait first 100 wait <> go &
+until grep -q earlier /proc/$!/comm; do sleep 0.1; done
+selfprof record -a $light -- sh -c '
+    echo > go; taskset -c 0 phases second 100; taskset -c 2 phases second 100'
+kill $!
+wait
 report all -s cpu,comm,symbol
 
-# The workload maps its code on a CPU that is not sampled, and then moves.
-selfprof record -C 2 $light -- taskset -c 0 sh -c '
-    mkfifo go
-    phases say wait second 200 < go | { read -r _ pid; taskset -p 4 "$pid" >&2; echo; cat; } > go'
+selfprof record -C 2 $light -- taskset -c 0 sh meddle 'taskset -p 4 $pid'
 report one_cpu -s cpu,comm,symbol
 
-# The workload maps its code before it joins a cgroup, which lies below the one watched.
 mkdir -p /sys/fs/cgroup/watched/below
-selfprof record -G watched $light -- sh -c '
-    phases say wait second 200 < go |
-        { read -r _ pid; echo "$pid" > /sys/fs/cgroup/watched/below/cgroup.procs; echo; cat; } > go'
+selfprof record -G watched $light -- sh meddle '
+    earlier first 100; echo $pid > /sys/fs/cgroup/watched/below/cgroup.procs'
 report cgroup -s comm,symbol
-kill $!
 
-selfprof record -t "$(pgrep '^rcu_(preempt|sched)$')" -e cs/period=1/ --call-graph none -- sleep 0.5
+selfprof record -t "$(pgrep '^rcu_(preempt|sched)$')" -e cs/period=1/ --call-graph none -- sleep 0.3
 report kernel_thread -s comm
 
 # The loop driver is a module, and does its work in kernel threads.
 insmod loop.ko
 truncate -s 32M /tmp/disk
 losetup /dev/loop0 /tmp/disk
-selfprof record -a -F 199 -- dd if=/dev/zero of=/dev/loop0 bs=1M count=32 oflag=direct
+selfprof record -a -F 199 --call-graph fp -- dd if=/dev/zero of=/dev/loop0 bs=1M count=32 oflag=direct
 report module --children -s comm,dso,symbol
 
 selfprof record -C 1 -- true 2> offline || status=$?

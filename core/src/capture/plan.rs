@@ -11,7 +11,7 @@ use crate::sys::perf_setting;
 pub const OFF_CPU_EVENT: &str = "off-cpu";
 
 /// Every record carries these, so that all events share one layout of the trailer.
-const ORIGIN: T = T::IDENTIFIER.union(T::TID).union(T::TIME).union(T::CPU);
+const ORIGIN: T = T::TID.union(T::TIME).union(T::CPU);
 const MAPPINGS: F =
     F::MMAP.union(F::MMAP2).union(F::BUILD_ID).union(F::COMM).union(F::COMM_EXEC).union(F::TASK);
 /// User code, call stack, no flags, no cycles.
@@ -101,9 +101,12 @@ pub(super) fn plan(
         }
     }
     add_tracking(&mut planned, options, cpus);
+    // Ids tell events apart, and the instances that an attach may give a thread twice.
+    let needs_ids = planned.len() > 1 || matches!(options.target, Target::Processes(_));
     for event in &mut planned {
         let attr = &mut event.spec.attr;
         *attr = on_common_clock(*attr);
+        attr.sample_type.set(T::IDENTIFIER, needs_ids);
         attr.flags.set(F::DISABLED, !event.spec.in_group);
         if !attr.sample_type.contains(T::READ) {
             attr.read_format = ReadFormat::TIME_ENABLED | ReadFormat::LOST;

@@ -120,10 +120,7 @@ fn the_default_is_precise_cycles_where_there_is_a_pmu() {
     assert_eq!((attr.frequency(), attr.sample_stack_user), (Some(999), 32768));
     assert!(attr.flags.contains(F::BUILD_ID | F::CONTEXT_SWITCH | F::INHERIT | F::USE_CLOCKID));
     let stored = event.stored_attr().sample_type;
-    assert_eq!(
-        stored,
-        T::IDENTIFIER | T::IP | T::TID | T::TIME | T::CPU | T::PERIOD | T::CALLCHAIN
-    );
+    assert_eq!(stored, T::IP | T::TID | T::TIME | T::CPU | T::PERIOD | T::CALLCHAIN);
     assert_eq!(planned(&[], "", &Options::default())[0].spec.name, "cpu-clock");
 }
 
