@@ -4,6 +4,7 @@
 //! [`EventSpec::open`].
 
 mod asleep;
+pub mod counting;
 mod destination;
 mod ending;
 mod error;

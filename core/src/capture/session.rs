@@ -191,13 +191,14 @@ impl Session<'_> {
         self.sources.disable();
         self.span.end = now();
         self.pipeline.note(Note::new(&self.span));
-        let totals = self.pipeline.finish(self.span.end, self.sources.lost()).map_err(|cause| {
-            Error::Impossible(format!(
-                "cannot write {}: {cause}; what was written before is readable. Make room, or \
+        let totals =
+            self.pipeline.finish(self.span.end, &self.sources.lost()).map_err(|cause| {
+                Error::Impossible(format!(
+                    "cannot write {}: {cause}; what was written before is readable. Make room, or \
                  write less with -z or a lower -F",
-                file.name
-            ))
-        })?;
+                    file.name
+                ))
+            })?;
         self.warnings.extend(totals.warnings);
         let events = self.sources.stored().into_iter().zip(totals.counts.samples);
         Ok(Summary {
@@ -218,7 +219,7 @@ impl Session<'_> {
     }
 }
 
-fn end_workload(child: Child, ending: Ending) -> std::io::Result<Exit> {
+pub(super) fn end_workload(child: Child, ending: Ending) -> std::io::Result<Exit> {
     if ending == Ending::Stopped && child.ends_within(TIME_TO_NOTICE)? {
         return child.wait();
     }

@@ -1,6 +1,8 @@
 //! The open events of a recording: one instance for each event, CPU and watched thing.
 
-use hashbrown::HashSet;
+use std::collections::BTreeMap;
+
+use hashbrown::{HashMap, HashSet};
 
 use super::plan::{Planned, Role, default_events, plan};
 use super::rings::{CpuRing, map_rings};
@@ -13,11 +15,16 @@ use crate::sys::{PerfEvent, Watched};
 /// new thread descends from one that has the events.
 const LOOKS_FOR_NEW_THREADS: usize = 16;
 
+/// Records that found their ring full.
+pub(super) type LostByCpu = BTreeMap<Option<u32>, u64>;
+
 #[derive(Debug)]
 pub(super) struct Sources {
     pub events: Vec<Planned>,
     /// By event.
     instances: Vec<Vec<PerfEvent>>,
+    /// By the instance's id.
+    cpu_of: HashMap<u64, u32>,
     /// Whether threads began while events were being opened, and may have inherited them too.
     pub may_overlap: bool,
 }
@@ -54,7 +61,7 @@ impl Sources {
     ) -> Result<(Self, Vec<CpuRing>), Error> {
         let rings = map_rings(&scope.cpus, &events, options.ring_bytes)?;
         let instances = events.iter().map(|_| Vec::new()).collect();
-        let mut sources = Self { events, instances, may_overlap: false };
+        let mut sources = Self { events, instances, cpu_of: HashMap::new(), may_overlap: false };
         let mut seen = HashSet::new();
         for watched in &scope.watched {
             sources.open_on(watched, &rings)?;
@@ -104,6 +111,7 @@ impl Sources {
                     Err(error) if error.raw_os_error() == Some(libc::ENODEV) => return Ok(()),
                     result => result.map_err(Error::failed_to("attach an event to its ring"))?,
                 }
+                self.cpu_of.insert(instance.id(), *cpu);
                 instances.push(instance);
                 if !in_group {
                     leader = instances.last_mut();
@@ -156,14 +164,19 @@ impl Sources {
         self.instances.iter_mut().flatten().for_each(|instance| drop(instance.disable()));
     }
 
-    /// Records that found their ring full. The kernel reports them in the ring only with the next
-    /// record that fits, which may never come.
-    pub fn lost(&self) -> u64 {
-        let counting = self.events.iter().zip(&self.instances);
-        let counting =
-            counting.filter(|(event, _)| event.spec.attr.read_format.contains(ReadFormat::LOST));
-        let lost = |instance: &PerfEvent| instance.read(&mut [0; 3]).ok()?.get(2).copied();
-        counting.flat_map(|(_, instances)| instances).filter_map(lost).sum()
+    /// The events' own counts. In a ring the kernel reports a loss only with the next record that
+    /// fits, which may never come.
+    pub fn lost(&self) -> LostByCpu {
+        let mut lost = LostByCpu::new();
+        for (event, instances) in self.events.iter().zip(&self.instances) {
+            let counts = event.spec.attr.read_format.contains(ReadFormat::LOST);
+            for instance in instances.iter().filter(|_| counts) {
+                if let Ok(&[_value, _time, count]) = instance.read(&mut [0; 3]) {
+                    *lost.entry(self.cpu_of.get(&instance.id()).copied()).or_default() += count;
+                }
+            }
+        }
+        lost
     }
 
     /// Nanoseconds that a launched command and its descendants have run, until all have ended.

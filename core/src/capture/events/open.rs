@@ -65,6 +65,11 @@ impl EventSpec {
         let event = self.name.clone();
         let reason = match errno(error) {
             Errno::ESRCH => return Error::Gone,
+            Errno::ENOENT if matches!(watched, Watched::Cgroup(_)) && !self.is_hardware() => {
+                "the cgroup is gone, or lacks the perf_event controller, which it gets once any \
+                 controller is switched on: `echo +pids > /sys/fs/cgroup/cgroup.subtree_control`"
+                    .into()
+            }
             Errno::ENOENT | Errno::EOPNOTSUPP | Errno::ENODEV | Errno::EINVAL | Errno::E2BIG => {
                 return Error::Unsupported { event, reason: self.why_unsupported(error) };
             }

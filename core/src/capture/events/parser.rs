@@ -12,6 +12,9 @@ use crate::capture::Error;
 use crate::event::{AttrFlags, EventType, ReadFormat, SampleType, TracepointFormat};
 use crate::sys::Tracefs;
 
+/// An event, with its PMU and the term that selects it there.
+type Candidate<'a> = (EventSpec, Option<&'a Pmu>, &'a str);
+
 /// Turns text into events, by what a machine says that it has.
 #[derive(Debug)]
 pub struct EventParser {
@@ -126,12 +129,12 @@ impl EventParser {
         })
     }
 
-    /// What `head` stands for: events, each with its PMU and the term that selects it there.
+    /// What `head` stands for.
     fn candidates<'a>(
         &'a self,
         head: &'a str,
         has_terms: bool,
-    ) -> Result<Vec<(EventSpec, Option<&'a Pmu>, &'a str)>, String> {
+    ) -> Result<Vec<Candidate<'a>>, String> {
         let on = |pmu: &'a Pmu, selector| {
             let event = EventSpec { cpus: pmu.cpus(), ..EventSpec::numbered("", pmu.kind, 0) };
             (event, Some(pmu), selector)

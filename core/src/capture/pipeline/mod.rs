@@ -29,7 +29,7 @@ use self::rewrite::{Counts, Rewriter};
 use self::write::Writing;
 use super::plan::{Planned, Role};
 use super::rings::CpuRing;
-use super::sources::Sources;
+use super::sources::{LostByCpu, Sources};
 use crate::binary::Binaries;
 use crate::event::{Attr, ByteOrder, Decoder, Origin, Record, encode_record};
 use crate::perfdata::{Note, RecorderWarning, Writer};
@@ -181,27 +181,27 @@ impl Pipeline {
 
     /// Empties the rings and every stage, and completes the file. The events were stopped at
     /// `end`, and had lost `counted_lost` records by their own count.
-    pub fn finish(self, end: u64, counted_lost: u64) -> io::Result<Totals> {
+    pub fn finish(self, end: u64, counted_lost: &LostByCpu) -> io::Result<Totals> {
         drop((self.halt, self.description, self.to_order));
         let given_up = self.drains.into_iter().map(join).fold(GivenUp::default(), GivenUp::plus);
-        let Ordered { lost, last_time } = join(self.order).finish(end);
+        let Ordered { mut lost, last_time } = join(self.order).finish(end);
         let empty = Counts::new(self.layout.events.len());
         let counts = self.unwinders.into_iter().map(join).fold(empty, Counts::plus);
         let kept = join(self.keep);
         drop(self.to_writer);
         let mut writer = join(self.write)?;
 
-        let reported_lost = lost.saturating_sub(given_up.switches);
-        if counted_lost > reported_lost {
-            let mut record = Vec::new();
-            let lost = Record::Lost { id: 0, count: counted_lost - reported_lost };
-            self.layout.encode(
-                Origin { time: end.max(last_time), ..Origin::default() },
-                &lost,
-                &mut record,
-            );
-            writer.write_records(&record)?;
+        let mut records = Vec::new();
+        for (&cpu, &counted) in counted_lost {
+            let reported = lost.entry(cpu).or_default();
+            if counted > *reported {
+                let origin = Origin { time: end.max(last_time), cpu, ..Origin::default() };
+                let unreported = Record::Lost { id: 0, count: counted - *reported };
+                self.layout.encode(origin, &unreported, &mut records);
+                *reported = counted;
+            }
         }
+        writer.write_records(&records)?;
         let mut warnings: Vec<_> = given_up.warning().into_iter().chain(kept.warnings).collect();
         let mut events = self.layout.events.iter().zip(&counts.samples);
         if events.any(|(event, samples)| event.role == Role::OffCpu && *samples == 0) {
@@ -209,13 +209,7 @@ impl Pipeline {
         }
         warnings.iter().try_for_each(|text| writer.write_note(&warning(text)))?;
         let bytes = writer.finish(kept.build_ids)?;
-        Ok(Totals {
-            counts,
-            lost_in_ring: counted_lost.max(reported_lost),
-            given_up,
-            bytes,
-            warnings,
-        })
+        Ok(Totals { counts, lost_in_ring: lost.values().sum(), given_up, bytes, warnings })
     }
 }
 

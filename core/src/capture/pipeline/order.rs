@@ -18,6 +18,7 @@ use super::rewrite::{Job, Step};
 use super::write::Writing;
 use crate::binary::Binaries;
 use crate::capture::plan::Role;
+use crate::capture::sources::LostByCpu;
 use crate::event::{CpuMode, Record};
 use crate::process::Machine;
 
@@ -35,8 +36,8 @@ pub(super) struct Outlets {
 }
 
 pub(super) struct Ordered {
-    /// The sum of the `LOST` records.
-    pub lost: u64,
+    /// The sums of the kernel's `LOST` records.
+    pub lost: LostByCpu,
     pub last_time: u64,
 }
 
@@ -69,7 +70,7 @@ impl Sequencer {
             duplicates: may_overlap.then(Duplicates::default),
             steps: Vec::new(),
             step_bytes: 0,
-            ordered: Ordered { lost: 0, last_time: 0 },
+            ordered: Ordered { lost: LostByCpu::new(), last_time: 0 },
         }
     }
 
@@ -150,8 +151,8 @@ impl Sequencer {
             }
             return;
         }
-        if let Record::Lost { count, .. } = record {
-            self.ordered.lost += count;
+        if let Record::Lost { id: 1.., count } = record {
+            *self.ordered.lost.entry(origin.cpu).or_default() += count;
         }
         if let Some(mapping) = self.machine.apply(&record)
             && let Record::Mmap(mmap) = &record

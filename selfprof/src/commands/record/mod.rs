@@ -1,6 +1,6 @@
 //! `record`, and the parts of it that other commands use.
 
-mod event_flags;
+pub mod event_flags;
 pub mod flags;
 mod summary;
 pub mod target_flags;
