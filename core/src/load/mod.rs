@@ -21,6 +21,7 @@ pub use catalog::{
 };
 pub use filters::Filters;
 pub use loader::{LoadError, LoadOptions, Loader};
+pub use phase::{PhaseSpan, PhaseSpans};
 pub use quality::Quality;
 pub use recording::{LoadedBranch, LoadedSample, Recording, Sink};
 pub use time_range::TimeRanges;

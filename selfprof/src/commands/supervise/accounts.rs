@@ -1,0 +1,116 @@
+//! Joins what the profiler says of its phases with what was seen from outside.
+
+use std::path::Path;
+
+use selfprof_core::analysis::flat::{self, FlatOptions, SortKey};
+use selfprof_core::load::{PhaseSpan, Quality};
+
+use super::observed::hottest_first;
+use super::outcome::{Outcome, OuterEvent, Phase, ProcessCost, Workload};
+use super::watch::WatchedRun;
+use crate::input::{Needs, ReadingArgs};
+use crate::output::{count, what_was_sampled};
+
+const FUNCTIONS_LISTED: usize = 10;
+
+/// Adds a process's phases and costs.
+pub fn add(outcome: &mut Outcome, run: &WatchedRun) {
+    let WatchedRun { ended, ledger, observed, .. } = run;
+    outcome.phases.extend((0..ledger.totals.len()).map(|index| phase(run, index)));
+    let in_phases: u64 = ledger.totals.iter().map(|totals| totals.cpu_ns).sum();
+    // The kernel's sum over threads may lag their own clocks by a moment.
+    let cpu_ns = ended.cpu_ns.max(in_phases);
+    let process = ProcessCost {
+        name: run.stage.name(),
+        wall_ns: ended.wall_ns(),
+        cpu_ns,
+        unattributed_cpu_ns: cpu_ns - in_phases,
+        page_faults: ended.page_faults,
+        peak_rss_bytes: ended.peak_rss_bytes.max(ledger.peak_rss_bytes),
+    };
+    let profiler = &mut outcome.profiler;
+    profiler.cpu_ns += process.cpu_ns;
+    profiler.unattributed_cpu_ns += process.unattributed_cpu_ns;
+    profiler.peak_rss_bytes = profiler.peak_rss_bytes.max(process.peak_rss_bytes);
+    profiler.processes.push(process);
+
+    let disturbance = &mut outcome.disturbance;
+    let functions = observed.functions.values().flatten();
+    disturbance.outer_samples += functions.map(|function| function.samples).sum::<u64>();
+    disturbance.bookkeeping_ns += ledger.bookkeeping_ns;
+    disturbance.outer_cpu_ns += run.outer_cpu_ns;
+
+    for OuterEvent { name, samples } in &observed.events {
+        match outcome.outer_events.iter_mut().find(|event| event.name == *name) {
+            Some(event) => event.samples += samples,
+            None => outcome.outer_events.push(OuterEvent { name: name.clone(), samples: *samples }),
+        }
+    }
+    if observed.lost > 0 {
+        outcome.warnings.push(format!(
+            "the outer recorder lost {} records of `{}`, so its samples, switches and hits are too \
+             few; its CPU times are not affected. Lower --outer-freq",
+            count(observed.lost),
+            run.stage.name()
+        ));
+    }
+}
+
+fn phase(run: &WatchedRun, index: usize) -> Phase {
+    let (name, totals) = (&run.ledger.spans.names[index], run.ledger.totals[index]);
+    let functions = run.observed.functions.get(name).map_or(&[][..], Vec::as_slice);
+    let pauses = || run.observed.pauses.iter().filter(|pause| pause.phase == *name);
+    let paused =
+        |preempted| pauses().filter(|it| it.preempted == preempted).map(|it| it.length).sum();
+    Phase {
+        name: name.clone(),
+        wall_ns: covered(run.ledger.spans.spans.iter().filter(|span| span.phase == index)),
+        cpu_ns: totals.cpu_ns,
+        blocked_ns: paused(false),
+        preempted_ns: paused(true),
+        page_faults: totals.page_faults,
+        switches: pauses().count() as u64,
+        bytes: totals.bytes,
+        records: totals.records,
+        samples: functions.iter().map(|function| function.samples).sum(),
+        top: functions.iter().take(FUNCTIONS_LISTED).cloned().collect(),
+    }
+}
+
+/// The length of the spans' union.
+fn covered<'a>(spans: impl Iterator<Item = &'a PhaseSpan>) -> u64 {
+    let mut spans: Vec<_> = spans.map(|span| (span.start, span.end)).collect();
+    spans.sort_unstable();
+    let mut reached = 0;
+    let gains = spans.into_iter().map(|(start, end)| {
+        let gain = end.saturating_sub(start.max(reached));
+        reached = reached.max(end);
+        gain
+    });
+    gains.sum()
+}
+
+/// The hottest functions of the inner recording, and what it lacks.
+pub fn workload(recording: &Path) -> anyhow::Result<(Option<Workload>, Quality)> {
+    let profile = ReadingArgs::default().open(recording, Needs::default())?.load()?.profile;
+    let options = FlatOptions { keys: vec![SortKey::Symbol], ..FlatOptions::default() };
+    let workload = profile.events.first().map(|event| {
+        let rows = flat::rows(&profile, event, &options).into_iter();
+        let mut top = hottest_first(rows.map(|row| (row.values[0].to_string(), row.own.samples)));
+        top.truncate(FUNCTIONS_LISTED);
+        Workload { description: what_was_sampled(event), samples: event.total.samples, top }
+    });
+    Ok((workload, profile.recording.quality))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_side_by_side_count_once() {
+        let spans = [(1, 10, 20), (2, 15, 30), (3, 16, 18), (1, 40, 41)]
+            .map(|(tid, start, end)| PhaseSpan { tid, start, end, phase: 0 });
+        assert_eq!(covered(spans.iter()), 21);
+    }
+}

@@ -1,0 +1,201 @@
+//! A supervision from start to end.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+use selfprof_core::load::Quality;
+use selfprof_core::sys::{Launch, Stream};
+use tempfile::TempDir;
+
+use super::outcome::Outcome;
+use super::overhead::{self, Bench};
+use super::process::{Limits, Orphans};
+use super::profiler::Profiler;
+use super::watch::{Outer, Stage, WatchedRun};
+use super::{Args, accounts, built_in, findings, ring, sweep, timeline};
+use crate::commands::record::stop_on_signals;
+use crate::input::open_reader;
+use crate::output::{Format, WrongUsage};
+
+const DEFAULT_RUNS: u32 = 10;
+const DEFAULT_BUDGET_PERCENT: f64 = 2.0;
+
+/// The names of the files that `--keep` saves.
+const INNER: &str = "inner.data";
+const REPORT_TEXT: &str = "report.txt";
+
+struct Session<'a> {
+    args: &'a Args,
+    profiler: Profiler,
+    limits: Limits,
+    outer: Outer,
+    /// Declared before `scratch`, so that no process still writes there when it is removed.
+    orphans: Orphans,
+    scratch: TempDir,
+    runs: Vec<WatchedRun>,
+    outcome: Outcome,
+}
+
+pub fn supervise(args: &Args) -> anyhow::Result<Outcome> {
+    let mut session = Session::new(args)?;
+    let recording = args.input.clone().unwrap_or_else(|| session.path(INNER));
+    let reader = session.profiler.reader(&args.reader, &recording)?;
+    let workload = match args.command.is_empty() && args.input.is_none() {
+        true => built_in::command()?,
+        false => args.command.clone(),
+    };
+    if args.input.is_none() {
+        session.record(&workload, &recording)?;
+    }
+    if recording.exists() && !session.limits.interrupt.is_requested() {
+        session.report(reader)?;
+    }
+    session.explain(&recording);
+    let wants_runs = args.runs.is_some() || args.budget.is_some() || args.sweep;
+    if wants_runs && session.outcome.failures.is_empty() {
+        session.measure_overhead(&workload);
+    }
+    if session.outcome.failures.is_empty() && session.limits.interrupt.is_requested() {
+        session.outcome.failures.push("the supervisor was interrupted".into());
+    }
+    if session.outcome.failures.is_empty() {
+        session.orphans.spare();
+    }
+    Ok(session.outcome)
+}
+
+impl<'a> Session<'a> {
+    fn new(args: &'a Args) -> anyhow::Result<Self> {
+        if let Some(input) = &args.input {
+            if input == Path::new("-") || input.exists() && !input.is_file() && !input.is_dir() {
+                Err(WrongUsage("--input is read twice, so it must be a file".into()))?;
+            }
+            open_reader(input)?;
+        }
+        let profiler = Profiler::find(args.profiler.as_deref())?;
+        let limits = Limits { timeout: args.timeout, interrupt: stop_on_signals()? };
+        let outer = Outer::new(args, profiler.is_selfprof, limits)?;
+        if let Some(folder) = &args.keep {
+            let advice =
+                || format!("cannot make {}; name another folder with --keep", folder.display());
+            fs::create_dir_all(folder).with_context(advice)?;
+        }
+        // Beside the kept files, so that every recording meets the same disk.
+        let parent = args.keep.clone().unwrap_or_else(std::env::temp_dir);
+        let scratch = tempfile::Builder::new().prefix("selfprof-supervise-").tempdir_in(parent);
+        let scratch = scratch.context("cannot make a temporary folder; set TMPDIR or --keep")?;
+        let mut outcome = Outcome::default();
+        outcome.profiler.program = profiler.path.display().to_string();
+        outcome.disturbance.outer_hertz = args.outer_freq;
+        let orphans = Orphans::adopt()?;
+        Ok(Self { args, profiler, limits, outer, orphans, scratch, runs: Vec::new(), outcome })
+    }
+
+    /// Where a file goes that `--keep` saves.
+    fn path(&self, name: &str) -> PathBuf {
+        self.args.keep.as_deref().unwrap_or(self.scratch.path()).join(name)
+    }
+
+    fn record(&mut self, workload: &[OsString], recording: &Path) -> anyhow::Result<()> {
+        // If the recorder fails, an earlier recording must not pass for its work.
+        if recording.exists() {
+            fs::rename(recording, recording.with_added_extension("old"))?;
+        }
+        let mut launch =
+            self.profiler.recorder(&self.args.sampling.arguments(), recording, workload);
+        if self.args.format != Format::Text {
+            launch.stdout = Stream::Stderr;
+        }
+        let run = self.watch(Stage::Record, launch)?;
+        // A recorder that comes to its end has the workload's status.
+        let subject = match run.ledger.finished {
+            _ if run.ended.cut.is_some() => "the recording",
+            _ if !recording.exists() => "the recorder",
+            Some(true) if run.ended.exit.code() != 125 => "the workload",
+            Some(_) => "the recorder",
+            None => "the recorder or its workload",
+        };
+        self.conclude(run, subject, "");
+        Ok(())
+    }
+
+    /// Its results are not shown. Its messages are, if it fails.
+    fn report(&mut self, launch: Launch) -> anyhow::Result<()> {
+        let text = tempfile::NamedTempFile::new_in(self.scratch.path())?;
+        let mut messages = tempfile::tempfile_in(self.scratch.path())?;
+        let to = |file: &File| file.try_clone().map(|file| Stream::To(Arc::new(file.into())));
+        let (stdout, stderr) = (to(text.as_file())?, to(&messages)?);
+        let run =
+            self.watch(Stage::Report, Launch { stdin: Stream::Null, stdout, stderr, ..launch })?;
+        text.persist(self.path(REPORT_TEXT))?;
+        let mut said = Vec::new();
+        messages.rewind()?;
+        messages.take(1 << 20).read_to_end(&mut said)?;
+        self.conclude(run, "the reader", &last_words(&String::from_utf8_lossy(&said)));
+        Ok(())
+    }
+
+    fn watch(&self, stage: Stage, launch: Launch) -> anyhow::Result<WatchedRun> {
+        self.outer.watch(stage, launch, &self.path(&format!("outer-{}.data", stage.name())))
+    }
+
+    fn conclude(&mut self, run: WatchedRun, subject: &str, last_words: &str) {
+        if let Some(failure) = run.ended.failure() {
+            self.orphans.kill();
+            let place = match run.ledger.unfinished.join(" and ") {
+                phases if phases.is_empty() => phases,
+                phases => format!(" in {phases}"),
+            };
+            self.outcome.failures.push(format!("{subject} {failure}{place}{last_words}"));
+        }
+        accounts::add(&mut self.outcome, &run);
+        self.runs.push(run);
+    }
+
+    fn explain(&mut self, recording: &Path) {
+        let outcome = &mut self.outcome;
+        let mut quality = Quality::default();
+        match recording.exists().then(|| accounts::workload(recording)) {
+            Some(Ok(found)) => (outcome.workload, quality) = found,
+            Some(Err(error)) => outcome.warnings.push(format!("{error:#}")),
+            None => {}
+        }
+        let drains: Vec<_> = self.runs.iter().flat_map(ring::drains).collect();
+        outcome.ring = ring::summary(&drains, quality.lost_samples);
+        outcome.findings = findings::diagnose(outcome, &self.runs, &drains, &quality);
+        outcome.timeline = Some(timeline::build(&self.runs, drains));
+    }
+
+    fn measure_overhead(&mut self, workload: &[OsString]) {
+        let (args, outcome) = (self.args, &mut self.outcome);
+        let mut settings = vec![args.sampling.arguments()];
+        if args.sweep {
+            settings.extend(
+                sweep::flags().map(|more| [&args.sampling.arguments()[..], &more].concat()),
+            );
+        }
+        let recording = self.scratch.path().join("run.data");
+        let bench = Bench {
+            profiler: &self.profiler,
+            workload,
+            recording: &recording,
+            limits: self.limits,
+        };
+        let (sides, failure) = bench.measure(&settings, args.runs.unwrap_or(DEFAULT_RUNS) as usize);
+        outcome.failures.extend(failure);
+        outcome.overhead = overhead::compare(&sides[0], &sides[1], args.budget);
+        let budget = args.budget.unwrap_or(DEFAULT_BUDGET_PERCENT);
+        outcome.sweep = args.sweep.then(|| sweep::judge(&sides[0], &sides[2..], budget));
+    }
+}
+
+/// The line that says what went wrong, in brackets.
+fn last_words(messages: &str) -> String {
+    let mut lines = messages.lines().filter(|line| !line.trim().is_empty());
+    let line = lines.clone().find(|line| line.starts_with("error")).or_else(|| lines.next_back());
+    line.map(|line| format!(" ({})", line.trim())).unwrap_or_default()
+}

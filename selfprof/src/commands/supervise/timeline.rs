@@ -1,0 +1,82 @@
+//! Phases, drains, switches and probe hits in order of time.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use super::outcome::{Drain, Hit, Span, SwitchKind, Timeline};
+use super::watch::{WAKEUPS, WatchedRun};
+use crate::output::{bytes, cell, duration, printable};
+
+pub fn build(runs: &[WatchedRun], drains: Vec<Drain>) -> Timeline {
+    let start_ns = runs.first().map_or(0, |run| run.ended.exit.started);
+    let mut timeline = Timeline { start_ns, drains, ..Timeline::default() };
+    for WatchedRun { ledger, observed, .. } in runs {
+        timeline.spans.extend(ledger.spans.spans.iter().map(|span| Span {
+            phase: ledger.spans.names[span.phase].clone(),
+            tid: span.tid,
+            start_ns: span.start,
+            end_ns: span.end,
+        }));
+        timeline.threads.extend_from_slice(&observed.threads);
+        timeline.switches.extend_from_slice(&observed.switches);
+        timeline.hits.extend(observed.hits.iter().filter(|hit| hit.event != WAKEUPS).cloned());
+    }
+    timeline.spans.sort_by_key(|span| span.start_ns);
+    timeline
+}
+
+/// Not a table, whose rows would be cut to the terminal: this is for a pager and for grep.
+pub fn write(timeline: &Timeline, out: &mut impl Write) -> io::Result<()> {
+    let mut lines: Vec<(u64, i32, String)> = Vec::new();
+    lines.extend(timeline.spans.iter().map(|span| {
+        let length = duration(span.end_ns - span.start_ns);
+        (span.start_ns, span.tid, format!("phase  {} for {length}", span.phase))
+    }));
+    lines.extend(timeline.drains.iter().map(|it| (it.time_ns, it.tid, describe_drain(it))));
+    lines.extend(timeline.hits.iter().map(|it| (it.time_ns, it.tid, describe_hit(it))));
+    lines.extend(timeline.switches.iter().map(|switch| {
+        let verb = match switch.kind {
+            SwitchKind::Runs => "runs",
+            SwitchKind::Blocks => "blocks",
+            SwitchKind::Preempted => "is preempted",
+        };
+        (switch.time_ns, switch.tid, format!("switch {verb}{}", on_cpu(switch.cpu)))
+    }));
+    lines.sort_by_key(|(time, ..)| *time);
+    let names: HashMap<_, _> = timeline.threads.iter().map(|it| (it.tid, &*it.name)).collect();
+    writeln!(out, "{:>10}  {:<22}  what", "ms", "thread")?;
+    for (time, tid, what) in lines {
+        let milliseconds = time.saturating_sub(timeline.start_ns) as f64 / 1e6;
+        let thread = format!("{} {tid}", names.get(&tid).unwrap_or(&"?"));
+        writeln!(out, "{milliseconds:10.3}  {:<22}  {}", printable(&thread), printable(&what))?;
+    }
+    Ok(())
+}
+
+fn describe_drain(drain: &Drain) -> String {
+    let Drain { ring, old_head, new_head, .. } = drain;
+    let mut text = format!(
+        "drain  ring {ring}{}: head {old_head} to {new_head}, {}, {:.1}% full",
+        on_cpu(drain.recorder_cpu).replace(" on", " from"),
+        bytes(drain.bytes),
+        100.0 * drain.fill
+    );
+    text.extend(drain.delay_ns.map(|delay| format!(", {} after the watermark", duration(delay))));
+    text.extend(drain.wakeup_chain.as_ref().map(|it| format!(", woken by {}", chain(it))));
+    text
+}
+
+fn describe_hit(hit: &Hit) -> String {
+    let fields = hit.fields.iter().map(|(name, value)| format!(" {name}={}", cell(value)));
+    let fields: String = fields.collect();
+    format!("event  {}{}:{fields} in {}", hit.event, on_cpu(hit.cpu), chain(&hit.chain))
+}
+
+fn on_cpu(cpu: Option<u32>) -> String {
+    cpu.map(|cpu| format!(" on CPU {cpu}")).unwrap_or_default()
+}
+
+/// A call chain, innermost frame first.
+pub fn chain(frames: &[String]) -> String {
+    frames.join(" ← ")
+}

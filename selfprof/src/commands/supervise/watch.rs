@@ -1,0 +1,153 @@
+//! Runs one of the profiler's processes under the outer recorder.
+
+use std::path::Path;
+use std::sync::mpsc::channel;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Context;
+use nix::sys::resource::{Resource, getrlimit};
+use nix::time::ClockId;
+use nix::unistd::geteuid;
+use selfprof_core::capture::{
+    self, EventParser, EventSpec, Options, Output, Progress, Rate, Stacks, Target,
+};
+use selfprof_core::perfdata::Note;
+use selfprof_core::sys::{Launch, Stop, Watched, online_cpus};
+
+use super::Args;
+use super::ledger::Ledger;
+use super::observed::Observed;
+use super::process::{self, Ended, Limits};
+use crate::phases::{self, Journal};
+
+/// The event that tells how the kernel wakes the threads that drain.
+pub const WAKEUPS: &str = "drain-wakeups";
+
+/// One of the profiler's two processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Record,
+    Report,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Record => "record",
+            Self::Report => "report",
+        }
+    }
+}
+
+/// A process of the profiler, seen from inside and from outside.
+pub struct WatchedRun {
+    pub stage: Stage,
+    pub ended: Ended,
+    pub ledger: Ledger,
+    pub observed: Observed,
+    pub outer_cpu_ns: u64,
+}
+
+/// How to watch.
+pub struct Outer {
+    hertz: u64,
+    extra_events: Vec<EventSpec>,
+    has_journal: bool,
+    limits: Limits,
+}
+
+impl Outer {
+    pub fn new(args: &Args, has_journal: bool, limits: Limits) -> anyhow::Result<Self> {
+        let parser = EventParser::default();
+        let mut extra_events = Vec::new();
+        for list in &args.outer_event {
+            extra_events.extend(parser.parse(list).context("--outer-event")?);
+        }
+        Ok(Self { hertz: args.outer_freq, extra_events, has_journal, limits })
+    }
+
+    /// Runs `launch` to its end, and writes the outer recording to `output`.
+    pub fn watch(
+        &self,
+        stage: Stage,
+        mut launch: Launch,
+        output: &Path,
+    ) -> anyhow::Result<WatchedRun> {
+        let journal = self.has_journal.then(Journal::new).transpose()?;
+        launch
+            .environment
+            .extend(journal.iter().map(|it| (phases::REQUEST.into(), it.request().into())));
+        // The recorder attaches and does not launch, so that the process is ours to wait for.
+        let mut paused = Some(launch.pause().context("cannot start the profiler")?);
+        let pid = paused.as_ref().map_or(0, |it| it.pid());
+        let options = self.options(stage, pid, output)?;
+        let (to_waiter, started) = channel();
+        let (limits, cpu_before) = (self.limits, own_cpu_time()?);
+        let waiter = thread::Builder::new().name("wait".into()).spawn(move || {
+            let ended = process::wait(started.recv()??, limits)?;
+            let ledger = match journal {
+                Some(journal) => Ledger::from_journal(stage, journal.read()?, &ended),
+                None => Ledger::of_one_phase(stage, &ended),
+            };
+            anyhow::Ok((ended, ledger))
+        })?;
+        let mut release = |progress| {
+            if let Some(paused) = paused.take_if(|_| matches!(progress, Progress::Started { .. })) {
+                let _ = to_waiter.send(paused.release());
+            }
+        };
+        let mut waited = None;
+        capture::record_with_last_notes(&options, &Stop::new()?, &mut release, || {
+            let result = waiter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            waited.insert(result).iter().map(|(_, ledger)| Note::new(&ledger.spans)).collect()
+        })
+        .context("the outer recorder")?;
+        let (ended, ledger) = waited
+            .expect("a recording that ends well has asked for its last notes")
+            .context("cannot run the profiler")?;
+        let outer_cpu_ns = (own_cpu_time()? - cpu_before).as_nanos() as u64;
+        let observed = Observed::load(output, &ended)?;
+        Ok(WatchedRun { stage, ended, ledger, observed, outer_cpu_ns })
+    }
+
+    fn options(&self, stage: Stage, pid: i32, output: &Path) -> anyhow::Result<Options> {
+        let parser = EventParser::default();
+        let mut extra_events = self.extra_events.clone();
+        if stage == Stage::Record && self.has_journal {
+            extra_events.extend(wakeups(&parser));
+        }
+        Ok(Options {
+            events: parser.parse("cpu-clock")?,
+            extra_events,
+            rate: Some(Rate::Frequency(self.hertz)),
+            target: Target::Processes(vec![pid]),
+            threads_only: true,
+            ring_bytes: modest_ring()?,
+            output: Output::Path(output.into()),
+            ..Options::default()
+        })
+    }
+}
+
+/// The kernel gives this tracepoint to the woken thread's events too, with the waker's call chain.
+fn wakeups(parser: &EventParser) -> Option<EventSpec> {
+    let event = EventSpec {
+        name: WAKEUPS.into(),
+        stacks: Some(Stacks::FramePointers),
+        filter: Some(r#"comm == "drain""#.into()),
+        ..parser.parse("sched:sched_waking").ok()?.pop()?
+    };
+    event.clone().open(&Watched::Thread(0), None, None).is_ok().then_some(event)
+}
+
+/// A user's recorders share one allowance. Without a `ulimit -l` to go beyond it, an outer ring of
+/// the usual size would leave the inner recorder nothing.
+fn modest_ring() -> std::io::Result<Option<usize>> {
+    let each_cpu = getrlimit(Resource::RLIMIT_MEMLOCK)?.0 / online_cpus()?.len().max(1) as u64;
+    Ok((!geteuid().is_root() && each_cpu < 1 << 20).then_some(128 << 10))
+}
+
+fn own_cpu_time() -> nix::Result<Duration> {
+    ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from)
+}

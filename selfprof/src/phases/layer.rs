@@ -1,0 +1,123 @@
+//! Writes spans and drains to the journal.
+
+use std::fmt::Debug;
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::time::ClockId;
+use nix::unistd::{getpid, gettid};
+use selfprof_core::sys::now;
+use tracing::field::{Field, Visit};
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Metadata};
+use tracing_subscriber::Layer;
+use tracing_subscriber::layer::Context;
+use tracing_subscriber::registry::LookupSpan;
+
+use super::{Entry, Fields, Happening, peak_rss_bytes};
+
+/// The supervised process's end of the journal.
+pub struct Pen {
+    journal: File,
+    bookkeeping_ns: AtomicU64,
+}
+
+impl Pen {
+    pub fn new(journal: File) -> Self {
+        Self { journal, bookkeeping_ns: AtomicU64::new(0) }
+    }
+
+    fn write(&self, what: Happening) {
+        let cpu_ns = read_clock(ClockId::CLOCK_THREAD_CPUTIME_ID);
+        let faults = faults(UsageWho::RUSAGE_THREAD);
+        let entry = Entry { tid: gettid().as_raw(), time: now(), cpu_ns, faults, what };
+        let mut line = serde_json::to_vec(&entry).expect("entries are plain data");
+        line.push(b'\n');
+        // The profiler's own work matters more; the supervisor sees what is missing.
+        let _ = (&self.journal).write_all(&line);
+        let spent = read_clock(ClockId::CLOCK_THREAD_CPUTIME_ID).saturating_sub(cpu_ns);
+        self.bookkeeping_ns.fetch_add(spent, Relaxed);
+    }
+
+    pub fn write_end(&self) {
+        self.write(Happening::End {
+            peak_rss_bytes: peak_rss_bytes(getpid().as_raw()).unwrap_or(0),
+            bookkeeping_ns: self.bookkeeping_ns.load(Relaxed),
+            faults: faults(UsageWho::RUSAGE_SELF),
+            cpu_ns: read_clock(ClockId::CLOCK_PROCESS_CPUTIME_ID),
+        });
+    }
+}
+
+fn read_clock(clock: ClockId) -> u64 {
+    clock.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
+}
+
+fn faults(who: UsageWho) -> u64 {
+    getrusage(who).map_or(0, |usage| (usage.minor_page_faults() + usage.major_page_faults()) as u64)
+}
+
+pub struct JournalLayer(pub Arc<Pen>);
+
+impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JournalLayer {
+    fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
+        match metadata.is_span() {
+            true => matches!(metadata.name().split_once('.'), Some(("record" | "report", _))),
+            false => metadata.target() == "ring",
+        }
+    }
+
+    fn on_new_span(&self, values: &Attributes, id: &Id, context: Context<S>) {
+        let mut fields = Fields::default();
+        values.record(&mut fields);
+        context.span(id).inspect(|span| span.extensions_mut().insert(fields));
+    }
+
+    fn on_record(&self, id: &Id, values: &Record, context: Context<S>) {
+        if let Some(span) = context.span(id)
+            && let Some(fields) = span.extensions_mut().get_mut::<Fields>()
+        {
+            values.record(fields);
+        }
+    }
+
+    fn on_enter(&self, id: &Id, context: Context<S>) {
+        context.span(id).inspect(|span| self.0.write(Happening::Enter(span.name().into())));
+    }
+
+    fn on_exit(&self, id: &Id, context: Context<S>) {
+        if let Some(span) = context.span(id) {
+            // Taken, so that a span that is entered twice counts its bytes once.
+            let fields = span.extensions_mut().get_mut::<Fields>().map(std::mem::take);
+            self.0.write(Happening::Leave(fields.unwrap_or_default()));
+        }
+    }
+
+    fn on_event(&self, event: &Event, _: Context<S>) {
+        let mut fields = Fields::default();
+        event.record(&mut fields);
+        self.0.write(Happening::Drain(fields, nix::sched::sched_getcpu().ok().map(|it| it as u32)));
+    }
+}
+
+impl Visit for Fields {
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.0.insert(field.name().into(), value.into());
+    }
+
+    fn record_i64(&mut self, field: &Field, value: i64) {
+        self.0.insert(field.name().into(), value.into());
+    }
+
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.0.insert(field.name().into(), value.into());
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        self.record_str(field, &format!("{value:?}"));
+    }
+}
