@@ -1,0 +1,70 @@
+//! Credits instructions to lines of source.
+
+use std::collections::BTreeMap;
+
+use super::{Figures, InlinedFrame, Instruction, Line, SourceState};
+use crate::binary::ModuleKey;
+use crate::symbol::{Source, SourceFrame, Sources, is_library_source};
+
+const TAB_COLUMNS: usize = 4;
+
+/// Gives an instruction the user's own line among `frames`, and the whole chain.
+pub(super) fn credit(instruction: &mut Instruction, frames: &[SourceFrame]) {
+    let located = || frames.iter().filter(|it| it.file.is_some() && it.line.is_some());
+    let is_own = |frame: &&SourceFrame| !frame.file.as_deref().is_some_and(is_library_source);
+    if let Some(frame) = located().find(is_own).or_else(|| located().next_back()) {
+        (instruction.file, instruction.line) = (frame.file.as_deref().map(String::from), frame.line);
+    }
+    if frames.len() > 1 {
+        let plain = |frame: &SourceFrame| InlinedFrame {
+            symbol: frame.name.to_string(),
+            file: frame.file.as_deref().map(String::from),
+            line: frame.line,
+        };
+        instruction.inlined = frames.iter().map(plain).collect();
+    }
+}
+
+/// The lines of `instructions`; says in `warnings` which files are missing or have changed.
+pub(super) fn sum(
+    instructions: &[Instruction],
+    sources: &Sources,
+    module: &ModuleKey,
+    warnings: &mut Vec<String>,
+) -> Vec<Line> {
+    let Some(own_file) = instructions.iter().find_map(|it| it.file.as_ref()) else {
+        return Vec::new();
+    };
+    let mut sums = BTreeMap::<_, Figures>::new();
+    for Instruction { file, line, figures, .. } in instructions {
+        let order = (file.is_none(), file.as_ref() != Some(own_file));
+        sums.entry((order, file, *line)).or_default().add(figures);
+    }
+    sums.retain(|(_, file, _), sum| file.is_some() || sum.0.iter().any(|it| *it != Default::default()));
+    let mut warned_of = None;
+    let lines = sums.into_iter().map(|((_, file, line), figures)| {
+        let source = file.as_ref().zip(line).map(|(file, line)| sources.line(module, file, line));
+        let (text, source_state, problem) = match &source {
+            None => (None, None, None),
+            Some(Source::Found(text)) => (Some(&**text), Some(SourceState::Found), None),
+            Some(Source::Missing(why)) => (None, Some(SourceState::Missing), Some(why.to_string())),
+            Some(Source::Changed(_)) => {
+                let file = file.as_deref().unwrap_or_default();
+                let why = format!(
+                    "{file} has changed since the build; name a folder that has the build's \
+                     version with --source-dir"
+                );
+                (None, Some(SourceState::Changed), Some(why))
+            }
+        };
+        if let Some(why) = problem.filter(|_| warned_of != Some(file)) {
+            warned_of = Some(file);
+            warnings.push(format!("no source text: {why}"));
+        }
+        let margin = text.unwrap_or_default().chars().take_while(|it| it.is_whitespace());
+        let indent = margin.map(|it| if it == '\t' { TAB_COLUMNS } else { 1 }).sum();
+        let source = text.map(|text| text.trim().to_owned());
+        Line { file: file.clone(), line, source, source_state, indent, figures }
+    });
+    lines.collect()
+}
