@@ -72,7 +72,8 @@ impl<'a> Annotator<'a> {
         }
         let graph = graph.ok();
         let (events, figures) = samples.count(profile, &decoded, graph.as_deref(), &mut warnings);
-        let branching = branching::of(&decoded, &profile.events, |it| address_in(catalog, module.id, it));
+        let branching =
+            branching::of(&decoded, &profile.events, |it| address_in(catalog, module.id, it));
         let mut texts = texts.into_iter();
         let instruction = |(index, (figures, branching)): (usize, _)| Instruction {
             address: decoded[index].address,
@@ -90,7 +91,10 @@ impl<'a> Annotator<'a> {
         if let Ok(Code { names, .. }) = code {
             let addresses: Vec<_> = decoded.iter().map(|it| ElfAddress(it.address)).collect();
             let resolved = names.resolve(&addresses, Detail::Lines);
-            instructions.iter_mut().zip(resolved).for_each(|(it, at)| lines::credit(it, &at.frames));
+            instructions
+                .iter_mut()
+                .zip(resolved)
+                .for_each(|(it, at)| lines::credit(it, &at.frames));
         }
         let lines = lines::sum(&instructions, self.sources, &module.key, &mut warnings);
         if let (Ok(Code { names, .. }), []) = (code, &lines[..]) {

@@ -36,7 +36,8 @@ pub(super) fn of(
         tally.timed += branch.timed;
         tally.cycles += branch.cycles;
     }
-    let always_leave = |index: &usize| !matches!(instructions[*index].flow, Flow::Next | Flow::Branch);
+    let always_leave =
+        |index: &usize| !matches!(instructions[*index].flow, Flow::Next | Flow::Branch);
     let exits: Vec<usize> = (0..instructions.len()).filter(always_leave).collect();
     let exits_before = |index: usize| exits.partition_point(|exit| *exit < index);
     let unfiltered = events.iter().filter(|it| it.attr.branch_sample_type & ALL_BRANCHES != 0);

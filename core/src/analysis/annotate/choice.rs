@@ -65,7 +65,8 @@ pub fn choose(profile: &Profile, name: Option<&str>) -> Result<Choice, ChoiceErr
         remarks.push(format!("{name} is inlined into {}, which is shown", catalog[function].name));
     }
     if sampled.len() > 1 {
-        let describe = |id: &FunctionId| format!("{} in {}", catalog[*id].name, catalog.module_of(*id).name);
+        let describe =
+            |id: &FunctionId| format!("{} in {}", catalog[*id].name, catalog.module_of(*id).name);
         let others: Vec<_> = sampled[1..].iter().take(OTHERS_LISTED).map(describe).collect();
         remarks.push(format!(
             "{} functions match {name}, and the hottest is shown; give a full name or --dsos for \

@@ -32,7 +32,9 @@ impl Code {
     pub fn extent(&self, address: u64) -> Option<Range<u64>> {
         let symbol = self.names.function_at(ElfAddress(address));
         let named = symbol.map(|it| it.start.0..it.start.0.saturating_add(it.size));
-        named.filter(|it| it.contains(&address)).or_else(|| self.names.extent_at(ElfAddress(address)))
+        named
+            .filter(|it| it.contains(&address))
+            .or_else(|| self.names.extent_at(ElfAddress(address)))
     }
 
     /// The function around `address`, or why it cannot be read.
@@ -47,7 +49,8 @@ impl Code {
             return Err("the function is larger than 2 MiB");
         }
         let bytes = self.names.binary().bytes_at(ElfAddress(extent.start));
-        let bytes = bytes.and_then(|it| it.get(..size as usize)).ok_or("its file lacks the code")?;
+        let bytes =
+            bytes.and_then(|it| it.get(..size as usize)).ok_or("its file lacks the code")?;
         let mut instructions = decoder.decode(bytes, extent.start);
         for instruction in &mut instructions {
             if let Some(Slot::Address(target)) = self.slot_of(instruction) {

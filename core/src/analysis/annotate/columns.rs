@@ -22,13 +22,16 @@ impl<'a> Columns<'a> {
 
     /// The largest part of the function, recorded or likely, in any event.
     pub fn share(&self, figures: &Figures) -> f64 {
-        let recorded = |(event, it): (&AnnotatedEvent, &Counts)| part(it.period, event.counts.period);
+        let recorded =
+            |(event, it): (&AnnotatedEvent, &Counts)| part(it.period, event.counts.period);
         self.events.iter().zip(&figures.0).map(recorded).fold(self.heat(figures), f64::max)
     }
 
     fn heat(&self, figures: &Figures) -> f64 {
         let events = self.events.iter().zip(&figures.0);
-        events.map(|(event, it)| part(it.likely_period, event.counts.likely_period)).fold(0.0, f64::max)
+        events
+            .map(|(event, it)| part(it.likely_period, event.counts.likely_period))
+            .fold(0.0, f64::max)
     }
 
     pub fn headings(&self, subject: &str) -> Vec<Row> {
@@ -47,7 +50,8 @@ impl<'a> Columns<'a> {
 
     pub fn row(&self, kind: RowKind, figures: Option<&Figures>, text: &str) -> Row {
         let mut counts = figures.iter().flat_map(|figures| &figures.0);
-        let cells = self.join(|event| counts.next().map(|it| cells(event, it, kind)).unwrap_or_default());
+        let cells =
+            self.join(|event| counts.next().map(|it| cells(event, it, kind)).unwrap_or_default());
         let heat = figures.filter(|_| kind != RowKind::Block).map_or(0.0, |it| self.heat(it));
         Row { kind, text: format!("{cells}{text}").trim_end().into(), heat }
     }

@@ -69,7 +69,8 @@ fn share(from: u64, weight: Weight, candidates: &[Candidate], moves: &mut Vec<Mo
     let total: f64 = candidates.iter().map(|(_, odds)| odds).sum();
     let parts = divide(weight.samples, candidates.iter().map(|(_, odds)| *odds));
     let periods = divide(weight.period, parts.iter().map(|samples| *samples as f64));
-    for ((&(to, odds), likely_samples), likely_period) in candidates.iter().zip(parts).zip(periods) {
+    for ((&(to, odds), likely_samples), likely_period) in candidates.iter().zip(parts).zip(periods)
+    {
         let guessed_samples = if odds < SURE * total { likely_samples } else { 0 };
         let counts = Counts { likely_samples, likely_period, guessed_samples, ..Counts::default() };
         moves.extend((counts != Counts::default()).then_some(Move { from, to, counts }));
@@ -113,7 +114,12 @@ impl Estimator<'_> {
     }
 
     /// How often each of `predecessors` leads to an instruction.
-    fn arrivals(&mut self, graph: &Graph, to: usize, predecessors: Vec<usize>) -> Vec<(usize, f64)> {
+    fn arrivals(
+        &mut self,
+        graph: &Graph,
+        to: usize,
+        predecessors: Vec<usize>,
+    ) -> Vec<(usize, f64)> {
         let runs = self.runs(graph);
         let address = |index: usize| graph.instructions[index].address;
         let seen = |from: usize| self.recorded.taken.contains(&(address(from), address(to)));

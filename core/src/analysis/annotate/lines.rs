@@ -13,7 +13,8 @@ pub(super) fn credit(instruction: &mut Instruction, frames: &[SourceFrame]) {
     let located = || frames.iter().filter(|it| it.file.is_some() && it.line.is_some());
     let is_own = |frame: &&SourceFrame| !frame.file.as_deref().is_some_and(is_library_source);
     if let Some(frame) = located().find(is_own).or_else(|| located().next_back()) {
-        (instruction.file, instruction.line) = (frame.file.as_deref().map(String::from), frame.line);
+        (instruction.file, instruction.line) =
+            (frame.file.as_deref().map(String::from), frame.line);
     }
     if frames.len() > 1 {
         let plain = |frame: &SourceFrame| InlinedFrame {
@@ -40,7 +41,9 @@ pub(super) fn sum(
         let order = (file.is_none(), file.as_ref() != Some(own_file));
         sums.entry((order, file, *line)).or_default().add(figures);
     }
-    sums.retain(|(_, file, _), sum| file.is_some() || sum.0.iter().any(|it| *it != Default::default()));
+    sums.retain(|(_, file, _), sum| {
+        file.is_some() || sum.0.iter().any(|it| *it != Default::default())
+    });
     let mut warned_of = None;
     let lines = sums.into_iter().map(|((_, file, line), figures)| {
         let source = file.as_ref().zip(line).map(|(file, line)| sources.line(module, file, line));

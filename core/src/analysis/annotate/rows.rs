@@ -72,7 +72,8 @@ impl Annotation {
     /// Its warnings are left to the view.
     pub fn rows(&self, options: RowOptions) -> Vec<Row> {
         let columns = Columns::new(self);
-        let mut rows = vec![Row::plain(RowKind::Heading, format!("{} in {}", self.symbol, self.dso))];
+        let mut rows =
+            vec![Row::plain(RowKind::Heading, format!("{} in {}", self.symbol, self.dso))];
         rows.extend(self.events.iter().map(|it| Row::plain(RowKind::Note, describe(it))));
         for section in [self.line_rows(&columns, options), self.listing(&columns, options)] {
             rows.extend((!section.is_empty()).then(|| Row::plain(RowKind::Note, "")));
@@ -106,7 +107,8 @@ impl Annotation {
         let mut rows = columns.headings("  line  source");
         for lines in self.lines.chunk_by(|a, b| a.file == b.file) {
             let name = lines[0].file.as_deref().unwrap_or("code without a line");
-            let is_warm = |line: &Line| options.unfolded || columns.share(&line.figures) >= COLD_SHARE;
+            let is_warm =
+                |line: &Line| options.unfolded || columns.share(&line.figures) >= COLD_SHARE;
             let shown = widen(lines.iter().map(is_warm).collect(), 1);
             let margin = lines.iter().filter(|it| it.source.is_some()).map(|it| it.indent).min();
             rows.push(columns.row(RowKind::Heading, None, name));
@@ -155,9 +157,11 @@ impl Annotation {
             for (index, it) in range.zip(instructions) {
                 items.extend(self.block_item(index, previous.is_none()));
                 let source = |text| Item { kind: RowKind::Source, figures: None, text };
-                if previous.is_none_or(|before| (&before.file, before.line) != (&it.file, it.line)) {
+                if previous.is_none_or(|before| (&before.file, before.line) != (&it.file, it.line))
+                {
                     let line = lines.get(&(&it.file, it.line)).filter(|line| line.line.is_some());
-                    let text = |line: &&Line| format!("{}  {}", place(&it.file, it.line), source_of(line));
+                    let text =
+                        |line: &&Line| format!("{}  {}", place(&it.file, it.line), source_of(line));
                     items.extend(line.map(text).map(source));
                 }
                 if options.inlined && previous.is_none_or(|before| before.inlined != it.inlined) {
@@ -166,12 +170,18 @@ impl Annotation {
                 row_of.insert(it.address, items.len());
                 let facts = it.branching.as_ref().map(branch_facts).unwrap_or_default();
                 let text = format!("  {:>width$x}  {}{facts}", it.address, it.text);
-                items.push(Item { kind: RowKind::Instruction, figures: Some(it.figures.clone()), text });
+                items.push(Item {
+                    kind: RowKind::Instruction,
+                    figures: Some(it.figures.clone()),
+                    text,
+                });
                 previous = Some(it);
             }
         }
-        let jump = |it: &Instruction| Some((*row_of.get(&it.address)?, *row_of.get(&it.jumps_to?)?));
-        let margins = arrows::draw(items.len(), self.instructions.iter().filter_map(jump).collect());
+        let jump =
+            |it: &Instruction| Some((*row_of.get(&it.address)?, *row_of.get(&it.jumps_to?)?));
+        let margins =
+            arrows::draw(items.len(), self.instructions.iter().filter_map(jump).collect());
         let mut rows = columns.headings(if self.decoded { "instructions" } else { "addresses" });
         rows.extend(items.into_iter().zip(margins).map(|(item, margin)| {
             columns.row(item.kind, item.figures.as_ref(), &format!("{margin}{}", item.text))
@@ -182,7 +192,8 @@ impl Annotation {
     /// The head of the block that begins at an instruction, or that goes on there after a fold.
     fn block_item(&self, index: usize, after_fold: bool) -> Option<Item> {
         let number = self.blocks.partition_point(|block| block.instructions.end <= index);
-        let block = self.blocks.get(number).filter(|it| after_fold || it.instructions.start == index)?;
+        let block =
+            self.blocks.get(number).filter(|it| after_fold || it.instructions.start == index)?;
         let runs = block.runs.map(|runs| format!(", seen to run {runs} times")).unwrap_or_default();
         let text = format!("block {}{runs}", number + 1);
         Some(Item { kind: RowKind::Block, figures: Some(block.figures.clone()), text })
@@ -193,8 +204,10 @@ fn describe(event: &AnnotatedEvent) -> String {
     let AnnotatedEvent { name, counts, explanation, moved_in, moved_out, .. } = event;
     let share = 100.0 * counts.period as f64 / event.profile_period.max(1) as f64;
     let verdict = if event.skid == Skid::None { "Exact" } else { "Skids" };
-    let mut text =
-        format!("{name}: {} samples, {share:.1}% of all. {verdict}: {explanation}.", counts.samples);
+    let mut text = format!(
+        "{name}: {} samples, {share:.1}% of all. {verdict}: {explanation}.",
+        counts.samples
+    );
     if (*moved_in, *moved_out) != (0, 0) {
         text += &format!(
             " Across calls and returns, the estimate moves {moved_in} in and {moved_out} out."
@@ -232,7 +245,8 @@ fn branch_facts(branching: &Branching) -> String {
 
 /// Sets the flags within `reach` of a set one, and those of gaps too short to fold.
 fn widen(warm: Vec<bool>, reach: usize) -> Vec<bool> {
-    let around = |index: usize| &warm[index.saturating_sub(reach)..warm.len().min(index + reach + 1)];
+    let around =
+        |index: usize| &warm[index.saturating_sub(reach)..warm.len().min(index + reach + 1)];
     let mut shown: Vec<_> = (0..warm.len()).map(|index| around(index).contains(&true)).collect();
     let gaps = shown.chunk_by_mut(|a, b| a == b).filter(|gap| gap.len() < SHORTEST_FOLD);
     gaps.for_each(|gap| gap.fill(true));

@@ -29,7 +29,8 @@ pub(super) fn read(binary: &Binary) -> HashMap<u64, Slot> {
     for (address, relocation) in relocations.filter(|(at, _)| addresses.contains(at)) {
         let slot = match relocation.target() {
             RelocationTarget::Symbol(index) => {
-                let name = symbols.as_ref().and_then(|it| it.symbol_by_index(index).ok()?.name().ok());
+                let name =
+                    symbols.as_ref().and_then(|it| it.symbol_by_index(index).ok()?.name().ok());
                 name.map(|name| Slot::Import(demangle(name).into()))
             }
             _ if relocation.has_implicit_addend() => None,

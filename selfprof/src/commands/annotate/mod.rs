@@ -1,0 +1,107 @@
+//! `selfprof annotate`: one function's source and instructions with their samples.
+
+mod csv;
+mod text;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use selfprof_core::analysis::annotate::{
+    Annotation, Annotator, ChoiceError, RowOptions, Syntax, choose,
+};
+use selfprof_core::symbol::Detail;
+
+use crate::input::{InputArgs, Loaded, Needs, describe};
+use crate::output::{self, Format, Output};
+
+/// Show a function's source and instructions with their samples
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  selfprof annotate                    the hottest function of ./perf.data
+  selfprof annotate parse --inline     with the chain of inlined calls")]
+pub struct Args {
+    /// The function [default: the hottest]
+    #[arg(value_name = "FUNC")]
+    function: Option<String>,
+    /// Show the chain of inlined calls above inlined code
+    #[arg(long)]
+    inline: bool,
+    /// Show cold stretches too
+    #[arg(long)]
+    unfold: bool,
+    /// How instructions are written
+    #[arg(short = 'M', long, value_name = "STYLE", value_enum, default_value_t)]
+    disassembler_style: Style,
+    /// The form of the output
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// As CSV, give a row for each line and not for each instruction
+    #[arg(long)]
+    lines: bool,
+    /// Accepted for those used to perf
+    #[arg(long, hide = true)]
+    stdio: bool,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Style {
+    #[default]
+    Att,
+    Intel,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (_, annotation) = args.annotate(&args.input.input, args.function.as_deref())?;
+    let _phase = tracing::info_span!("report.render").entered();
+    annotation.warnings.iter().for_each(output::warn);
+    match args.format {
+        Format::Json => output::print_json(&annotation)?,
+        Format::Text => text::print(
+            &annotation.rows(RowOptions { unfolded: args.unfold, inlined: args.inline }),
+        )?,
+        Format::Csv => {
+            let mut out = Output::stdout()?;
+            csv::table(&annotation, args.lines).write_csv(&mut out)?;
+            out.finish()?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    /// The annotation has the recording's warnings too.
+    fn annotate(&self, path: &Path, name: Option<&str>) -> anyhow::Result<(Loaded, Annotation)> {
+        let load = |detail| {
+            self.input
+                .reading
+                .open(path, Needs { detail, branches: true, labels: Vec::new() })?
+                .load()
+        };
+        // Inlined functions are known only with the lines of every module, which take long to read.
+        let can_reread = path != Path::new("-") && path.is_file();
+        let mut loaded = load(if can_reread { Detail::Functions } else { Detail::Lines })?;
+        let mut choice = choose(&loaded.profile, name);
+        if can_reread && matches!(choice, Err(ChoiceError::NoSuchFunction { .. })) {
+            loaded = load(Detail::Lines)?;
+            choice = choose(&loaded.profile, name);
+        }
+        let Loaded { profile, binaries, sources } = &loaded;
+        let choice = choice.map_err(|error| {
+            profile.recording.warnings.iter().for_each(output::warn);
+            anyhow::Error::new(error).context(describe(path))
+        })?;
+        let syntax = match self.disassembler_style {
+            Style::Att => Syntax::Att,
+            Style::Intel => Syntax::Intel,
+        };
+        let mut annotation = Annotator::new(profile, binaries, sources)
+            .with_syntax(syntax)
+            .annotate(choice.function);
+        annotation
+            .warnings
+            .splice(..0, profile.recording.warnings.iter().cloned().chain(choice.remarks));
+        Ok((loaded, annotation))
+    }
+}
