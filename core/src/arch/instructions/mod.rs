@@ -2,10 +2,14 @@
 //!
 //! x86 code is decoded on any host, so that a recording can be read away from its machine.
 
+#[cfg(target_arch = "x86_64")]
+mod loops;
 mod x86;
 
-pub use x86::Syntax;
+#[cfg(target_arch = "x86_64")]
+pub use loops::{Culprit, Landmarks, SlowLoop};
 pub(crate) use x86::Decoder;
+pub use x86::Syntax;
 
 /// Where an instruction hands control to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
