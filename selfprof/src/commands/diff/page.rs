@@ -1,0 +1,94 @@
+//! A page of lines and tables, for the terminal or for a pull request.
+
+use std::io::{self, Write};
+
+use super::DiffFormat;
+use crate::output::{Align, Output, Table, printable};
+
+pub struct Page {
+    out: Output,
+    is_markdown: bool,
+}
+
+/// Text in which Markdown finds no markup, link, mention or cell border.
+fn escaped(text: &str) -> String {
+    let text = printable(text);
+    if !text.contains(|letter| "\\`*_[]<>|&~#@$!".contains(letter)) && !text.contains("://") {
+        return text.into();
+    }
+    // Only a code span keeps a forge from linking `@name`; its fence must outgrow any within.
+    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{gap}{text}{gap}{fence}")
+}
+
+impl Page {
+    pub fn new(format: DiffFormat) -> io::Result<Self> {
+        Ok(Self { out: Output::stdout()?, is_markdown: format == DiffFormat::Markdown })
+    }
+
+    pub fn is_markdown(&self) -> bool {
+        self.is_markdown
+    }
+
+    /// A paragraph, which is a list in Markdown.
+    pub fn lines(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
+        for line in lines {
+            if self.is_markdown {
+                let words: Vec<_> = line.as_ref().split(' ').map(escaped).collect();
+                writeln!(self.out, "- {}", words.join(" "))?;
+            } else {
+                writeln!(self.out, "{}", printable(line.as_ref()))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn gap(&mut self) -> io::Result<()> {
+        writeln!(self.out)
+    }
+
+    /// Lines whose spacing matters.
+    pub fn verbatim(&mut self, lines: &[String]) -> io::Result<()> {
+        let indent = if self.is_markdown { "    " } else { "" };
+        lines.iter().try_for_each(|line| writeln!(self.out, "{indent}{}", printable(line)))
+    }
+
+    pub fn table(
+        &mut self,
+        columns: Vec<(String, Align)>,
+        rows: Vec<Vec<String>>,
+    ) -> io::Result<()> {
+        if !self.is_markdown {
+            let mut table = Table::new(columns);
+            rows.into_iter().for_each(|row| table.push(row));
+            return table.write_text(&mut self.out);
+        }
+        let rule = columns.iter().map(|it| if it.1 == Align::Left { ":--" } else { "--:" }.into());
+        let head = [columns.iter().map(|it| it.0.clone()).collect(), rule.collect()];
+        for row in head.into_iter().chain(rows) {
+            // A table is split into cells before anything else is parsed, even a code span.
+            let cell = |it: &String| escaped(it).replace("\\|", "\\\\|").replace('|', "\\|");
+            writeln!(self.out, "| {} |", row.iter().map(cell).collect::<Vec<_>>().join(" | "))?;
+        }
+        Ok(())
+    }
+
+    /// A pull request shows no standard error, so its page ends with the warnings.
+    pub fn finish(mut self, warnings: &[String]) -> io::Result<()> {
+        if self.is_markdown && !warnings.is_empty() {
+            writeln!(self.out, "\nWarnings:\n")?;
+            self.lines(warnings)?;
+        }
+        self.out.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn names_stay_text() {
+        let shown = ["main", "a<T>::b", "f@plt", "`x`\n"].map(super::escaped);
+        assert_eq!(shown, ["main", "`a<T>::b`", "`f@plt`", "`` `x`\\n ``"]);
+    }
+}

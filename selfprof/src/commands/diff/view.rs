@@ -1,0 +1,169 @@
+//! What `diff` and `ab` show of their recordings.
+
+use std::process::ExitCode;
+
+use selfprof_core::analysis::diff::{
+    DiffOptions, EventChange, Matching, Presence, Row, compare, compare_blocks,
+};
+use selfprof_core::analysis::flat::SortKey;
+use selfprof_core::analysis::streams::{StreamOptions, compare_streams};
+use selfprof_core::symbol::Detail;
+
+use super::compute::{Compute, PerfFlags};
+use super::{Input, SideFlags, WallTime, blocks, gate, rows, streams};
+use crate::input::{Needs, ReadingArgs};
+use crate::output::{WrongUsage, parse_percent};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum DiffFormat {
+    #[default]
+    Text,
+    Json,
+    Csv,
+    Markdown,
+}
+
+#[derive(Clone, Default, clap::Args)]
+pub struct ViewArgs {
+    /// What rows are told apart by: comm, pid, tid, cpu, dso, symbol, srcfile, srcline, phase,
+    /// field:NAME [default: dso,symbol]
+    #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', conflicts_with = "stream")]
+    pub(super) sort: Vec<SortKey>,
+    /// Compare each function with its callees
+    #[arg(long, conflicts_with = "stream")]
+    pub(super) children: bool,
+    /// Compare the old binary OLD with the new binary NEW
+    #[arg(long, value_name = "OLD=NEW", value_parser = pair)]
+    pub(super) map: Vec<(String, String)>,
+    /// Do not read debug information: faster, but inlined functions are not followed
+    #[arg(long, conflicts_with = "stream")]
+    pub(super) no_inline: bool,
+    /// Exit with 3 if a total is clearly slower by more than this
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    pub(super) fail_above: Option<f64>,
+    /// Compare hot streams: paths of taken branches, or else call chains
+    #[arg(long)]
+    pub(super) stream: bool,
+    /// How many streams to show in each list
+    #[arg(long, value_name = "N", default_value_t = 5, requires = "stream")]
+    pub(super) top: usize,
+    /// Streams have their source text anyway
+    #[arg(long, hide = true, requires = "stream")]
+    pub(super) source: bool,
+    /// Show at most this many rows of each event
+    #[arg(long, value_name = "ROWS", conflicts_with = "stream")]
+    pub limit: Option<usize>,
+    /// Hide rows and streams whose share is smaller on every side
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    pub(super) percent_limit: Option<f64>,
+    /// The form of the output
+    #[arg(long, value_enum, default_value_t)]
+    pub format: DiffFormat,
+    #[arg(skip)]
+    pub(super) perf: PerfFlags,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let names = text.split_once('=').filter(|(old, new)| !old.is_empty() && !new.is_empty());
+    names.map(|(old, new)| (old.into(), new.into())).ok_or("give two binaries, as in app-1=app-2")
+}
+
+impl ViewArgs {
+    /// Refuses what cannot be shown for so many sides.
+    pub fn check(&self, sides: usize) -> Result<(), WrongUsage> {
+        let problem = if self.stream && self.perf.compute.is_some() {
+            "--stream and -c are different views; choose one"
+        } else if sides > 2 && (self.stream || self.is_by_block()) {
+            "streams and blocks have two sides; name two files, or repeats with --old and --new"
+        } else if self.is_by_block() && (self.children || !self.sort.is_empty()) {
+            "-c cycles has a row for each block; leave out -s and --children"
+        } else {
+            return Ok(());
+        };
+        Err(WrongUsage(problem.into()))
+    }
+
+    pub fn show(
+        &self,
+        inputs: &[Vec<Input>],
+        reading: &ReadingArgs,
+        flags: &SideFlags,
+        wall: Option<&WallTime>,
+    ) -> anyhow::Result<ExitCode> {
+        let loaded = flags.load(inputs, reading, &self.needs())?;
+        let sides = loaded.runs(inputs, flags);
+        let matching = Matching::new(&sides, &self.map);
+        let by_row = !self.stream && !self.is_by_block();
+        let options = DiffOptions { keys: self.keys(), children: self.children };
+        let mut comparison = (by_row || self.fail_above.is_some())
+            .then(|| compare(&sides, &matching, &options))
+            .transpose()?;
+        let _phase = tracing::info_span!("report.render").entered();
+        let shown = match &mut comparison {
+            Some(comparison) if by_row => {
+                if self.no_inline {
+                    comparison.warnings.retain(|it| !it.starts_with("without lines"));
+                }
+                comparison.events.iter_mut().for_each(|event| self.choose_rows(event));
+                rows::write(self, comparison, wall)
+            }
+            _ if self.stream => {
+                let percent_limit = self.percent_limit.unwrap_or(0.0);
+                let options = StreamOptions { top: self.top, percent_limit };
+                let streams = compare_streams(&sides, &loaded.paths, &matching, options)?;
+                streams::write(self.format, &streams)
+            }
+            _ => blocks::write(self, compare_blocks(&sides, &matching)?),
+        };
+        let gated = comparison.zip(self.fail_above);
+        let has_failed = gated.is_some_and(|(it, percent)| gate::fails(&it, percent));
+        // The process is about to end, which frees it all at once.
+        std::mem::forget((matching, loaded));
+        // A reader that leaves early must not open the gate.
+        if has_failed {
+            Ok(ExitCode::from(gate::FAILED))
+        } else {
+            shown.map(|()| ExitCode::SUCCESS)
+        }
+    }
+
+    fn is_by_block(&self) -> bool {
+        self.perf.compute == Some(Compute::Cycles)
+    }
+
+    fn keys(&self) -> Vec<SortKey> {
+        let firsts =
+            self.sort.iter().enumerate().filter(|(at, key)| !self.sort[..*at].contains(key));
+        let keys: Vec<_> = firsts.map(|(_, key)| key.clone()).collect();
+        if keys.is_empty() { DiffOptions::default().keys } else { keys }
+    }
+
+    fn needs(&self) -> Needs {
+        let keys = self.keys();
+        let needs_lines = keys.iter().any(|key| match key {
+            SortKey::Symbol => !self.no_inline,
+            key => matches!(key, SortKey::SrcLine | SortKey::SrcFile),
+        });
+        let label = |key| if let SortKey::Label(label) = key { Some(label) } else { None };
+        Needs {
+            detail: if needs_lines { Detail::Lines } else { Detail::Functions },
+            branches: self.stream || self.is_by_block(),
+            labels: keys.into_iter().filter_map(label).collect(),
+        }
+    }
+
+    /// Drops and sorts rows as the flags say, all but `--limit`.
+    fn choose_rows(&self, event: &mut EventChange) {
+        let mut rows = std::mem::take(&mut event.rows);
+        let is_large = |row: &Row| {
+            event.shares(&row.change).iter().any(|it| *it >= self.percent_limit.unwrap_or(0.0))
+        };
+        rows.retain(|row| {
+            is_large(row) && !(self.perf.baseline_only && row.presence == Presence::New)
+        });
+        if let Some(compute) = self.perf.compute {
+            rows.sort_by(|a, b| compute.rank(event, b).total_cmp(&compute.rank(event, a)));
+        }
+        event.rows = rows;
+    }
+}
