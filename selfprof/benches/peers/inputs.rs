@@ -1,0 +1,41 @@
+//! The peers, the workloads, and the recordings that all tools read. The system's perf makes
+//! these, since an older perf cannot read what a newer one records.
+
+use crate::measure::Bench;
+
+pub const RIPGREP: &str =
+    r"rg -j1 --no-ignore -r '$2 $1' -o '(\w+)\s+(\w+)\(' /usr/include /usr/include /usr/include";
+
+const WORKLOADS: [(&str, &str); 2] =
+    [("chains", include_str!("chains.c")), ("stress", include_str!("stress.c"))];
+
+pub fn build(bench: &Bench) -> anyhow::Result<()> {
+    for (package, program) in
+        [("ripgrep", "rg"), ("samply", "samply"), ("inferno", "inferno-collapse-perf")]
+    {
+        if bench.output(&format!("{program} --version")).is_err() {
+            eprintln!("building {package}");
+            bench.output(&format!(
+                "env CARGO_PROFILE_RELEASE_DEBUG=true CARGO_PROFILE_RELEASE_STRIP=none \
+                 cargo install --locked --root peers {package}"
+            ))?;
+        }
+    }
+    let is_missing = |name: &str| !bench.args.dir.join(name).exists();
+    for (name, source) in WORKLOADS.into_iter().filter(|(name, _)| is_missing(name)) {
+        std::fs::write(bench.args.dir.join(format!("{name}.c")), source)?;
+        bench.output(&format!("cc -O2 -g -fno-omit-frame-pointer -pthread {name}.c -o {name}"))?;
+    }
+    let recordings = [
+        ("copies.data", format!("-F 9999 --call-graph dwarf,32000 -m 2048 -- {RIPGREP}")),
+        ("chains.data", "-F 40000 -g -- ./chains 19".into()),
+        ("tenth.data", "-F 40000 -g -- ./chains 1.9".into()),
+        ("samply.data", "-F 9999 -- samply import --save-only -o samply.json tenth.data".into()),
+    ];
+    for (name, how) in recordings.into_iter().filter(|(name, _)| is_missing(name)) {
+        eprintln!("recording {name}");
+        bench.measure(&format!("perf record --no-bpf-event -e cpu-clock -o partial.data {how}"))?;
+        std::fs::rename(bench.args.dir.join("partial.data"), bench.args.dir.join(name))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! Builds the inputs, runs selfprof and its peers in turn, and prints a table in Markdown.
+
+mod agreement;
+mod inputs;
+mod measure;
+mod reading;
+mod recording;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+#[derive(Parser)]
+struct Args {
+    /// Another perf to run beside the system's
+    #[arg(long, value_name = "PATH")]
+    perf: Vec<PathBuf>,
+    /// Where inputs and peers are built and kept; they take about 3 GB
+    #[arg(long, value_name = "DIR", default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/peers"))]
+    dir: PathBuf,
+    /// Runs of each command; one that takes over 5 s runs once
+    #[arg(long, default_value_t = 5)]
+    runs: usize,
+    /// Only the work whose name contains this
+    #[arg(long, value_name = "TEXT", default_value = "")]
+    only: String,
+    /// Also make a recording of ten minutes
+    #[arg(long)]
+    long: bool,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> anyhow::Result<()> {
+    let args = Args::parse();
+    // `cargo test --all-targets` runs this too, unoptimised.
+    if !args.bench {
+        return Ok(());
+    }
+    let bench = measure::Bench::new(args)?;
+    inputs::build(&bench)?;
+    println!(
+        "| work | tool | time | CPU | peak memory | time over selfprof's |\n|---|---|--:|--:|--:|--:|"
+    );
+    reading::compare(&bench)?;
+    recording::compare(&bench)?;
+    agreement::check(&bench)
+}
