@@ -138,7 +138,7 @@ fn order_holds_across_batches() {
     let mut built = Builder::new(&[Event::clock()]);
     // Each round brings the mapping that the samples of the round before it need.
     for round in 1..=40 {
-        (0..2000).for_each(|_| drop(built.stack(7, 100 * round + 50, &[0x1010])));
+        (0..2000).for_each(|_| _ = built.stack(7, 100 * round + 50, &[0x1010]));
         built.round().mmap(7, 100 * round, 0x1000, &format!("/x/{round}"));
     }
     let expected: Vec<_> =
@@ -350,7 +350,7 @@ fn huge_claims_are_met_without_huge_work() {
     assert!(error(&bomb.file()).contains("limit"));
 
     let mut repeated = small(false, 128);
-    (0..500).for_each(|_| drop(repeated.mmap(7, 2, 0x1000, "/nowhere/a")));
+    (0..500).for_each(|_| _ = repeated.mmap(7, 2, 0x1000, "/nowhere/a"));
     assert_eq!(entries(&load(&repeated.file())), SMALL);
 }
 

@@ -11,6 +11,7 @@ use selfprof_core::perfdata::Reader;
 use selfprof_core::profile::{Label, Profile, ProfileBuilder};
 use selfprof_core::symbol::{Detail, Sources};
 
+use crate::output::while_waiting;
 use crate::search::SearchArgs;
 
 /// One recording, and how to read it.
@@ -153,8 +154,8 @@ impl Opened {
     pub fn load_beside(self, sink: &mut impl Sink) -> anyhow::Result<Loaded> {
         let filters = self.filters().clone();
         let mut builder = ProfileBuilder::new(self.labels);
-        let recording =
-            stream(self.loader, &mut (&mut builder, sink), self.strict).context(self.name)?;
+        let load = || stream(self.loader, &mut (&mut builder, sink), self.strict);
+        let recording = while_waiting(format!("reading {}", self.name), load).context(self.name)?;
         let profile = builder.finish(recording, &filters);
         Ok(Loaded { profile, binaries: self.binaries, sources: self.sources })
     }

@@ -1,6 +1,7 @@
 //! The `selfprof` command.
 
 mod commands;
+mod explorer;
 mod input;
 mod output;
 mod phases;
@@ -15,12 +16,18 @@ use clap::Parser;
 /// A Linux profiler that can be trusted and that debugs itself
 #[derive(Parser)]
 #[command(name = "selfprof", version, max_term_width = 100)]
+#[command(after_help = "Start with:
+  selfprof run -- ./program             where its time goes
+  selfprof threads -- ./program         how long each thread ran and waited
+  selfprof ab './old' './new'           what got slower, and whether that is real
+  selfprof doctor                       what this machine and user can record")]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
 }
 
 fn main() -> ExitCode {
+    output::explain_bus_errors();
     match phases::around(|| Cli::parse().command.run()) {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,

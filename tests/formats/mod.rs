@@ -1,1 +1,16 @@
 //! Other tools' formats, the explorer, and the command's habits.
+
+mod explorer;
+mod habits;
+mod names;
+mod readers;
+mod terminal;
+
+use crate::support::{Run, Scratch};
+
+fn recorded_calls(flags: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.build("reporting/calls.c", "calls", "");
+    scratch.selfprof(&format!("record {flags} -- ./calls")).succeed();
+    scratch
+}

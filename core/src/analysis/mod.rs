@@ -5,6 +5,7 @@ pub mod branches;
 pub mod diff;
 pub mod flat;
 pub mod latency;
+pub mod neighbours;
 pub mod statistics;
 pub mod streams;
 pub mod threads;

@@ -371,7 +371,7 @@ impl<'a, S: Sink> Pass<'a, S> {
         }
         self.namer.name_new_locations(&mut self.recording.catalog);
         let _phase = tracing::info_span!("report.load").entered();
-        self.tally.conclude(ending, &self.namer.symbolizer, &mut self.recording);
+        self.tally.conclude(ending, &self.namer, &mut self.recording);
         Ok(self.recording)
     }
 }

@@ -22,7 +22,7 @@ struct FunctionKey {
 
 pub struct Namer {
     pub symbolizer: Symbolizer,
-    detail: Detail,
+    pub detail: Detail,
     named: usize,
     functions: HashMap<FunctionKey, FunctionId>,
     /// One binary is several modules if its mappings are described in different ways.

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::feed::Ending;
+use super::naming::Namer;
 use super::running::{RunningTime, Unsampled};
 use super::{Catalog, FunctionKind, LocationId, Recording};
+use crate::binary::ModuleKind;
 use crate::event::{Origin, Record};
 use crate::perfdata::RecorderWarning;
 use crate::process::ModuleId;
-use crate::symbol::Symbolizer;
+use crate::symbol::{Detail, Symbolizer};
 use crate::unwind::Cut;
 
 const MODULES_EXPLAINED: usize = 5;
@@ -70,7 +72,8 @@ impl Tally {
         *sum = sum.saturating_add(count);
     }
 
-    pub fn conclude(&self, ending: Ending, symbolizer: &Symbolizer, recording: &mut Recording) {
+    pub fn conclude(&self, ending: Ending, namer: &Namer, recording: &mut Recording) {
+        let symbolizer = &namer.symbolizer;
         let unsampled = self.running.unsampled(recording.metadata.events.iter().map(|it| &it.attr));
         let unnamed = self.unnamed_by_module(&recording.catalog);
         let quality = Quality {
@@ -91,6 +94,9 @@ impl Tally {
             format!("the stacks of {} are cut: {cut}", self.share(*samples))
         }));
         warnings.extend(self.describe_unnamed(&unnamed, &recording.catalog, symbolizer));
+        if namer.detail == Detail::Lines {
+            warnings.extend(self.describe_missing_lines(&recording.catalog, symbolizer));
+        }
         warnings.extend(unsampled.and_then(describe_unsampled));
         warnings.extend(
             recording.notes.iter().filter_map(|note| Some(note.get::<RecorderWarning>()?.text)),
@@ -132,6 +138,24 @@ impl Tally {
         let mut modules: Vec<_> = by_module.into_iter().collect();
         modules.sort_by_key(|(_, samples)| std::cmp::Reverse(*samples));
         modules
+    }
+
+    /// Only for binaries that hold a fifth of the samples, and have names.
+    fn describe_missing_lines(&self, catalog: &Catalog, symbolizer: &Symbolizer) -> Vec<String> {
+        let mut by_module: BTreeMap<ModuleId, u64> = BTreeMap::new();
+        for (location, samples) in catalog.locations.iter().zip(&self.by_location) {
+            let is_named =
+                matches!(catalog[location.physical_function()].kind, FunctionKind::Physical(_));
+            if is_named && catalog[location.place.module].key.kind == ModuleKind::File {
+                *by_module.entry(location.place.module).or_default() += samples;
+            }
+        }
+        let hot = by_module.into_iter().filter(|(_, samples)| *samples > self.samples / 5);
+        hot.filter_map(|(id, _)| {
+            let problem = symbolizer.line_problem(&catalog[id].key)?;
+            Some(format!("{} has no lines or inlined frames: {problem}", catalog[id].name))
+        })
+        .collect()
     }
 
     fn describe_unnamed(

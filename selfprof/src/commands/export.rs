@@ -1,24 +1,39 @@
 //! `selfprof export`: a profile for other tools.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use clap::ValueEnum;
+use selfprof_core::analysis::threads::ThreadsBuilder;
+use selfprof_core::export::firefox::FirefoxBuilder;
 use selfprof_core::export::folded::{self, FoldedOptions};
+use selfprof_core::export::pprof;
+use selfprof_core::export::trace::TraceWriter;
+use selfprof_core::profile::{EventProfile, Profile};
 use selfprof_core::symbol::Detail;
 
-use crate::input::{InputArgs, Needs};
-use crate::output::{self, Output};
+use crate::input::{InputArgs, Needs, Opened};
+use crate::output::{self, Output, WrongUsage};
 
-/// Convert a recording for other viewers
+/// Shorter stretches of a thread's states are merged once a trace has this many.
+const TRACE_INTERVALS: usize = 2_000_000;
+
+/// Convert a recording for a browser or another viewer
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  selfprof export -o profile.html         one page with everything; needs no network
+  selfprof export -o flames.svg
+  selfprof export -o profile.pb.gz        for `go tool pprof`, Pyroscope and Parca
+  selfprof export --format firefox -o profile.json
+  selfprof export --format folded | sort -k2 -n")]
 pub struct Args {
-    /// The format
-    #[arg(long, value_enum, default_value = "folded")]
-    format: ExportFormat,
+    /// The format [default: by the ending of -o, else folded]
+    #[arg(long, value_enum)]
+    format: Option<ExportFormat>,
     /// Where to write; - is standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
-    /// Leave out inlined functions
+    /// Leave out inlined functions and lines
     #[arg(long)]
     no_inline: bool,
     /// What the lines of folded stacks end with
@@ -28,34 +43,103 @@ pub struct Args {
     input: InputArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum ExportFormat {
+    /// A line for each stack (.folded, .txt)
     Folded,
+    /// pprof's gzipped protocol buffer (.pb.gz, .pprof)
+    Pprof,
+    /// For profiler.firefox.com (.firefox.json)
+    Firefox,
+    /// A timeline for ui.perfetto.dev (.trace.json, .trace)
+    Trace,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+const ENDINGS: [(&str, ExportFormat); 7] = [
+    (".folded", ExportFormat::Folded),
+    (".txt", ExportFormat::Folded),
+    (".pb.gz", ExportFormat::Pprof),
+    (".pprof", ExportFormat::Pprof),
+    ("firefox.json", ExportFormat::Firefox),
+    ("trace.json", ExportFormat::Trace),
+    (".trace", ExportFormat::Trace),
+];
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Weight {
     Samples,
     Period,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let detail = if args.no_inline { Detail::Functions } else { Detail::Lines };
-    let profile = args.input.open(Needs { detail, ..Needs::default() })?.load()?.profile;
-    profile.recording.warnings.iter().for_each(output::warn);
+    let format = args.format.map_or_else(|| guess_format(&args.output), Ok)?;
     let mut out = Output::create(&args.output)?;
-    if let [first, others @ ..] = &profile.events[..] {
-        if !others.is_empty() {
-            output::warn(format!("only {} is exported; choose another with --event", first.name));
-        }
-        let options =
-            FoldedOptions { inline: !args.no_inline, by_period: args.weight == Weight::Period };
-        match args.format {
-            ExportFormat::Folded => {
-                folded::write(&profile.recording.catalog, first, options, &mut out)?
-            }
-        }
+    if format == ExportFormat::Pprof && out.is_terminal() {
+        Err(WrongUsage("pprof's format is binary; name a file with -o".into()))?;
     }
+    let detail = if args.no_inline { Detail::Functions } else { Detail::Lines };
+    let opened = args.input.open(Needs { detail, ..Needs::default() })?;
+    args.write(format, opened, &mut out)?.iter().for_each(output::warn);
     out.finish()?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn guess_format(path: &Path) -> Result<ExportFormat, WrongUsage> {
+    let name = path.to_string_lossy().to_lowercase();
+    let by_ending = ENDINGS.into_iter().find(|(ending, _)| name.ends_with(ending));
+    by_ending.map(|(_, format)| format).or((name == "-").then_some(ExportFormat::Folded)).ok_or_else(|| {
+        let endings = ENDINGS.map(|(ending, _)| ending).join(", ");
+        WrongUsage(format!("the name {} does not tell a format; give --format, or end it with one of {endings}", path.display()))
+    })
+}
+
+impl Args {
+    /// Returns the warnings.
+    fn write(
+        &self,
+        format: ExportFormat,
+        opened: Opened,
+        out: &mut Output,
+    ) -> anyhow::Result<Vec<String>> {
+        let recording = match format {
+            ExportFormat::Folded => {
+                let profile = opened.load()?.profile;
+                let options =
+                    FoldedOptions { inline: true, by_period: self.weight == Weight::Period };
+                if let Some(event) = only_event(&profile) {
+                    folded::write(&profile.recording.catalog, event, options, out)?;
+                }
+                profile.recording
+            }
+            ExportFormat::Pprof => {
+                let profile = opened.load()?.profile;
+                pprof::write(&profile, out)?;
+                profile.recording
+            }
+            ExportFormat::Firefox => {
+                let mut builder = FirefoxBuilder::default();
+                let recording = opened.stream(&mut builder)?;
+                builder.write(out)?;
+                recording
+            }
+            ExportFormat::Trace => {
+                let mut threads =
+                    ThreadsBuilder::keeping_intervals(opened.filters(), TRACE_INTERVALS);
+                let mut writer = TraceWriter::new(out);
+                let recording = opened.stream(&mut (&mut threads, &mut writer))?;
+                writer.finish(&recording, &threads.finish(&recording))?;
+                recording
+            }
+        };
+        Ok(recording.warnings)
+    }
+}
+
+/// The first event, for a format that has room for one.
+fn only_event(profile: &Profile) -> Option<&EventProfile> {
+    let (first, others) = profile.events.split_first()?;
+    if !others.is_empty() {
+        output::warn(format!("only {} is exported; choose another with --event", first.name));
+    }
+    Some(first)
 }

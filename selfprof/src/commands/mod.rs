@@ -7,6 +7,7 @@ pub mod diff;
 pub mod doctor;
 pub mod export;
 pub mod inspect;
+pub mod manual;
 pub mod probe;
 pub mod record;
 pub mod report;
@@ -35,6 +36,8 @@ pub enum Command {
     Export(export::Args),
     Inspect(inspect::Args),
     Doctor(doctor::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
 }
 
 impl Command {
@@ -55,6 +58,8 @@ impl Command {
             Self::Export(args) => export::run(args),
             Self::Inspect(args) => inspect::run(args),
             Self::Doctor(args) => doctor::run(args),
+            Self::Completions(args) => manual::completions(args),
+            Self::Man(args) => manual::man(args),
         }
     }
 }

@@ -49,6 +49,7 @@ fn record_and_report(mut args: Args) -> anyhow::Result<ExitCode> {
     let mut options = args.flags.options(&args.command, &args.output)?;
     if args.view.format == Format::Text {
         args.view.limit_flat_rows(ROWS_SHOWN);
+        args.view.checks_lines = true;
     } else if let Some(command) = &mut options.command {
         command.stdout = Stream::Stderr;
     }

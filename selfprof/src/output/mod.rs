@@ -1,13 +1,16 @@
 //! Results go to standard output, and messages to standard error.
 
 mod messages;
+mod pager;
+mod progress;
 mod records;
 mod stream;
 mod summary;
 mod table;
 mod text;
 
-pub use messages::{WrongUsage, is_closed_pipe, print_error, tell, warn};
+pub use messages::{WrongUsage, explain_bus_errors, is_closed_pipe, print_error, tell, warn};
+pub use progress::while_waiting;
 pub use records::{cell, object};
 pub use stream::{Format, Output, print_json};
 pub use summary::{amount, what_is_amiss, what_was_sampled};

@@ -1,11 +1,14 @@
 //! Where results go.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::fs::{File, Permissions};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+
+use super::pager::Pager;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -15,12 +18,24 @@ pub enum Format {
     Csv,
 }
 
+enum Destination {
+    Stream(File),
+    Terminal(Pager),
+    /// It takes the path's place once it is whole, so a failure loses no earlier file.
+    Replacement(tempfile::NamedTempFile, PathBuf),
+}
+
 /// A buffered destination. Call [`Output::finish`], which reports what a drop would hide.
-pub struct Output(BufWriter<File>);
+pub struct Output(BufWriter<Destination>);
 
 impl Output {
+    /// Standard output; on a terminal, what does not fit the screen goes through a pager.
     pub fn stdout() -> io::Result<Self> {
-        Ok(Self::of(io::stdout().as_fd().try_clone_to_owned()?.into()))
+        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        Ok(Self::of(match stdout.is_terminal() {
+            true => Destination::Terminal(Pager::new(stdout)),
+            false => Destination::Stream(stdout),
+        }))
     }
 
     /// The file at `path`, or standard output for `-`.
@@ -28,16 +43,57 @@ impl Output {
         if path == Path::new("-") {
             return Ok(Self::stdout()?);
         }
-        let advice = || format!("cannot write {}; name another file with -o", path.display());
-        Ok(Self::of(File::create(path).with_context(advice)?))
+        let destination =
+            if path.metadata().is_ok_and(|it| !it.is_file()) || path.starts_with("/dev") {
+                File::create(path).map(Destination::Stream)
+            } else {
+                let mut builder = tempfile::Builder::new();
+                builder.prefix(".selfprof-").permissions(Permissions::from_mode(0o666));
+                let beside = builder.tempfile_in(path.parent().unwrap_or(path));
+                beside
+                    .map(|file| Destination::Replacement(file, path.into()))
+                    .map_err(|it| it.kind().into())
+            };
+        let advice = || format!("cannot write {}; name another file", path.display());
+        Ok(Self::of(destination.with_context(advice)?))
     }
 
-    fn of(file: File) -> Self {
-        Self(BufWriter::with_capacity(64 << 10, file))
+    fn of(destination: Destination) -> Self {
+        Self(BufWriter::with_capacity(64 << 10, destination))
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        matches!(self.0.get_ref(), Destination::Terminal(_))
     }
 
     pub fn finish(mut self) -> io::Result<()> {
-        self.0.flush()
+        self.0.flush()?;
+        match self.0.into_inner()? {
+            Destination::Replacement(file, path) => {
+                file.persist(path).map(drop).map_err(|it| it.error)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Destination {
+    fn writer(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Stream(file) => file,
+            Self::Terminal(pager) => pager,
+            Self::Replacement(file, _) => file,
+        }
+    }
+}
+
+impl Write for Destination {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer().flush()
     }
 }
 
@@ -46,6 +102,7 @@ impl Write for Output {
         self.0.write(bytes)
     }
 
+    #[inline]
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.0.write_all(bytes)
     }

@@ -12,6 +12,7 @@ use selfprof_core::profile::{EventProfile, Label};
 use selfprof_core::symbol::Detail;
 use serde_json::{Map, Value, json};
 
+use crate::explorer;
 use crate::input::{InputArgs, Loaded, Needs};
 use crate::output::{self, Format, Output, Table, printable};
 
@@ -51,6 +52,9 @@ pub struct ViewArgs {
     /// Show taken branches, from a recording made with -b or -j
     #[arg(long, alias = "branch-stack", group = "view")]
     branches: bool,
+    /// Explore it in the terminal: functions, callers, tree and annotation; ? shows the keys
+    #[arg(long, group = "view", conflicts_with = "format")]
+    tui: bool,
     /// Give inlined functions rows of their own; trees have them anyway
     #[arg(long, overrides_with = "no_inline")]
     inline: bool,
@@ -72,6 +76,9 @@ pub struct ViewArgs {
     /// Accepted for those used to perf
     #[arg(long, hide = true)]
     stdio: bool,
+    /// Whether to look for lines only to say so if there are none.
+    #[arg(skip)]
+    pub checks_lines: bool,
 }
 
 /// One way of showing an event, in each format.
@@ -91,6 +98,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 impl ViewArgs {
     pub fn show(&self, input: &InputArgs) -> anyhow::Result<()> {
+        if self.tui {
+            explorer::check_terminal()?;
+            return explorer::explore(&input.open(self.needs())?.load()?);
+        }
         let loaded = input.open(self.needs())?.load()?;
         let _phase = tracing::info_span!("report.render").entered();
         loaded.profile.recording.warnings.iter().for_each(output::warn);
@@ -135,7 +146,7 @@ impl ViewArgs {
     fn needs(&self) -> Needs {
         let keys = self.keys();
         let by_source = keys.iter().any(|key| matches!(key, SortKey::SrcLine | SortKey::SrcFile));
-        let lines = by_source || self.inline || self.is_tree();
+        let lines = by_source || self.inline || self.is_tree() || self.tui || self.checks_lines;
         let label = |key| if let SortKey::Label(label) = key { Some::<Label>(label) } else { None };
         Needs {
             detail: if lines { Detail::Lines } else { Detail::Functions },

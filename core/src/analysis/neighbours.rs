@@ -1,0 +1,41 @@
+//! The direct callers and callees of one function.
+
+use std::cmp::Reverse;
+
+use hashbrown::HashMap;
+
+use super::tree::weights_by_stack;
+use crate::load::{Catalog, FunctionId, StackId};
+use crate::profile::{EventProfile, Weight};
+
+/// The callers, and then the callees, each heaviest first. A sample counts once for each, however
+/// often its stack has that call.
+pub fn of(
+    catalog: &Catalog,
+    event: &EventProfile,
+    function: FunctionId,
+) -> [Vec<(FunctionId, Weight)>; 2] {
+    // With each sum, the last stack that was added to it.
+    let mut sides: [HashMap<FunctionId, (Weight, StackId)>; 2] = Default::default();
+    let stacks = (0..).map(StackId).zip(weights_by_stack(catalog, event));
+    for (stack, weight) in stacks.filter(|(_, weight)| weight.samples > 0) {
+        let functions = || catalog.frames(stack, false).map(|frame| frame.function);
+        for (callee, caller) in functions().zip(functions().skip(1)) {
+            for (side, (this, other)) in sides.iter_mut().zip([(callee, caller), (caller, callee)])
+            {
+                if this == function {
+                    let (sum, last) =
+                        side.entry(other).or_insert((Weight::default(), StackId::EMPTY));
+                    if std::mem::replace(last, stack) != stack {
+                        *sum += weight;
+                    }
+                }
+            }
+        }
+    }
+    sides.map(|side| {
+        let mut side: Vec<_> = side.into_iter().map(|(other, (sum, _))| (other, sum)).collect();
+        side.sort_by_key(|(other, sum)| (Reverse(*sum), *other));
+        side
+    })
+}

@@ -1,0 +1,142 @@
+//! pprof's gzipped protocol buffer, with everything named, so that no reader needs the binaries.
+
+use std::io::{self, Write};
+
+use flate2::write::GzEncoder;
+use hashbrown::HashMap;
+use prost::Message;
+
+use super::pprof_schema as schema;
+use crate::load::{FunctionId, FunctionKind};
+use crate::process::ModuleId;
+use crate::profile::{EventProfile, Profile};
+
+/// Writes all events: each has two values, its samples and their periods.
+pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+    let _phase = tracing::info_span!("report.export").entered();
+    let mut builder = Builder { profile, ids: HashMap::new(), pprof: schema::Profile::default() };
+    builder.string("");
+    builder.add_events();
+    builder.add_code();
+    builder.add_samples();
+    builder.pprof.comment =
+        profile.recording.warnings.iter().map(|it| builder.string(it)).collect();
+    let (first, last) = profile.recording.sampled_span.unwrap_or_default();
+    builder.pprof.duration_nanos = signed(last - first);
+    let mut gzip = GzEncoder::new(out, flate2::Compression::fast());
+    gzip.write_all(&builder.pprof.encode_to_vec())?;
+    gzip.try_finish()
+}
+
+struct Builder<'a> {
+    profile: &'a Profile,
+    ids: HashMap<String, i64>,
+    pprof: schema::Profile,
+}
+
+impl Builder<'_> {
+    fn string(&mut self, text: &str) -> i64 {
+        *self.ids.entry_ref(text).or_insert_with(|| {
+            self.pprof.string_table.push(text.into());
+            self.pprof.string_table.len() as i64 - 1
+        })
+    }
+
+    fn value_type(&mut self, kind: &str, unit: &str) -> schema::ValueType {
+        schema::ValueType { kind: self.string(kind), unit: self.string(unit) }
+    }
+
+    /// Stores know CPU time by the names `samples` and `cpu`.
+    fn add_events(&mut self) {
+        for (index, event) in self.profile.events.iter().enumerate() {
+            let EventProfile { name, attr, total, .. } = event;
+            let samples = if index == 0 { "samples".into() } else { format!("{name}_samples") };
+            let sum = if index == 0 && attr.is_clock() { "cpu" } else { name };
+            let sum =
+                self.value_type(sum, if event.counts_time() { "nanoseconds" } else { "count" });
+            let samples = self.value_type(&samples, "count");
+            self.pprof.sample_type.extend([samples, sum]);
+            if index == 0 {
+                (self.pprof.period_type, self.pprof.default_sample_type) = (Some(sum), sum.kind);
+                self.pprof.period = signed(total.period / total.samples.max(1));
+            }
+        }
+    }
+
+    /// Addresses are offsets in their files, wherever those were loaded.
+    fn add_code(&mut self) {
+        let catalog = &self.profile.recording.catalog;
+        let mut mappings: HashMap<ModuleId, u64> = HashMap::new();
+        let mut functions: HashMap<(FunctionId, Option<&str>), u64> = HashMap::new();
+        // Readers take the first mapping for the program, which is the first file to be mapped.
+        let mut modules: Vec<_> =
+            catalog.locations.iter().map(|it| &catalog[it.place.module]).collect();
+        modules
+            .sort_by_key(|module| (module.key.kind != crate::binary::ModuleKind::File, module.id));
+        modules.dedup_by_key(|module| module.id);
+        for (id, module) in (1..).zip(modules) {
+            mappings.insert(module.id, id);
+            let mapping = schema::Mapping {
+                id,
+                memory_limit: u64::MAX,
+                filename: self.string(&module.key.path.to_string_lossy()),
+                build_id: self.string(&module.key.build_id.map(String::from).unwrap_or_default()),
+                has_functions: true,
+                has_filenames: true,
+                has_line_numbers: true,
+                has_inline_frames: true,
+            };
+            self.pprof.mapping.push(mapping);
+        }
+        for (id, location) in (1..).zip(&catalog.locations) {
+            let lines = location.frames.iter().map(|frame| {
+                let (function, file) = (&catalog[frame.function], frame.file.as_deref());
+                let function_id = *functions.entry((frame.function, file)).or_insert_with(|| {
+                    let system_name = match &function.kind {
+                        FunctionKind::Physical(symbol) => &symbol.linkage_name,
+                        _ => &function.name,
+                    };
+                    let described = schema::Function {
+                        id: self.pprof.function.len() as u64 + 1,
+                        name: self.string(&function.name),
+                        system_name: self.string(system_name),
+                        filename: self.string(file.unwrap_or_default()),
+                    };
+                    self.pprof.function.push(described);
+                    described.id
+                });
+                schema::Line { function_id, line: frame.line.unwrap_or(0).into() }
+            });
+            let (line, place) = (lines.collect(), location.place);
+            let (mapping_id, address) = (mappings[&place.module], place.offset.0);
+            self.pprof.location.push(schema::Location { id, mapping_id, address, line });
+        }
+    }
+
+    fn add_samples(&mut self) {
+        let (catalog, events) = (&self.profile.recording.catalog, &self.profile.events);
+        for (index, event) in events.iter().enumerate() {
+            for entry in &event.entries {
+                let thread = &catalog[entry.thread];
+                let labels = [
+                    ("thread", thread.name().into_owned()),
+                    ("pid", thread.pid.to_string()),
+                    ("tid", thread.tid.to_string()),
+                ];
+                let label = labels.map(|(key, text)| schema::Label {
+                    key: self.string(key),
+                    text: self.string(&text),
+                });
+                let mut value = vec![0; 2 * events.len()];
+                (value[2 * index], value[2 * index + 1]) =
+                    (signed(entry.weight.samples), signed(entry.weight.period));
+                let location_id = catalog.walk(entry.stack).map(|id| u64::from(id.0) + 1).collect();
+                self.pprof.sample.push(schema::Sample { location_id, value, label: label.into() });
+            }
+        }
+    }
+}
+
+fn signed(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
