@@ -79,7 +79,7 @@ pub fn choose(profile: &Profile, name: Option<&str>) -> Result<Choice, ChoiceErr
 }
 
 /// The functions with code of their own that hold samples of a wanted one.
-fn ranked(profile: &Profile, wanted: impl Fn(FunctionId) -> bool) -> Vec<FunctionId> {
+pub(super) fn ranked(profile: &Profile, wanted: impl Fn(FunctionId) -> bool) -> Vec<FunctionId> {
     let catalog = &profile.recording.catalog;
     let mut periods = hashbrown::HashMap::<FunctionId, Vec<u64>>::new();
     for (index, event) in profile.events.iter().enumerate() {

@@ -37,7 +37,9 @@ impl<'a> Columns<'a> {
     pub fn headings(&self, subject: &str) -> Vec<Row> {
         let names = self.join(|event| {
             let width = self.width(event) - 1;
-            format!("{:─^width$.width$} ", format!(" {} ", event.name))
+            let name = format!(" {} ", event.name);
+            let cut = || name.chars().take(width - 1).chain(['…']).collect();
+            format!("{:─^width$} ", if name.chars().count() > width { cut() } else { name.clone() })
         });
         let titles = self.join(|event| {
             let likely = if self.has_likely(event) { "~likely" } else { "" };

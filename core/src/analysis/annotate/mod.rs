@@ -9,16 +9,20 @@ mod branching;
 mod choice;
 mod code;
 mod columns;
+mod compare;
+mod counting;
 mod flow;
 mod likely;
 mod lines;
 mod model;
+mod pairing;
 mod precision;
 mod rows;
 mod slots;
 
 pub use annotator::Annotator;
 pub use choice::{Choice, ChoiceError, choose, hottest};
+pub use compare::{CompareError, EventLines, LineChange, LineComparison, LineCost, compare_lines};
 pub use model::{
     AnnotatedEvent, Annotation, Block, Branching, Counts, Figures, InlinedFrame, Instruction, Line,
     SourceState,

@@ -1,14 +1,16 @@
 //! `selfprof annotate`: one function's source and instructions with their samples.
 
 mod csv;
+mod diff;
 mod text;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use selfprof_core::analysis::annotate::{
-    Annotation, Annotator, ChoiceError, RowOptions, Syntax, choose,
+    Annotation, Annotator, ChoiceError, RowOptions, Syntax, choose, compare_lines,
 };
+use selfprof_core::analysis::diff::Run;
 use selfprof_core::symbol::Detail;
 
 use crate::input::{InputArgs, Loaded, Needs, describe};
@@ -18,11 +20,16 @@ use crate::output::{self, Format, Output};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   selfprof annotate                    the hottest function of ./perf.data
-  selfprof annotate parse --inline     with the chain of inlined calls")]
+  selfprof annotate parse --inline     with the chain of inlined calls
+  selfprof annotate --diff old.data new.data parse")]
 pub struct Args {
     /// The function [default: the hottest]
     #[arg(value_name = "FUNC")]
     function: Option<String>,
+    /// Compare the function's lines in two recordings
+    #[arg(long, num_args = 2, value_names = ["OLD", "NEW"], action = clap::ArgAction::Set)]
+    #[arg(conflicts_with_all = ["input", "inline"])]
+    diff: Vec<PathBuf>,
     /// Show the chain of inlined calls above inlined code
     #[arg(long)]
     inline: bool,
@@ -53,7 +60,11 @@ enum Style {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (_, annotation) = args.annotate(&args.input.input, args.function.as_deref())?;
+    if let [old, new] = &args.diff[..] {
+        args.compare([old, new])?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let annotation = args.annotate()?;
     let _phase = tracing::info_span!("report.render").entered();
     annotation.warnings.iter().for_each(output::warn);
     match args.format {
@@ -71,14 +82,29 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Args {
+    fn load(&self, path: &Path, detail: Detail) -> anyhow::Result<Loaded> {
+        self.input.reading.open(path, Needs { detail, branches: true, ..Needs::default() })?.load()
+    }
+
+    fn compare(&self, paths: [&Path; 2]) -> anyhow::Result<()> {
+        let loaded = [self.load(paths[0], Detail::Lines)?, self.load(paths[1], Detail::Lines)?];
+        let names = paths.map(describe);
+        let runs = [0, 1].map(|side| Run {
+            binaries: Some(&loaded[side].binaries),
+            sources: Some(&loaded[side].sources),
+            ..Run::new(&names[side], &loaded[side].profile)
+        });
+        let mut annotators =
+            loaded.each_ref().map(|it| Annotator::new(&it.profile, &it.binaries, &it.sources));
+        let comparison = compare_lines(runs, &mut annotators, self.function.as_deref())?;
+        let _phase = tracing::info_span!("report.render").entered();
+        diff::print(&comparison, self.format, self.unfold)
+    }
+
     /// The annotation has the recording's warnings too.
-    fn annotate(&self, path: &Path, name: Option<&str>) -> anyhow::Result<(Loaded, Annotation)> {
-        let load = |detail| {
-            self.input
-                .reading
-                .open(path, Needs { detail, branches: true, labels: Vec::new() })?
-                .load()
-        };
+    fn annotate(&self) -> anyhow::Result<Annotation> {
+        let (path, name) = (self.input.input.as_path(), self.function.as_deref());
+        let load = |detail| self.load(path, detail);
         // Inlined functions are known only with the lines of every module, which take long to read.
         let can_reread = path != Path::new("-") && path.is_file();
         let mut loaded = load(if can_reread { Detail::Functions } else { Detail::Lines })?;
@@ -102,6 +128,6 @@ impl Args {
         annotation
             .warnings
             .splice(..0, profile.recording.warnings.iter().cloned().chain(choice.remarks));
-        Ok((loaded, annotation))
+        Ok(annotation)
     }
 }

@@ -1,5 +1,8 @@
 //! `doctor`: what can be recorded here.
 
+#[cfg(target_arch = "x86_64")]
+mod skid;
+
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -16,6 +19,10 @@ pub struct Args {
     /// List the events that `-e` takes here
     #[arg(long)]
     events: bool,
+    /// Measure how far samples land from the instruction that caused them
+    #[cfg(target_arch = "x86_64")]
+    #[arg(long, conflicts_with = "events")]
+    skid: bool,
     /// How to print the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -31,6 +38,11 @@ struct Findings {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    #[cfg(target_arch = "x86_64")]
+    if args.skid {
+        skid::print(args.format)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     if args.events {
         print_events(&available_events(), args.format)?;
         return Ok(ExitCode::SUCCESS);
