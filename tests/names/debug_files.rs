@@ -67,6 +67,18 @@ fn split_units_and_supplements_of_another_build_are_not_used() {
     }
 }
 
+/// With very many units, the first lookup reads only those that it needs.
+#[test]
+fn a_binary_of_many_units_gives_the_same_lines() {
+    let scratch = with_program("");
+    scratch.shell("echo 'static int unused;' | cc -g -xc -c - -o empty.o").succeed();
+    // Link-time optimisation refers from one unit to another.
+    for flags in ["", "-flto"] {
+        scratch.build("names/named.c", "prog", &format!("{flags} {}", "empty.o ".repeat(1100)));
+        assert!(has_lines(&scratch), "{flags}");
+    }
+}
+
 /// The linker leaves the entries of a function that it dropped, at address 0.
 #[test]
 fn a_dropped_function_lends_no_lines() {

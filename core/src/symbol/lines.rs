@@ -1,15 +1,17 @@
 //! Inlined frames and lines from DWARF.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use addr2line::{Context, LookupContinuation, LookupResult};
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
+use super::units::{dropped_code_end, narrowed_to};
 use super::{Resolved, SourceFrame, demangle};
 use crate::binary::{Binary, DwarfReader, lock};
 
-const MAX_READERS: usize = 16;
+const MAX_READERS: usize = 4;
 /// Fewer addresses than this do not repay the parsing that another reader starts with.
 const ADDRESSES_PER_READER: usize = 200;
 const MAX_INLINED_FRAMES: usize = 256;
@@ -18,6 +20,7 @@ const MAX_INLINED_FRAMES: usize = 256;
 /// gets a run of neighbouring addresses, which mostly lie in the same units.
 pub(super) struct Lines {
     readers: Vec<Mutex<Option<Option<Reader>>>>,
+    asked_before: AtomicBool,
     dropped_code_end: OnceLock<u64>,
 }
 
@@ -32,6 +35,7 @@ impl Lines {
         let count = rayon::current_num_threads().min(MAX_READERS);
         Self {
             readers: (0..count).map(|_| Mutex::default()).collect(),
+            asked_before: AtomicBool::new(false),
             dropped_code_end: OnceLock::new(),
         }
     }
@@ -46,11 +50,23 @@ impl Lines {
             *self.dropped_code_end.get_or_init(|| dropped_code_end(binary).unwrap_or(0));
         wanted.retain(|it| it.address.is_some_and(|address| address.0 >= dropped_end));
         wanted.sort_unstable_by_key(|it| it.address);
+        // Most views ask once. What the few units cannot answer is left to the readers of all.
+        if !self.asked_before.swap(true, Relaxed) {
+            let addresses: Vec<u64> = wanted.iter().filter_map(|it| Some(it.address?.0)).collect();
+            if let Some(mut reader) = narrowed_to(binary, &addresses).and_then(Reader::new) {
+                wanted.retain_mut(|it| {
+                    it.frames = reader.frames(binary, it, false);
+                    it.frames.is_empty()
+                });
+            }
+        }
         let run = wanted.len().div_ceil(self.readers.len()).max(ADDRESSES_PER_READER);
         let look_up = |(run, reader): (&mut [&mut Resolved], &Mutex<Option<Option<Reader>>>)| {
-            if let Some(reader) = lock(reader).get_or_insert_with(|| Reader::new(binary)) {
+            if let Some(reader) =
+                lock(reader).get_or_insert_with(|| Reader::new(binary.dwarf_for_lines()?))
+            {
                 for resolved in run {
-                    resolved.frames = reader.frames(binary, resolved);
+                    resolved.frames = reader.frames(binary, resolved, true);
                 }
             }
         };
@@ -64,36 +80,18 @@ impl Lines {
     }
 }
 
-/// A linker leaves the entries of each function that it drops, and moves them to address 0. A long
-/// one reaches over real code, whose lines then cannot be told from its own.
-fn dropped_code_end(binary: &Binary) -> Option<u64> {
-    let dwarf = binary.dwarf_for_lines()?;
-    let (mut end, mut indexed) = (0, hashbrown::HashSet::new());
-    let mut note =
-        |range: gimli::Range| end = end.max(if range.begin == 0 { range.end } else { 0 });
-    let mut sets = dwarf.debug_aranges.headers();
-    for set in std::iter::from_fn(|| sets.next().ok()?) {
-        indexed.insert(set.debug_info_offset());
-        let mut entries = set.entries();
-        std::iter::from_fn(|| entries.next().ok()?).for_each(|entry| note(entry.range()));
-    }
-    let mut headers = dwarf.units();
-    let others = std::iter::from_fn(|| headers.next().ok()?)
-        .filter(|header| header.debug_info_offset().is_some_and(|it| !indexed.contains(&it)));
-    for mut ranges in others.filter_map(|header| dwarf.unit_ranges(&dwarf.unit(header).ok()?).ok())
-    {
-        std::iter::from_fn(|| ranges.next().ok()?).for_each(&mut note);
-    }
-    Some(end)
-}
-
 impl Reader {
-    fn new(binary: &Binary) -> Option<Self> {
-        let context = Context::from_dwarf(binary.dwarf_for_lines()?).ok()?;
+    fn new(dwarf: gimli::Dwarf<DwarfReader>) -> Option<Self> {
+        let context = Context::from_dwarf(dwarf).ok()?;
         Some(Self { context, names: HashMap::new(), files: Default::default() })
     }
 
-    fn frames(&mut self, binary: &Binary, resolved: &Resolved) -> Vec<SourceFrame> {
+    fn frames(
+        &mut self,
+        binary: &Binary,
+        resolved: &Resolved,
+        last_resort: bool,
+    ) -> Vec<SourceFrame> {
         let Some(address) = resolved.address.map(|address| address.0) else { return Vec::new() };
         let mut lookup = self.context.find_frames(address);
         let found = loop {
@@ -112,6 +110,7 @@ impl Reader {
                 let found = std::iter::from_fn(|| found.next().ok()?).take(MAX_INLINED_FRAMES);
                 places.extend(found.map(|it| (it.function.map(|it| it.name), it.location)));
             }
+            Err(_) if !last_resort => {}
             // The line table stands on its own when the entries cannot be read.
             Err(_) => {
                 let location = self.context.find_location(address).ok().flatten();

@@ -14,6 +14,7 @@ mod resolved;
 mod sources;
 mod symbolizer;
 mod table;
+mod units;
 
 pub use archive::{Packed, pack_archive, unpack_archive};
 pub use demangle::demangle;

@@ -1,0 +1,63 @@
+//! What the address ranges of DWARF units tell before any unit is parsed.
+
+use std::sync::Arc;
+
+use gimli::{DebugInfoOffset, Dwarf, Range};
+use hashbrown::HashSet;
+
+use crate::binary::{Binary, DwarfReader};
+
+/// With fewer units than this, parsing every header costs little.
+const MANY_UNITS: usize = 1000;
+
+fn indexed_ranges(dwarf: &Dwarf<DwarfReader>) -> impl Iterator<Item = (DebugInfoOffset, Range)> {
+    let mut sets = dwarf.debug_aranges.headers();
+    std::iter::from_fn(move || sets.next().ok()?).flat_map(|set| {
+        let (unit, mut entries) = (set.debug_info_offset(), set.entries());
+        std::iter::from_fn(move || Some((unit, entries.next().ok()??.range())))
+    })
+}
+
+/// A linker leaves the entries of each function that it drops, and moves them to address 0. A long
+/// one reaches over real code, whose lines then cannot be told from its own.
+pub(super) fn dropped_code_end(binary: &Binary) -> Option<u64> {
+    let dwarf = binary.dwarf_for_lines()?;
+    let mut ranges: Vec<_> = indexed_ranges(&dwarf).map(|(_, range)| range).collect();
+    // clang writes no index.
+    if ranges.is_empty() {
+        let mut headers = dwarf.units();
+        let units = std::iter::from_fn(|| headers.next().ok()?);
+        for mut own in units.filter_map(|it| dwarf.unit_ranges(&dwarf.unit(it).ok()?).ok()) {
+            ranges.extend(std::iter::from_fn(|| own.next().ok()?));
+        }
+    }
+    ranges.iter().filter(|range| range.begin == 0).map(|range| range.end).max()
+}
+
+/// The DWARF with only the units that hold some of the sorted `addresses`, if those are few of
+/// many. addr2line parses the header of every unit first, which for the C library's thousands takes
+/// more time and memory than the lookups. It skips those that are given no abbreviations here, and
+/// a reference into one of them is an error.
+pub(super) fn narrowed_to(binary: &Binary, addresses: &[u64]) -> Option<Dwarf<DwarfReader>> {
+    let mut dwarf = binary.dwarf_for_lines()?;
+    let is_hit = |range: &Range| {
+        addresses
+            .get(addresses.partition_point(|it| *it < range.begin))
+            .is_some_and(|it| *it < range.end)
+    };
+    let hit: HashSet<_> =
+        indexed_ranges(&dwarf).filter(|it| is_hit(&it.1)).map(|it| it.0).collect();
+    let mut headers = dwarf.units();
+    let (wanted, others): (Vec<_>, Vec<_>) = std::iter::from_fn(|| headers.next().ok()?)
+        .partition(|header| header.debug_info_offset().is_some_and(|it| hit.contains(&it)));
+    if others.len() < MANY_UNITS.max(4 * wanted.len()) || wanted.is_empty() {
+        return None;
+    }
+    let shared: HashSet<_> = wanted.iter().map(|header| header.debug_abbrev_offset()).collect();
+    let none = Arc::new(gimli::Abbreviations::default());
+    for offset in others.iter().map(|it| it.debug_abbrev_offset()).filter(|it| !shared.contains(it))
+    {
+        dwarf.abbreviations_cache.set::<DwarfReader>(offset, none.clone());
+    }
+    Some(dwarf)
+}
