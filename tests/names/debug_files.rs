@@ -67,6 +67,12 @@ fn split_units_and_supplements_of_another_build_are_not_used() {
     }
 }
 
+#[test]
+fn the_last_address_has_no_lines() {
+    let names = names_of(&with_program(""), "prog", SearchOptions::nowhere());
+    assert!(names.resolve(&[ElfAddress(u64::MAX)], Detail::Lines)[0].frames.is_empty());
+}
+
 /// With very many units, the first lookup reads only those that it needs.
 #[test]
 fn a_binary_of_many_units_gives_the_same_lines() {

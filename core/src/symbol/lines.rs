@@ -48,7 +48,8 @@ impl Lines {
             resolved.iter_mut().filter(|it| it.address.is_some() && !is_stub(it)).collect();
         let dropped_end =
             *self.dropped_code_end.get_or_init(|| dropped_code_end(binary).unwrap_or(0));
-        wanted.retain(|it| it.address.is_some_and(|address| address.0 >= dropped_end));
+        // addr2line adds one to an address.
+        wanted.retain(|it| it.address.is_some_and(|it| (dropped_end..u64::MAX).contains(&it.0)));
         wanted.sort_unstable_by_key(|it| it.address);
         // Most views ask once. What the few units cannot answer is left to the readers of all.
         if !self.asked_before.swap(true, Relaxed) {

@@ -105,7 +105,11 @@ impl Names {
     fn with_remedy(&self, lack: &str) -> String {
         let refused = self.binary.refused_debug_files().map(|why| format!("; not used: {why}"));
         let remedy = match self.binary.key.kind {
-            ModuleKind::File => "build it with -g, or install its debug package",
+            ModuleKind::File => {
+                "build it with -g and do not strip it (for cargo, set \
+                 CARGO_PROFILE_RELEASE_DEBUG=true and CARGO_PROFILE_RELEASE_STRIP=none), or \
+                 install its debug package"
+            }
             _ => "install the kernel's debug package",
         };
         let server = match self.binary.build_id() {
