@@ -5,8 +5,8 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 
 use selfprof_core::event::{
-    Attr, BranchStack, CpuMode, Event, EventType, Mmap, Origin, Record, Sample, SampleType, Words,
-    context, encode_record, encode_sample,
+    Attr, BranchStack, BuildId, CpuMode, Event, EventType, Mmap, Origin, Record, Sample,
+    SampleType, Words, context, encode_record, encode_sample,
 };
 use selfprof_core::perfdata::{Metadata, Writer};
 use serde_json::Value;
@@ -16,6 +16,7 @@ use crate::support::{Run, Scratch};
 
 /// Where the first byte of a file that is not position independent is loaded.
 const BASE: u64 = 0x40_0000;
+const BUILD_ID_BYTE: u8 = 0x5e;
 const ORIGIN: Origin = Origin { pid: 7, tid: 7, time: 0, cpu: None, id: 0, stream_id: 0 };
 
 /// `paths.c`, built; addresses are known by its labels.
@@ -51,7 +52,8 @@ pub fn event(name: &str, kind: EventType, precision: u8) -> Event {
 impl Program {
     pub fn new() -> Self {
         let scratch = Scratch::new();
-        scratch.build("annotating/paths.c", "paths", "-no-pie");
+        let id = format!("{BUILD_ID_BYTE:x}").repeat(20);
+        scratch.build("annotating/paths.c", "paths", &format!("-no-pie -Wl,--build-id=0x{id}"));
         let symbols = scratch.command("nm").arg("paths").succeed().stdout;
         let label = |line: &str| {
             let address = u64::from_str_radix(line.split(' ').next()?, 16).ok()?;
@@ -70,7 +72,7 @@ impl Program {
             start: BASE,
             length: 1 << 20,
             file_offset: 0,
-            build_id: None,
+            build_id: BuildId::new(&[BUILD_ID_BYTE; 20]),
             inode: None,
             executable: true,
             path: path.as_os_str().as_bytes(),

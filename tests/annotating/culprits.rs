@@ -27,7 +27,11 @@ fn the_top_likely_instruction_is_the_slow_one() {
         assert_eq!(annotation["precision"], "skids");
         assert!(has(top(instructions, "likely_samples"), "text", culprit), "{annotation:#}");
         assert!(!has(top(instructions, "samples"), "text", culprit), "{annotation:#}");
-        assert_eq!(sum(instructions, "likely_samples"), sum(instructions, "samples"));
+        let moved = |way| number(&annotation["events"][0], way);
+        assert_eq!(
+            sum(instructions, "likely_samples") + moved("moved_out"),
+            sum(instructions, "samples") + moved("moved_in")
+        );
         assert_eq!(sum(list(&annotation, "lines"), "samples"), sum(instructions, "samples"));
     }
 }

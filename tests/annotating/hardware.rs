@@ -88,7 +88,6 @@ fn branch_stacks_give_runs_rates_and_cycles() {
 #[test]
 fn says_whether_the_decoder_or_the_binary_is_missing() {
     let program = Program::new();
-    program.record(event("cpu-clock", EventType::SOFTWARE, 0), &[samples(5, &["main"])]);
     let mut binary = std::fs::read(program.scratch.path("paths")).unwrap();
     let (e_machine, risc_v) = (18, 243);
     binary[e_machine] = risc_v;
