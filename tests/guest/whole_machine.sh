@@ -3,29 +3,28 @@
 
 report() {
     name=$1
-    cat /proc/uptime >&2
     shift
     echo "\"$name\":"
     selfprof report --format json "$@"
     echo ,
 }
-light='--call-graph none -F 199 -e cpu-clock:u'
+light='--call-graph none -e cpu-clock:u'
 echo 0 > /sys/devices/system/cpu/cpu1/online
 export RAYON_NUM_THREADS=1
 echo '{'
 
 # Runs a command on process $pid, which has mapped its code and waits, and then lets it work.
 cat > meddle <<'END'
-phases say wait second 100 < go | { read -r _ pid; eval "$1" >&2; echo; cat; } > go
+phases say wait second 300 < go | { read -r _ pid; eval "$1" >&2; echo; cat; } > go
 END
 mkfifo go
 
 # One process was there before, and the others start during the recording.
 cp phases earlier
-taskset -c 3 ./earlier wait first 100 wait <> go &
+taskset -c 3 ./earlier wait first 300 wait <> go &
 until grep -q earlier /proc/$!/comm; do sleep 0.1; done
-selfprof record -a $light -- sh -c '
-    echo > go; taskset -c 0 phases second 100; taskset -c 2 phases second 100'
+selfprof record -a -F 199 $light -- sh -c '
+    echo > go; taskset -c 0 phases second 300; taskset -c 2 phases second 300'
 kill $!
 wait
 report all -s cpu,comm,symbol
@@ -35,10 +34,11 @@ report one_cpu -s cpu,comm,symbol
 
 mkdir -p /sys/fs/cgroup/watched/below
 selfprof record -G watched $light -- sh meddle '
-    earlier first 100; echo $pid > /sys/fs/cgroup/watched/below/cgroup.procs'
+    earlier first 300; echo $pid > /sys/fs/cgroup/watched/below/cgroup.procs'
 report cgroup -s comm,symbol
 
-selfprof record -t "$(pgrep '^rcu_(preempt|sched)$')" -e cs/period=1/ --call-graph none -- sleep 0.3
+rcu=$(grep -lE '^rcu_(preempt|sched)$' /proc/[0-9]*/comm | cut -d/ -f3)
+selfprof record -t "$rcu" -e cs/period=1/ --call-graph none -- sleep 0.3
 report kernel_thread -s comm
 
 # The loop driver is a module, and does its work in kernel threads.

@@ -78,11 +78,7 @@ fn a_killed_recorder_leaves_a_file_that_we_and_perf_read() {
         assert_time(&report, "first", 100.0);
         assert_eq!(report["quality"]["whole_file"], false);
         assert_eq!(fs::read(scratch.path("perf.data.old")).unwrap(), b"earlier");
-        if flags.is_empty() {
-            perfs()
-                .iter()
-                .for_each(|perf| assert_eq!(samples_by(perf, &scratch), samples(&report)));
-        }
+        perfs().iter().for_each(|perf| assert_eq!(samples_by(perf, &scratch), samples(&report)));
     }
 }
 

@@ -60,8 +60,7 @@ impl<'a> Description<'a> {
     fn add_thread(&mut self, pid: i32, tid: i32) {
         let Ok(name) = fs::read(format!("/proc/{pid}/task/{tid}/comm")) else { return };
         let name = name.strip_suffix(b"\n").unwrap_or(&name);
-        // perf has room for what the kernel keeps; /proc adds to the names of its workers.
-        let name = &name[..name.len().min(15)];
+        let name = kept_name(name);
         let parent = if tid == pid { 0 } else { pid };
         let task =
             Task { pid, tid, parent_pid: parent, parent_tid: parent, time: 0, preexisting: true };
@@ -111,6 +110,13 @@ impl<'a> Description<'a> {
     }
 }
 
+/// The name as the kernel keeps it. /proc shows more for kernel threads, and adds a worker's task.
+fn kept_name(shown: &[u8]) -> &[u8] {
+    let is_worker = shown.starts_with(b"kworker/") && shown.contains(&b':');
+    let task = shown.iter().position(|byte| is_worker && b"-+".contains(byte));
+    &shown[..task.unwrap_or(shown.len()).min(15)]
+}
+
 /// Parses `START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH`, whose path need not be UTF-8.
 fn parse_mapping(pid: i32, line: &[u8]) -> Option<Mmap<'_>> {
     let mut fields = line.splitn(6, |byte| *byte == b' ');
@@ -139,7 +145,13 @@ fn parse_mapping(pid: i32, line: &[u8]) -> Option<Mmap<'_>> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse_mapping;
+    use super::{kept_name, parse_mapping};
+
+    #[test]
+    fn a_worker_is_not_named_after_its_last_task() {
+        assert_eq!(kept_name(b"kworker/u8:2-events_unbound"), b"kworker/u8:2");
+        assert_eq!(kept_name(b"pool-1:a"), b"pool-1:a");
+    }
 
     #[test]
     fn mappings_keep_awkward_paths() {

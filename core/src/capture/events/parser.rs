@@ -93,8 +93,8 @@ impl EventParser {
         let (head, terms, letters) = self.split_event(text)?;
         let mut events = Vec::new();
         for (mut event, pmu, selector) in self.candidates(head, terms.is_some())? {
-            let all_terms =
-                [selector, terms.unwrap_or("")].join(if selector.is_empty() { "" } else { "," });
+            let parts = [selector, terms.unwrap_or("")].into_iter().filter(|it| !it.is_empty());
+            let all_terms = parts.collect::<Vec<_>>().join(",");
             let given_name = terms::apply(&mut event, &all_terms, pmu, self.cores.len() > 1)?;
             modifiers::apply(&mut event, &[letters, group_letters].concat())?;
             event.name = match (given_name, pmu) {
