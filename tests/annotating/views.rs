@@ -71,9 +71,8 @@ fn diff_follows_lines_that_moved() {
         scratch.shell(&format!("mkdir {side}")).succeed();
         scratch.write(&format!("{side}/app.c"), text);
         let build = format!("cc -O2 -g -I. {side}/app.c -o {side}/app");
-        scratch
-            .shell(&format!("{build}; selfprof record -e cpu-clock -o {side}.data -- {side}/app"))
-            .succeed();
+        let record = "selfprof record -e cpu-clock:u --call-graph none";
+        scratch.shell(&format!("{build}; {record} -o {side}.data -- {side}/app")).succeed();
     }
     for has_old_text in [true, false] {
         let comparison = annotate(&scratch, "--diff old.data new.data main");

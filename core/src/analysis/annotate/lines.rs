@@ -12,7 +12,10 @@ const TAB_COLUMNS: usize = 4;
 pub(super) fn credit(instruction: &mut Instruction, frames: &[SourceFrame]) {
     let located = || frames.iter().filter(|it| it.file.is_some() && it.line.is_some());
     let is_own = |frame: &&SourceFrame| !frame.file.as_deref().is_some_and(is_library_source);
-    if let Some(frame) = located().find(is_own).or_else(|| located().next_back()) {
+    // In a library's function, that library stands in for the user's code.
+    let host = located().next_back().and_then(package);
+    let of_host = || located().find(|frame| package(frame) == host);
+    if let Some(frame) = located().find(is_own).or_else(of_host) {
         (instruction.file, instruction.line) =
             (frame.file.as_deref().map(String::from), frame.line);
     }
@@ -24,6 +27,12 @@ pub(super) fn credit(instruction: &mut Instruction, frames: &[SourceFrame]) {
         };
         instruction.inlined = frames.iter().map(plain).collect();
     }
+}
+
+/// The folder that holds a frame's `src`, or else its file.
+fn package(frame: &SourceFrame) -> Option<&str> {
+    let file = frame.file.as_deref()?;
+    Some(file.rsplit_once("/src/").or_else(|| file.rsplit_once('/'))?.0)
 }
 
 /// The lines of `instructions`; says in `warnings` which files are missing or have changed.
