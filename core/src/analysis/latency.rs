@@ -1,1 +1,153 @@
-//! How long the calls of a probed function took.
+//! How long a function's calls took, from probes on its entry and its return.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+
+use hashbrown::HashMap;
+
+use crate::load::{LoadedSample, Recording, Sink};
+use crate::probe::{Passage, names_function};
+
+/// The calls of one function, with all its instances.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Latency {
+    /// The nanoseconds of each call, shortest first. A call includes those that it made itself.
+    pub durations: Vec<u64>,
+    /// Calls whose return was not seen: they were left by an exception, or ran on at the end.
+    pub unfinished: u64,
+    /// Returns whose call was not seen: it began before the recording, or in a parent process.
+    pub unmatched_returns: u64,
+}
+
+/// Pairs each return with the entry that has the same thread and frame, so that neither recursion
+/// nor a missing hit shifts the other pairs.
+pub struct Pairing {
+    function: String,
+    /// By event: whether it is the one that is listened to for its passage.
+    chosen: Option<Vec<bool>>,
+    /// By thread and frame: when the calls began. Tail calls share a frame.
+    open: HashMap<(i32, u64), Vec<u64>>,
+    latency: Latency,
+}
+
+impl Pairing {
+    /// For the function of this name, which may be short as in a probe.
+    pub fn new(function: &str) -> Self {
+        Self {
+            function: function.into(),
+            chosen: None,
+            open: HashMap::new(),
+            latency: Latency::default(),
+        }
+    }
+
+    /// The calls; `None` if the recording lacks a probe on the entry or on the return.
+    pub fn finish(mut self, recording: &Recording) -> Option<Latency> {
+        self.probes(recording)?;
+        self.latency.unfinished += self.open.values().map(|it| it.len() as u64).sum::<u64>();
+        self.latency.durations.sort_unstable();
+        Some(self.latency)
+    }
+
+    /// The events of the first probe on the entry, and of the first on the return.
+    fn probes(&self, recording: &Recording) -> Option<[String; 2]> {
+        let first = |wanted| {
+            let mut probes =
+                (0..recording.metadata.events.len()).filter_map(|it| recording.probe(it));
+            let sees = |(passage, function): (Passage, &str), text: &str| {
+                let typed = text.split([' ', '%']).next();
+                passage == wanted
+                    && (typed == Some(&self.function) || names_function(&self.function, function))
+            };
+            Some(probes.find(|it| it.calls().any(|call| sees(call, &it.text)))?.event.clone())
+        };
+        Some([first(Passage::Entry)?, first(Passage::Return)?])
+    }
+
+    fn pass(&mut self, passage: Passage, key: (i32, u64), time: u64) {
+        match passage {
+            Passage::Entry => self.open.entry(key).or_default().push(time),
+            Passage::Return => match self.open.get_mut(&key).and_then(Vec::pop) {
+                Some(began) => self.latency.durations.push(time.saturating_sub(began)),
+                None => self.latency.unmatched_returns += 1,
+            },
+        }
+    }
+}
+
+impl Sink for Pairing {
+    fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()> {
+        if self.chosen.is_none() {
+            let names = self.probes(recording).map(Vec::from).unwrap_or_default();
+            self.chosen =
+                Some(recording.metadata.events.iter().map(|it| names.contains(&it.name)).collect());
+        }
+        let chosen = self.chosen.as_ref().and_then(|it| it.get(sample.event)) == Some(&true);
+        let probe = recording.probe(sample.event).filter(|_| chosen);
+        if let Some((passage, _, frame)) = probe.and_then(|it| it.hit(sample.recorded.raw)?.call())
+        {
+            let origin = sample.recorded.origin;
+            self.pass(passage, (origin.tid, frame), origin.time);
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+impl Latency {
+    /// The shortest duration that at least `percent` of the calls stayed within.
+    pub fn percentile(&self, percent: usize) -> Option<u64> {
+        let rank = (percent * self.durations.len()).div_ceil(100);
+        self.durations.get(rank.saturating_sub(1)).copied()
+    }
+
+    /// The mean duration.
+    pub fn mean(&self) -> Option<u64> {
+        let total: u128 = self.durations.iter().map(|it| u128::from(*it)).sum();
+        total.checked_div(self.durations.len() as u128).map(|mean| mean as u64)
+    }
+
+    /// The calls in each power of two of nanoseconds, from the shortest to the longest.
+    pub fn histogram(&self) -> Vec<(Range<u64>, u64)> {
+        let bucket = |duration: &u64| duration.checked_ilog2().unwrap_or(0);
+        let mut counts = BTreeMap::<u32, u64>::new();
+        self.durations.iter().for_each(|it| *counts.entry(bucket(it)).or_default() += 1);
+        let ends = self.durations.first().zip(self.durations.last());
+        let powers = ends.into_iter().flat_map(|(first, last)| bucket(first)..=bucket(last));
+        let range = |power: u32| (1_u64 << power) & !1..2_u64.saturating_pow(power + 1);
+        powers.map(|power| (range(power), counts.get(&power).copied().unwrap_or(0))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_hit_does_not_shift_the_other_pairs() {
+        use Passage::{Entry, Return};
+        let mut pairing = Pairing::new("f");
+        let hits = [
+            (Return, 1, 900),
+            (Entry, 1, 800),
+            (Entry, 2, 800),
+            (Entry, 1, 700),
+            (Entry, 1, 600),
+            (Return, 1, 700),
+            (Return, 1, 800),
+        ];
+        for (time, (passage, thread, frame)) in (0..).step_by(10).zip(hits) {
+            pairing.pass(passage, (thread, frame), time);
+        }
+        assert_eq!(
+            (&pairing.latency.durations[..], pairing.latency.unmatched_returns),
+            (&[20, 50][..], 1)
+        );
+    }
+
+    #[test]
+    fn percentiles_are_durations_that_occurred() {
+        let latency = Latency { durations: vec![3, 3, 4, 20], ..Latency::default() };
+        assert_eq!([0, 50, 51, 100].map(|it| latency.percentile(it).unwrap()), [3, 3, 4, 20]);
+        assert_eq!(latency.histogram(), [(2..4, 2), (4..8, 1), (8..16, 0), (16..32, 1)]);
+    }
+}

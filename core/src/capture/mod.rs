@@ -14,6 +14,7 @@ mod host;
 mod options;
 mod pipeline;
 mod plan;
+mod probes;
 mod rings;
 mod scope;
 mod session;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::EventSpec;
 use crate::binary::SearchOptions;
 use crate::perfdata::Note;
+use crate::probe::Probe;
 use crate::sys::Launch;
 
 /// Samples a second by default: not a round number, which would keep step with timers.
@@ -24,6 +25,8 @@ pub struct Options {
     pub events: Vec<EventSpec>,
     /// More events, which leave the default one in place if `events` is empty.
     pub extra_events: Vec<EventSpec>,
+    /// Probes. They take the default event's place, unless `rate` is given.
+    pub probes: Vec<Probe>,
     /// How often events that do not say so themselves are sampled.
     pub rate: Option<Rate>,
     /// How events that do not say so themselves get their stacks.

@@ -181,6 +181,12 @@ fn sampled(mut spec: EventSpec, role: Role, options: &Options) -> Planned {
             }
         }
     }
+    if spec.probe_site.is_some() {
+        attr.sample_type |= T::REGS_USER | T::STACK_USER;
+        if !options.keep_stacks {
+            unwound = T::REGS_USER | T::STACK_USER;
+        }
+    }
     if attr.branch_sample_type != 0 {
         attr.sample_type |= T::BRANCH_STACK;
     }

@@ -11,6 +11,7 @@ use super::ending::{Endings, wait_for_children};
 use super::existing::Description;
 use super::pipeline::{Pipeline, Setup};
 use super::plan::Role;
+use super::probes::Probes;
 use super::scope::threads_of;
 use super::sources::Sources;
 use super::{
@@ -19,7 +20,7 @@ use super::{
 use crate::binary::Binaries;
 use crate::event::AttrFlags;
 use crate::perfdata::Note;
-use crate::sys::{Child, Exit, Launch, Stop, now, raise_file_limit};
+use crate::sys::{Child, Exit, Held, Launch, Paused, Stop, now, raise_file_limit};
 
 /// Ctrl-C reaches the workload too; it gets this long to end by itself.
 const TIME_TO_NOTICE: Duration = Duration::from_millis(300);
@@ -43,12 +44,27 @@ pub fn record_with_last_notes(
 ) -> Result<Summary, Error> {
     let setup = info_span!("record.setup").entered();
     raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
+    let mut probes = Probes::define(options)?;
     let paused = options.command.as_ref().map(Launch::pause).transpose();
     let paused = paused.map_err(Error::failed_to("start a process"))?;
     let pid = paused.as_ref().map(|paused| paused.pid());
-    let scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;
-    let mut warnings = Vec::new();
-    let (sources, rings) = Sources::open(options, &scope, &mut warnings)?;
+    let mut paused = paused.zip(options.command.as_ref());
+    let release =
+        |(paused, command): (Paused, &Launch)| paused.release().map_err(Error::launching(command));
+    let mut scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;
+    let mut started = None;
+    if let Some(early) =
+        paused.take_if(|_| options.target == Target::Command && probes.are_breakpoints())
+    {
+        let held = Held::at_exec(early.0.pid()).map_err(Error::failed_to(
+            "hold the workload with ptrace, as probes without root must",
+        ))?;
+        let (child, held) = started.insert((release(early)?, held));
+        scope = probes.await_code(held, child, options)?;
+    }
+    probes.place(&scope)?;
+    let mut warnings = options.probes.iter().flat_map(|it| it.warnings.clone()).collect();
+    let (sources, rings) = Sources::open(options, &scope, &probes, &mut warnings)?;
     let ring_bytes = rings.first().map_or(0, |it| it.ring.capacity());
     let metadata = host::metadata(&sources, &scope.cpus);
     let (mut destination, writer) =
@@ -65,11 +81,9 @@ pub fn record_with_last_notes(
     .map_err(Error::failed_to("start the recorder's threads"))?;
     let mut session =
         Session { options, sources, pipeline, warnings, span: RecordedSpan::default() };
+    probes.notes.drain(..).for_each(|note| session.pipeline.note(note));
     session.begin(&scope, &binaries)?;
-    let released = paused.zip(options.command.as_ref());
-    let released =
-        released.map(|(paused, command)| paused.release().map_err(Error::launching(command)));
-    let mut workload = released.transpose()?;
+    let mut workload = paused.map(release).transpose()?.or(started.map(|(child, _held)| child));
     destination.install()?;
     drop(setup);
 

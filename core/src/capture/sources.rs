@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use hashbrown::{HashMap, HashSet};
 
 use super::plan::{Planned, Role, default_events, plan};
+use super::probes::Probes;
 use super::rings::{CpuRing, map_rings};
 use super::scope::threads_of;
 use super::{Error, EventParser, Options, Scope, Target};
@@ -34,17 +35,24 @@ impl Sources {
     pub fn open(
         options: &Options,
         scope: &Scope,
+        probes: &Probes,
         warnings: &mut Vec<String>,
     ) -> Result<(Self, Vec<CpuRing>), Error> {
         let parser = EventParser::default();
-        let choices = match options.events.is_empty() {
+        let choices = match options.events.is_empty()
+            && (probes.events.is_empty() || options.rate.is_some())
+        {
             true => default_events(&parser, options),
             false => vec![options.events.clone()],
         };
         let mut result = Err(Error::Gone);
         for events in choices {
             let mut noticed = Vec::new();
-            let events = plan(&events, options, &parser, &scope.cpus, &mut noticed)?;
+            let events = [events, probes.events.clone()].concat();
+            let mut events = plan(&events, options, &parser, &scope.cpus, &mut noticed)?;
+            if probes.workload_has_started {
+                events.iter_mut().for_each(|it| it.spec.attr.flags -= AttrFlags::ENABLE_ON_EXEC);
+            }
             result = Self::open_planned(events, options, scope);
             if !matches!(result, Err(Error::Unsupported { .. })) {
                 warnings.extend(noticed);

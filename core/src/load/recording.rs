@@ -28,6 +28,7 @@ pub struct Recording {
     /// Where and why it ends early, if it does. Filled once all is read.
     pub gap: Option<String>,
     pub(super) phases: Phases,
+    pub(super) probes: std::sync::OnceLock<Vec<Option<crate::probe::Description>>>,
 }
 
 /// A sample that passed the filters.

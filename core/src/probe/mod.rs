@@ -1,1 +1,34 @@
-//! From a probe's text to addresses and the places of variables.
+//! Probes: from a probe's text to addresses, to the places of its variables, and back to values.
+//!
+//! [`Spec`] is the text. [`Program`] resolves it in a binary to a [`Probe`], whose sites hold a
+//! formula for each value. [`Installed`] has the kernel fetch what the formulas need, and the
+//! [`Description`] that travels in the recording turns that into text.
+
+mod description;
+mod dwarf;
+mod error;
+mod fetch;
+mod install;
+mod kernel;
+mod listing;
+mod machine;
+mod names;
+mod points;
+mod program;
+mod reading;
+mod sampled;
+mod site;
+mod spec;
+mod term;
+mod usdt;
+mod values;
+
+pub use description::{Description, Hit, Passage};
+pub use error::Error;
+pub use install::Installed;
+pub use kernel::kernel_probes;
+pub use listing::{Function, FunctionLines, PlaceVariables, Variable};
+pub use names::{matches_pattern, names_function};
+pub use program::Program;
+pub use site::{Probe, Site};
+pub use spec::Spec;

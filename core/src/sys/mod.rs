@@ -1,6 +1,7 @@
 //! System calls, each behind a safe interface.
 
 mod event;
+mod hold;
 mod launch;
 mod ring;
 mod system;
@@ -8,6 +9,7 @@ mod tracefs;
 mod wait;
 
 pub use event::{PerfEvent, Watched};
+pub use hold::Held;
 pub use launch::{Child, Exit, Launch, Paused, Stream};
 pub use ring::Ring;
 pub use system::{

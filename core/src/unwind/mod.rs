@@ -6,6 +6,7 @@
 mod cut;
 mod expression;
 mod frame;
+mod frame_address;
 mod image;
 mod rule;
 mod rules;
@@ -14,4 +15,5 @@ mod tables;
 mod walk;
 
 pub use cut::Cut;
+pub(crate) use frame_address::FrameAddresses;
 pub use walk::Unwinder;

@@ -12,8 +12,11 @@ mod tests;
 pub use modifiers::parse_branch_filter;
 pub use parser::EventParser;
 
+use std::sync::Arc;
+
 use super::Stacks;
 use crate::event::{Attr, AttrFlags, EventType, TracepointFormat};
+use crate::probe::Probe;
 
 /// The `config` of software events that the recorder opens by itself.
 pub(super) mod software {
@@ -47,6 +50,8 @@ pub struct EventSpec {
     pub tracepoint: Option<TracepointFormat>,
     /// A condition on a tracepoint's fields.
     pub filter: Option<String>,
+    /// The probe, and which of its sites, if it is a breakpoint that stands for one.
+    pub probe_site: Option<(Arc<Probe>, usize)>,
 }
 
 impl EventSpec {

@@ -12,7 +12,9 @@ use super::keep::Sighting;
 use super::queue::{Block, Queue, Queued};
 use crate::address::RuntimeAddress;
 use crate::binary::Binaries;
-use crate::event::{CpuMode, Mmap, Origin, Record, Sample, Words, context, encode_sample};
+use crate::event::{
+    CpuMode, Mmap, Origin, Record, Sample, SampleType, Words, context, encode_sample,
+};
 use crate::process::{AddressSpace, Mapping, ModuleId, TRUNCATED_NAME};
 use crate::unwind::{Cut, Unwinder};
 
@@ -113,7 +115,12 @@ impl Rewriter {
         if let Some(until) = step.until {
             (sample.period, sample.origin.time) = (until.saturating_sub(sample.origin.time), until);
         }
-        if !self.layout.events[entry.event].unwound.is_empty() {
+        let event = &self.layout.events[entry.event];
+        let values =
+            event.spec.probe_site.as_ref().map(|(probe, site)| probe.raw_data(*site, &sample));
+        sample.raw = values.as_deref().unwrap_or(sample.raw);
+        if !event.unwound.is_empty() && event.spec.attr.sample_type.contains(SampleType::CALLCHAIN)
+        {
             self.chain.clear();
             let unwind =
                 if entry.copy_dropped { Unwinder::unwind_without_copy } else { Unwinder::unwind };

@@ -7,6 +7,7 @@ use selfprof_core::capture::{Options, Rate, Stacks, parse_branch_filter};
 use super::event_flags::EventFlags;
 use super::target_flags::TargetFlags;
 use super::values::{Spelled, frequency, ring_size, size, spelled};
+use crate::commands::probe::ProbeFlags;
 
 /// All of `record`'s flags but its output and command.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -15,6 +16,8 @@ pub struct RecordFlags {
     pub sampling: SamplingFlags,
     #[command(flatten, next_help_heading = "Target")]
     pub target: TargetFlags,
+    #[command(flatten, next_help_heading = "Probes")]
+    pub probes: ProbeFlags,
     /// Print nothing about the recording but errors
     #[arg(short, long, help_heading = None::<&str>)]
     pub quiet: bool,

@@ -86,6 +86,7 @@ impl RecordFlags {
     pub fn options(&self, command: &[OsString], output: &Path) -> anyhow::Result<Options> {
         let mut options = self.sampling.options()?;
         self.target.apply(&mut options, command)?;
+        self.probes.apply(&mut options)?;
         options.output = Output::Path(output.into());
         if output == Path::new("-") {
             if io::stdout().is_terminal() {

@@ -2,6 +2,7 @@
 
 mod branches;
 mod flat;
+mod latency;
 mod tree;
 
 use std::io::Write;
@@ -55,6 +56,9 @@ pub struct ViewArgs {
     /// Explore it in the terminal: functions, callers, tree and annotation; ? shows the keys
     #[arg(long, group = "view", conflicts_with = "format")]
     tui: bool,
+    /// Show how long this function's calls took, from a recording made with --time-calls
+    #[arg(long, value_name = "FUNC", group = "view")]
+    latency: Option<String>,
     /// Give inlined functions rows of their own; trees have them anyway
     #[arg(long, overrides_with = "no_inline")]
     inline: bool,
@@ -101,6 +105,9 @@ impl ViewArgs {
         if self.tui {
             explorer::check_terminal()?;
             return explorer::explore(&input.open(self.needs())?.load()?);
+        }
+        if let Some(function) = &self.latency {
+            return latency::show(function, input, self.format);
         }
         let loaded = input.open(self.needs())?.load()?;
         let _phase = tracing::info_span!("report.render").entered();

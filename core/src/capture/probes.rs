@@ -1,0 +1,158 @@
+//! Turning probes into events: through tracefs where this user may, and else as breakpoints.
+
+use std::sync::Arc;
+
+use procfs::process::{MMPermissions, Process};
+
+use super::{Error, EventSpec, Options, Scope, Target};
+use crate::arch::SAMPLED_REGISTERS;
+use crate::event::{Attr, AttrFlags, EventType, SampleType};
+use crate::perfdata::Note;
+use crate::probe::{Installed, Probe};
+use crate::sys::{Child, Held};
+
+const BREAKPOINTS: usize = 4;
+const ON_EXECUTE: u32 = 4;
+/// What is copied of the stack for the sake of values, if stacks need no more.
+const STACK_BYTES: u32 = 8 << 10;
+
+/// The probes of a recording. This must outlive their open events.
+#[derive(Debug, Default)]
+pub(super) struct Probes {
+    pub events: Vec<EventSpec>,
+    pub notes: Vec<Note>,
+    /// Whether the workload has already run its exec, and so cannot start events by it.
+    pub workload_has_started: bool,
+    _installed: Option<Installed>,
+}
+
+impl Probes {
+    /// Defines the probes. If they become breakpoints, those still need [`Self::place`].
+    pub fn define(options: &Options) -> Result<Self, Error> {
+        if options.probes.is_empty() {
+            return Ok(Self::default());
+        }
+        let in_kernel = options.probes.iter().any(|it| it.file.is_none());
+        let Some(mut installed) =
+            Installed::new().ok().filter(|it| in_kernel || it.has_user_probes())
+        else {
+            return Self::as_breakpoints(options);
+        };
+        let mut probes = Self::default();
+        for probe in &options.probes {
+            let (format, description) =
+                installed.add(probe).map_err(|it| Error::Impossible(it.to_string()))?;
+            let mut event = EventSpec { name: probe.name.clone(), ..EventSpec::tracepoint(format) };
+            event.attr.sample_period = 1;
+            probes.events.push(event);
+            probes.notes.push(Note::new(&description));
+        }
+        Ok(Self { _installed: Some(installed), ..probes })
+    }
+
+    fn as_breakpoints(options: &Options) -> Result<Self, Error> {
+        let mut probes = Self::default();
+        for probe in &options.probes {
+            if let Some(reason) = beyond_breakpoints(probe, &options.target) {
+                return Err(Error::Impossible(format!(
+                    "probe `{}` needs root, since {reason}",
+                    probe.text
+                )));
+            }
+            let attr = Attr {
+                kind: EventType::BREAKPOINT,
+                bp_type: ON_EXECUTE,
+                config2: size_of::<usize>() as u64,
+                sample_period: 1,
+                sample_type: SampleType::RAW,
+                sample_regs_user: SAMPLED_REGISTERS,
+                sample_stack_user: STACK_BYTES,
+                // In the next program, the address would mean something else.
+                flags: AttrFlags::EXCLUDE_KERNEL
+                    | AttrFlags::EXCLUDE_HV
+                    | AttrFlags::REMOVE_ON_EXEC,
+                ..Attr::default()
+            };
+            let shared = Arc::new(probe.clone());
+            let event = |site| EventSpec {
+                probe_site: Some((shared.clone(), site)),
+                ..EventSpec::new(&probe.name, attr)
+            };
+            probes.events.extend((0..probe.sites.len()).map(event));
+            probes.notes.push(Note::new(&probe.described_as_breakpoints()));
+        }
+        if probes.events.len() > BREAKPOINTS {
+            return Err(Error::Impossible(format!(
+                "without root, probes are the CPU's {BREAKPOINTS} breakpoints, and these have {} \
+                 addresses; ask for fewer, or run as root",
+                probes.events.len()
+            )));
+        }
+        Ok(probes)
+    }
+
+    pub fn are_breakpoints(&self) -> bool {
+        self.events.iter().any(|it| it.probe_site.is_some())
+    }
+
+    /// Runs a held workload until it has loaded the probed code, and returns what it is by then.
+    pub fn await_code(
+        &mut self,
+        held: &Held,
+        workload: &Child,
+        options: &Options,
+    ) -> Result<Scope, Error> {
+        let pid = workload.pid();
+        let is_loaded = || self.events.iter().all(|event| address_in(pid, event).is_some());
+        if !held.run_until(is_loaded).map_err(Error::failed_to("follow the workload's start"))? {
+            return Err(Error::Impossible(NOT_LOADED.into()));
+        }
+        self.workload_has_started = true;
+        Scope::resolve(&Target::Processes(vec![pid]), None, options.cpus.as_deref())
+    }
+
+    /// Gives the breakpoints the addresses that the watched processes have their code at.
+    pub fn place(&mut self, scope: &Scope) -> Result<(), Error> {
+        for event in self.events.iter_mut().filter(|it| it.probe_site.is_some()) {
+            let mut addresses: Vec<_> =
+                scope.processes.iter().flatten().map(|pid| address_in(*pid, event)).collect();
+            addresses.dedup();
+            let [Some(address)] = addresses[..] else {
+                return Err(Error::Impossible(NOT_LOADED.into()));
+            };
+            event.attr.config1 = address;
+        }
+        Ok(())
+    }
+}
+
+const NOT_LOADED: &str = "without root, probes need one process of this user's that loads the probed \
+    binary itself, at its start; run that program directly, attach to it with -p, or run as root";
+
+fn beyond_breakpoints(probe: &Probe, target: &Target) -> Option<&'static str> {
+    Some(match target {
+        _ if probe.file.is_none() => "it is in the kernel",
+        _ if probe.diverts_return => {
+            "the function may leave by a jump, which only the kernel can follow"
+        }
+        _ if probe.sites.iter().any(|it| it.has_semaphore()) => {
+            "only the kernel can switch the marker on"
+        }
+        Target::Cgroups(_) | Target::System => "it is to watch more than one program",
+        _ => return None,
+    })
+}
+
+fn address_in(pid: i32, event: &EventSpec) -> Option<u64> {
+    use std::os::unix::fs::MetadataExt;
+    let (probe, site) = event.probe_site.as_ref()?;
+    let (file, offset) = (probe.file.as_ref()?, probe.sites[*site].offset.0);
+    let (inode, name) = (file.metadata().ok()?.ino(), file.canonicalize().ok());
+    Process::new(pid).ok()?.maps().ok()?.into_iter().find_map(|map| {
+        // Overlays and subvolumes give `stat` other numbers than they give this list.
+        let is_named = matches!(&map.pathname, procfs::process::MMapPath::Path(path) if Some(path) == name.as_ref());
+        let (start, end) = map.address;
+        let within = offset.checked_sub(map.offset).filter(|it| *it < end - start)?;
+        ((is_named || map.inode == inode) && map.perms.contains(MMPermissions::EXECUTE)).then(|| start + within)
+    })
+}

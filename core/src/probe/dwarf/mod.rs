@@ -1,0 +1,15 @@
+//! A binary's functions, lines, variables and types, as its debug information describes them.
+
+mod entry;
+mod index;
+mod lines;
+mod location;
+mod place;
+mod types;
+mod variables;
+
+pub(super) use index::{Debug, InstanceId};
+pub(super) use lines::Statement;
+pub(super) use location::Moment;
+pub(super) use place::{OPTIMISED_OUT, Place};
+pub(super) use types::{Kind, Type};

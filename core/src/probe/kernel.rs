@@ -1,0 +1,101 @@
+//! Probes in the running kernel.
+
+use std::sync::Arc;
+
+use super::error::{Error, refuse};
+use super::program::{event_word, without_types};
+use super::site::{Call, Contents};
+use super::spec::{Argument, Point, Position};
+use super::values::Object;
+use super::{Passage, Probe, Program, Site, Spec, names};
+use crate::address::{ElfAddress, FileOffset};
+use crate::binary::{Binary, build_id_in_notes};
+
+/// Resolves `specs` by the kernel's `image`, or without one by the names of its functions alone.
+pub fn kernel_probes(specs: &[Spec], image: Option<Arc<Binary>>) -> Result<Vec<Probe>, Error> {
+    let Some(image) = image else {
+        return specs
+            .iter()
+            .map(|it| by_name(it).map_err(|error| error.in_probe(&it.text)))
+            .collect();
+    };
+    // Addresses from another build would put probes inside instructions.
+    let running = std::fs::read("/sys/kernel/notes").ok().and_then(|it| build_id_in_notes(&it));
+    if running.is_none() || running != image.build_id() {
+        refuse!(
+            "{} is not the build of the running kernel; install its debug package",
+            image.path().display()
+        );
+    }
+    let kernel = Program::kernel(image)?;
+    specs.iter().map(|spec| kernel.resolve(spec)).collect()
+}
+
+/// The kernel moves itself when it starts, so addresses count from the start of its code.
+pub(super) fn anchor(image: &Binary) -> Result<(String, u64), Error> {
+    let Some((start, _)) = image.section(".text") else {
+        refuse!("the kernel's image has no code")
+    };
+    Ok(("_stext".into(), start.0))
+}
+
+fn by_name(spec: &Spec) -> Result<Probe, Error> {
+    let (function, offset, passage) = match &spec.point {
+        Point::Function { name, file: None, position } => match *position {
+            Position::Entry => (name.clone(), 0, Some(Passage::Entry)),
+            Position::Return => (name.clone(), 0, Some(Passage::Return)),
+            Position::Offset(offset) => (name.clone(), offset, None),
+            Position::Line(_) => refuse!("{NEEDS_IMAGE}"),
+        },
+        // MODULE:FUNCTION looks like a marker.
+        Point::Marker { provider: Some(module), name } => {
+            (format!("{module}:{name}"), 0, Some(Passage::Entry))
+        }
+        _ => refuse!("{NEEDS_IMAGE}"),
+    };
+    if !function.chars().all(|it| it.is_ascii_alphanumeric() || "_.:".contains(it)) {
+        refuse!("`{function}` is no name of the kernel's; /proc/kallsyms lists them");
+    }
+    let read = |it: &Argument| {
+        let root = without_types(&it.root, passage == Some(Passage::Entry))?;
+        it.steps.iter().try_fold(root, Object::step)?.reading(it.cast)
+    };
+    let diverts_return = passage == Some(Passage::Return);
+    let call = passage.map(|passage| Call {
+        passage,
+        function: function.clone(),
+        frame: Call::frame(diverts_return),
+    });
+    let site = Site {
+        address: ElfAddress(offset),
+        offset: FileOffset(offset),
+        place: format!("{function}+{offset}"),
+        contents: Contents {
+            readings: spec.arguments.iter().map(read).collect::<Result<_, _>>()?,
+            call,
+        },
+        anchor: Some((function, 0)),
+        semaphore: None,
+    };
+    Ok(Probe {
+        name: format!("probe:{}", event_word(spec)),
+        text: spec.text.clone(),
+        file: None,
+        values: spec.arguments.iter().map(|it| it.name.clone()).collect(),
+        sites: vec![site],
+        warnings: Vec::new(),
+        diverts_return,
+    })
+}
+
+const NEEDS_IMAGE: &str =
+    "the kernel's lines need its debug information; name it with --kprobe-image";
+
+/// What is wrong with `function`, if the running kernel lacks it.
+pub(super) fn unknown_function(function: &str) -> Option<String> {
+    let function = function.rsplit(':').next()?;
+    let symbols = std::fs::read_to_string("/proc/kallsyms").ok()?;
+    let known = || symbols.lines().filter_map(|line| line.split_whitespace().nth(2));
+    let hint = known().all(|it| it != function).then(|| names::nearest(function, known()))?;
+    Some(format!("the kernel has no function `{function}` in /proc/kallsyms{hint}"))
+}

@@ -1,0 +1,361 @@
+//! A binary, as something to put probes in.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::dwarf::{Debug, Kind, Moment, Place};
+use super::error::{Error, refuse};
+use super::machine::{self, ARGUMENTS, FLOAT_RESULT, RESULTS, RETURN_ADDRESS_BYTES, STACK_POINTER};
+use super::points::Spot;
+use super::reading::{Reading, Shape};
+use super::site::{Call, Contents};
+use super::spec::{Argument, Point, Position, Root};
+use super::term::Term;
+use super::values::Object;
+use super::{Passage, Probe, Site, Spec, kernel, names, usdt};
+use crate::address::ElfAddress;
+use crate::binary::{Binary, ModuleKey};
+use crate::symbol::Names;
+use crate::unwind::FrameAddresses;
+
+/// The kernel takes a few milliseconds to set each site, and longer to remove it.
+const MAX_SITES: usize = 1024;
+
+/// A program, a library or the kernel's image, ready to be searched.
+pub struct Program {
+    pub(super) binary: Arc<Binary>,
+    pub(super) names: Names,
+    pub(super) debug: Debug,
+    pub(super) is_kernel: bool,
+    /// What messages call it.
+    pub(super) label: String,
+    file: PathBuf,
+    frames: FrameAddresses,
+}
+
+impl Program {
+    /// `binary`, whose probes are to be set in `file`.
+    pub fn new(binary: Arc<Binary>, file: PathBuf) -> Result<Self, Error> {
+        let _span = tracing::info_span!("record.probes").entered();
+        let real =
+            file.read_link().ok().filter(|_| file.starts_with("/proc")).unwrap_or(file.clone());
+        let label = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if binary.machine() != machine::ELF_MACHINE || !binary.is_64() {
+            refuse!("{label} is not x86-64 code, and no other can be probed");
+        }
+        Ok(Self {
+            names: Names::new(binary.clone()),
+            debug: Debug::read(binary.clone()),
+            frames: FrameAddresses::of(&binary),
+            is_kernel: false,
+            binary,
+            label,
+            file,
+        })
+    }
+
+    /// A `vmlinux`, whose probes are set in the running kernel.
+    pub fn kernel(image: Arc<Binary>) -> Result<Self, Error> {
+        let file = image.path().into();
+        Ok(Self { is_kernel: true, ..Self::new(image, file)? })
+    }
+
+    /// The module that its source files are sought for.
+    pub fn key(&self) -> &ModuleKey {
+        &self.binary.key
+    }
+
+    /// Finds a probe's addresses, and its values at each.
+    pub fn resolve(&self, spec: &Spec) -> Result<Probe, Error> {
+        let _span = tracing::info_span!("record.probes").entered();
+        self.find(spec).map_err(|error| error.in_probe(&spec.text))
+    }
+
+    fn find(&self, spec: &Spec) -> Result<Probe, Error> {
+        let mut found = self.spots(&spec.point)?;
+        let diverts_return = found.diverts_return;
+        if found.spots.len() > MAX_SITES {
+            refuse!(
+                "it has {} copies, and the limit is {MAX_SITES}; probe a caller, or name one instance",
+                found.spots.len()
+            );
+        }
+        let arguments = self.expand(spec, &found.spots);
+        if !arguments.is_empty() {
+            found.spots.iter_mut().for_each(|spot| self.pass_prologue(spot));
+        }
+        found.spots.retain(|spot| {
+            let obstacle =
+                machine::obstacle(&self.binary, spot.address).filter(|_| !self.is_kernel);
+            let place = self.place_name(spot.address);
+            found.warnings.extend(
+                obstacle.map(|it| format!("{place} is left out: the kernel cannot probe {it}")),
+            );
+            obstacle.is_none()
+        });
+        if found.spots.is_empty() {
+            let reason = found.warnings.pop().unwrap_or("no code reaches that place".into());
+            refuse!("{reason}; choose another line or offset");
+        }
+        let mut sites = found
+            .spots
+            .iter()
+            .map(|it| self.site(it, diverts_return))
+            .collect::<Result<Vec<_>, _>>()?;
+        for argument in &arguments {
+            let read = |spot| self.read(argument, spot, diverts_return);
+            let readings: Vec<_> = found.spots.iter().map(read).collect();
+            // The instances of a generic function may differ in their variables and types.
+            if let Some(Err(error)) =
+                readings.first().filter(|_| readings.iter().all(Result::is_err))
+            {
+                return Err(error.clone());
+            }
+            for (site, reading) in sites.iter_mut().zip(readings) {
+                site.contents
+                    .readings
+                    .push(reading.unwrap_or(Reading::Absent("not-in-this-instance".into())));
+            }
+        }
+        let mut probe = Probe {
+            name: self.event_name(spec, &found.spots),
+            text: spec.text.clone(),
+            file: (!self.is_kernel).then(|| self.file.clone()),
+            values: arguments.into_iter().map(|it| it.name).collect(),
+            sites,
+            warnings: found.warnings,
+            diverts_return,
+        };
+        probe.warn_of_absent_values();
+        Ok(probe)
+    }
+
+    pub(super) fn need_debug_information(&self) -> Result<(), Error> {
+        self.names.line_problem().map_or(Ok(()), |it| Err(Error(format!("{}: {it}", self.label))))
+    }
+
+    pub(super) fn frame_at(&self, address: u64) -> Option<Term> {
+        let (register, offset) = self.frames.at(&self.binary, ElfAddress(address))?;
+        Some(Place::register(register).read(8).ok()?.plus(offset))
+    }
+
+    pub(super) fn moment(&self, spot: &Spot) -> Moment {
+        let Spot { address, view, scope, .. } = *spot;
+        Moment { address, view, scope, frame: self.frame_at(address) }
+    }
+
+    pub(super) fn place_name(&self, address: u64) -> String {
+        match self.names.function_at(ElfAddress(address)) {
+            Some(symbol) => format!("{}+{}", symbol.name, address - symbol.start.0),
+            None => format!("{address:#x}"),
+        }
+    }
+
+    /// Unoptimised code is described as if its parameters were in its frame from the start.
+    pub(super) fn pass_prologue(&self, spot: &mut Spot) {
+        let Some(id) =
+            spot.scope.filter(|id| self.debug.start(self.debug.host(*id)).0 == spot.address)
+        else {
+            return;
+        };
+        let locals = self.debug.locals(&self.moment(spot));
+        let early =
+            locals.iter().any(|it| it.is_parameter && self.is_in_unmade_frame(&it.place, id));
+        if early && !matches!(spot.call, Some((Passage::Return, _))) {
+            spot.address = self.debug.after_prologue(self.debug.host(id)).unwrap_or(spot.address);
+        }
+    }
+
+    /// Whether a place that is stated for a function's first or last instruction lies in its frame.
+    fn is_in_unmade_frame(&self, place: &Place, id: super::dwarf::InstanceId) -> bool {
+        let Ok(address) = place.address() else { return false };
+        let mut innermost = address.split_offset();
+        while let Term::Load(_, inner) = innermost.0 {
+            innermost = inner.split_offset();
+        }
+        match innermost {
+            (Term::Register(STACK_POINTER), offset) => {
+                offset < RETURN_ADDRESS_BYTES || !self.debug.counts_from_caller(id)
+            }
+            (Term::Register(machine::FRAME_POINTER), _) => true,
+            _ => false,
+        }
+    }
+
+    /// The arguments, with `$params` and `$vars` spelled out; a marker's own if there are none.
+    fn expand(&self, spec: &Spec, spots: &[Spot]) -> Vec<Argument> {
+        let mut all: Vec<Argument> = Vec::new();
+        for argument in &spec.arguments {
+            if !matches!(argument.root, Root::Parameters | Root::Variables) {
+                all.push(argument.clone());
+                continue;
+            }
+            for local in spots.iter().flat_map(|spot| self.debug.locals(&self.moment(spot))) {
+                let wanted =
+                    local.is_parameter || (argument.root == Root::Variables && local.in_scope);
+                let can_show = Object::typed(local.place, local.of_type).reading(None).is_ok();
+                if wanted && can_show && !all.iter().any(|it| it.name == local.name) {
+                    all.push(Argument::of(&local.name, Root::Variable(local.name.clone())));
+                }
+            }
+        }
+        if spec.arguments.is_empty() {
+            let count =
+                spots.iter().filter_map(|it| Some(it.marker.as_ref()?.arguments.len())).max();
+            let numbered =
+                |index| Argument::of(&format!("arg{}", index + 1), Root::Argument(index));
+            all.extend((0..count.unwrap_or(0)).map(numbered));
+        }
+        all
+    }
+
+    fn site(&self, spot: &Spot, diverts_return: bool) -> Result<Site, Error> {
+        let address = ElfAddress(spot.address);
+        let Some(offset) = self.binary.offset_of(address) else {
+            refuse!("{} does not hold its code; name the program, not its debug file", self.label);
+        };
+        let call = spot.call.clone().and_then(|(passage, function)| {
+            let moved = spot.scope.is_some_and(|id| {
+                passage == Passage::Entry && self.debug.start(id).0 != spot.address
+            });
+            let frame =
+                if moved { self.frame_at(spot.address)? } else { Call::frame(diverts_return) };
+            Some(Call { passage, function, frame })
+        });
+        let semaphore =
+            spot.marker.as_ref().and_then(|it| self.binary.offset_of(ElfAddress(it.semaphore?)));
+        let anchor = self.is_kernel.then(|| kernel::anchor(&self.binary)).transpose()?;
+        let contents = Contents { readings: Vec::new(), call };
+        Ok(Site {
+            address,
+            offset,
+            place: self.place_name(spot.address),
+            anchor,
+            semaphore,
+            contents,
+        })
+    }
+
+    fn read(
+        &self,
+        argument: &Argument,
+        spot: &Spot,
+        diverts_return: bool,
+    ) -> Result<Reading, Error> {
+        let object = match (&argument.root, &spot.marker) {
+            (Root::Variable(name), _) => self.variable(name, spot, diverts_return)?,
+            (Root::ReturnValue, _) => self.result(spot)?,
+            (Root::Argument(index), Some(marker)) => {
+                let Some(text) = marker.arguments.get(*index) else {
+                    refuse!("the marker has only {} arguments", marker.arguments.len());
+                };
+                let address =
+                    |name: &str| match self.debug.variable(name, &self.moment(spot))?.place {
+                        Place::Memory(Term::Address(address)) => Some(address),
+                        _ => None,
+                    };
+                usdt::argument(text, address)
+            }
+            (root, _) => without_types(root, matches!(spot.call, Some((Passage::Entry, _))))?,
+        };
+        argument.steps.iter().try_fold(object, Object::step)?.reading(argument.cast)
+    }
+
+    fn variable(&self, name: &str, spot: &Spot, diverts_return: bool) -> Result<Object<'_>, Error> {
+        self.need_debug_information()?;
+        let moment = self.moment(spot);
+        let Some(variable) = self.debug.variable(name, &moment) else {
+            let locals: Vec<_> = self.debug.locals(&moment).into_iter().map(|it| it.name).collect();
+            let mut hint =
+                names::nearest(name, locals.iter().cloned().chain(self.debug.global_names()));
+            if hint.is_empty() {
+                hint = match locals.is_empty() {
+                    true => {
+                        "; variables need full debug information: -g, or `debug = true` for Cargo"
+                            .into()
+                    }
+                    false => format!("; there are {}", locals.join(", ")),
+                };
+            }
+            refuse!("there is no variable `{name}` at {}{hint}", self.place_name(spot.address));
+        };
+        let is_static = matches!(variable.place, Place::Memory(Term::Address(_)));
+        let returns = matches!(spot.call, Some((Passage::Return, _)));
+        let at_edge = |id| returns || self.debug.start(self.debug.host(id)).0 == spot.address;
+        let frameless = spot
+            .scope
+            .is_some_and(|id| at_edge(id) && self.is_in_unmade_frame(&variable.place, id));
+        let place = match frameless || (diverts_return && !is_static) {
+            true => Place::Absent("out-of-scope"),
+            false => variable.place,
+        };
+        Ok(Object::typed(place, variable.of_type))
+    }
+
+    fn result(&self, spot: &Spot) -> Result<Object<'_>, Error> {
+        let Some(result) = spot.scope.and_then(|id| self.debug.result_type(id)) else {
+            return without_types(&Root::ReturnValue, false);
+        };
+        let is_slice = result.own_name().starts_with('&') && result.size() == Some(16);
+        let place = match result.kind() {
+            // An optimiser drops the result of a local function if no caller uses it.
+            _ if spot.scope.is_some_and(|id| self.debug.has_own_convention(id)) => {
+                Place::Absent("unusual-convention")
+            }
+            Kind::Number(Shape::Float) => Place::register(FLOAT_RESULT),
+            Kind::Number(_) | Kind::Pointer(_) => Place::register(RESULTS[0]),
+            _ if is_slice => Place::Pieces(RESULTS.map(|it| (8, Place::register(it))).into()),
+            _ => refuse!(
+                "where a `{}` is returned is not known; name registers such as %ax and %dx",
+                result.name()
+            ),
+        };
+        Ok(Object::typed(place, Some(result)))
+    }
+
+    fn event_name(&self, spec: &Spec, spots: &[Spot]) -> String {
+        let group = match spots.first().and_then(|it| it.marker.as_ref()) {
+            Some(marker) => format!("sdt_{}", marker.provider),
+            None if self.is_kernel => "probe".into(),
+            None => format!("probe_{}", self.label.split(['.', ' ']).next().unwrap_or_default()),
+        };
+        format!("{}:{}", identifier(&group), event_word(spec))
+    }
+}
+
+/// The values that need no debug information.
+pub(super) fn without_types<'a>(root: &Root, at_entry: bool) -> Result<Object<'a>, Error> {
+    let register = match *root {
+        Root::Register(number) => number,
+        Root::ReturnValue => RESULTS[0],
+        Root::Argument(index) if at_entry && index < ARGUMENTS.len() => ARGUMENTS[index],
+        Root::Argument(_) => refuse!(
+            "$arg1 to $arg6 exist at a marker, or at the entry of a function that is not inlined"
+        ),
+        _ => refuse!(
+            "the kernel's variables need its debug information; name it with --kprobe-image"
+        ),
+    };
+    Ok(Object::typed(Place::register(register), None))
+}
+
+/// The event's name within its group, as perf would choose it.
+pub(super) fn event_word(spec: &Spec) -> String {
+    let word = spec.event.clone().unwrap_or_else(|| match &spec.point {
+        Point::Marker { name, .. } => name.clone(),
+        Point::Line { file, line } => {
+            format!("{}_L{line}", file.rsplit('/').next().unwrap_or(file))
+        }
+        Point::Function { name, position, .. } => match (names::last_word(name), position) {
+            (word, Position::Entry) => word,
+            (word, Position::Return) => word + "__return",
+            (word, Position::Offset(offset)) => format!("{word}_{offset}"),
+            (word, Position::Line(line)) => format!("{word}_L{line}"),
+        },
+    });
+    identifier(&word)
+}
+
+fn identifier(text: &str) -> String {
+    text.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect()
+}
