@@ -32,7 +32,7 @@ pub struct Description {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Encoding {
     /// The kernel's fields, which begin at `start`.
-    Fetched { start: usize, strings: usize },
+    Fetched { start: usize, strings: usize, faults_give_zero: bool },
     /// The recorder's: the site in 4 bytes, the frame in 8, then each value as text and a NUL.
     Shown,
 }
@@ -55,9 +55,9 @@ impl Description {
         let site = |start| self.sites.get(little_endian(raw.get(start..)?.get(..4)?) as usize);
         let (contents, fetched) = match self.encoding {
             Encoding::Shown => (&site(0)?.0, None),
-            Encoding::Fetched { start, strings } => {
+            Encoding::Fetched { start, strings, faults_give_zero } => {
                 let (contents, fetches) = site(start)?;
-                (contents, Some(Fetched { raw, start, strings, fetches }))
+                (contents, Some(Fetched { raw, start, strings, faults_give_zero, fetches }))
             }
         };
         Some(Hit { description: self, contents, fetched, raw })

@@ -201,6 +201,8 @@ pub(super) struct Fetched<'a> {
     /// The offset of the field that names the site.
     pub start: usize,
     pub strings: usize,
+    /// Whether a read that faults gives zero, as it does in a program and not in the kernel.
+    pub faults_give_zero: bool,
     pub fetches: &'a Fetches,
 }
 
@@ -220,7 +222,10 @@ impl Snapshot for Fetched<'_> {
     fn input(&self, term: &Term) -> Option<u64> {
         let size = if let Term::Load(size, _) = term { *size } else { 8 };
         let value = little_endian(self.field(self.offset(Slot::Number(size), term)?, size.into())?);
-        witness(term).is_none_or(|it| self.c_string(&it).is_some()).then_some(value)
+        // A witness also fails when no NUL follows for a whole page.
+        let is_direct = matches!(term, Term::Load(_, address) if matches!(address.split_offset().0, Term::Register(_)));
+        let is_certain = self.faults_give_zero && is_direct && value != 0;
+        (is_certain || witness(term).is_none_or(|it| self.c_string(&it).is_some())).then_some(value)
     }
 
     fn c_string(&self, address: &Term) -> Option<&[u8]> {

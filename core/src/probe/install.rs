@@ -117,7 +117,11 @@ impl Installed {
                 .into_iter()
                 .map(|(_, contents, fetches)| (contents, fetches))
                 .collect(),
-            encoding: Encoding::Fetched { start, strings: layout.strings },
+            encoding: Encoding::Fetched {
+                start,
+                strings: layout.strings,
+                faults_give_zero: file.is_some(),
+            },
         };
         Ok((format, description))
     }

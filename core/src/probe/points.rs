@@ -59,7 +59,9 @@ impl Program {
             Point::Function { name, file, position } => {
                 let bodies = self.bodies(name, file.as_deref())?;
                 match *position {
-                    Position::Entry => self.entry_spots(name, &bodies, &mut found.warnings),
+                    Position::Entry | Position::Line(0) => {
+                        self.entry_spots(name, &bodies, &mut found.warnings)
+                    }
                     Position::Return => self.return_spots(name, &bodies, &mut found)?,
                     Position::Offset(offset) => self.offset_spots(name, &bodies, offset)?,
                     Position::Line(line) => self.line_spots(name, &bodies, line)?,

@@ -299,7 +299,9 @@ impl Program {
         let is_slice = result.own_name().starts_with('&') && result.size() == Some(16);
         let place = match result.kind() {
             // An optimiser drops the result of a local function if no caller uses it.
-            _ if spot.scope.is_some_and(|id| self.debug.has_own_convention(id)) => {
+            _ if self.place_name(spot.address).contains(".isra.")
+                || spot.scope.is_some_and(|id| self.debug.has_own_convention(id)) =>
+            {
                 Place::Absent("unusual-convention")
             }
             Kind::Number(Shape::Float) => Place::register(FLOAT_RESULT),

@@ -20,7 +20,10 @@ pub(super) enum Operator {
     Subtract,
     Multiply,
     Divide,
+    DivideUnsigned,
     Remainder,
+    /// From as many bits as the right operand says.
+    ExtendSign,
     And,
     Or,
     Xor,
@@ -39,6 +42,10 @@ impl Operator {
             Self::Subtract => left.wrapping_sub(right),
             Self::Multiply => left.wrapping_mul(right),
             Self::Divide => (left as i64).checked_div(right as i64)? as u64,
+            Self::DivideUnsigned => left.checked_div(right)?,
+            Self::ExtendSign => {
+                (left.unbounded_shl(64 - shift) as i64).unbounded_shr(64 - shift) as u64
+            }
             Self::Remainder => left.checked_rem(right)?,
             Self::And => left & right,
             Self::Or => left | right,

@@ -117,8 +117,9 @@ impl Debug {
         wanted: impl Fn(&str, u32) -> bool,
     ) -> Vec<Statement> {
         let rows: Vec<_> = self.rows(host).filter(|(row, file)| wanted(file, row.line)).collect();
+        let mut calls = self.inlined_calls(host, &wanted);
         if rows.is_empty() {
-            return Vec::new();
+            return calls;
         }
         let family: Vec<_> =
             self.family(host).filter_map(|id| Some((id, self.declaration(id)?))).collect();
@@ -135,7 +136,33 @@ impl Debug {
             let Row { address, view, line, column, .. } = *row;
             Some(Statement { instance: holders.max()?.3, address, view, line, column })
         };
-        rows.into_iter().filter_map(statement).collect()
+        let own: Vec<_> = rows.into_iter().filter_map(statement).collect();
+        let known: BTreeSet<_> = own.iter().map(|it| (it.instance, it.line)).collect();
+        calls.retain(|it| !known.contains(&(it.instance, it.line)));
+        [own, calls].concat()
+    }
+
+    /// A line may have no code but what was inlined into it.
+    fn inlined_calls(
+        &self,
+        host: InstanceId,
+        wanted: impl Fn(&str, u32) -> bool,
+    ) -> Vec<Statement> {
+        let table = self.table(self.instances[host.0].id.0);
+        let call = |id: InstanceId| {
+            let entry = self.entry_of(id)?;
+            let file = table.file(entry.number(gimli::DW_AT_call_file)? as usize);
+            let line = entry
+                .number(gimli::DW_AT_call_line)
+                .map(|it| it as u32)
+                .filter(|it| wanted(file, *it))?;
+            let instance = InstanceId(id.0 - self.instances[id.0].inlined_into);
+            self.declaration(instance).filter(|it| it.0 == file && it.1 <= line)?;
+            let ((address, view), column) =
+                (self.start(id), entry.number(gimli::DW_AT_call_column).unwrap_or(0));
+            Some(Statement { instance, address, view, line, column })
+        };
+        self.family(host).skip(1).filter_map(call).collect()
     }
 
     /// The statements of these copies of a function.
@@ -159,7 +186,10 @@ impl Debug {
         let files: BTreeSet<_> =
             self.files().into_iter().filter(|it| names::is_file(typed, it)).collect();
         let wanted = |file: &str, line| wanted(line) && files.contains(file);
-        self.hosts().flat_map(|host| self.statements_in(host, wanted)).collect()
+        let has_file = |unit| self.table(unit).files.iter().any(|it| files.contains(it.as_str()));
+        let units: BTreeSet<_> = (0..self.units.own).filter(|unit| has_file(*unit)).collect();
+        let hosts = self.hosts().filter(|host| units.contains(&self.instances[host.0].id.0));
+        hosts.flat_map(|host| self.statements_in(host, wanted)).collect()
     }
 
     /// Of the statements of one line, those that together are passed once each time that it runs.
@@ -200,12 +230,12 @@ impl Debug {
         }
         let columns: BTreeSet<_> =
             rows.iter().filter(|it| starts.contains(&it.address)).map(|it| it.column).collect();
-        let mut fences = starts.clone();
+
         for row in rows.iter().filter(|it| columns.contains(&it.column)) {
-            if code.as_ref().is_some_and(|code| code.repeats_without(row.address, &fences)) {
-                fences.insert(row.address);
+            if code.as_ref().is_some_and(|code| code.repeats_without(row.address, &starts)) {
+                starts.insert(row.address);
             }
         }
-        fences
+        starts
     }
 }

@@ -2,11 +2,12 @@
 
 use gimli::{Expression, Operation as Op, RawLocListEntry as Raw, Reader};
 
-use super::entry::{Entry, Value};
-use super::{Debug, InstanceId, OPTIMISED_OUT, Place};
+use super::entry::{Entry, EntryId, Value};
+use super::{Debug, InstanceId, Kind, OPTIMISED_OUT, Place, Type};
 use crate::binary::DwarfReader;
 use crate::probe::machine::REGISTERS;
-use crate::probe::term::{Operator, Term};
+use crate::probe::reading::Shape;
+use crate::probe::term::{Operator, Term, low_bits};
 
 const MAX_OPERATIONS: usize = 256;
 /// A recording's notes may nest only so deep.
@@ -113,7 +114,25 @@ struct Evaluation<'a> {
     moment: &'a Moment,
     /// Otherwise it is a frame base, which cannot depend on itself.
     in_variable: bool,
-    stack: Vec<Term>,
+    /// Each is extended to 64 bits as its type says.
+    stack: Vec<(Term, Option<Integer>)>,
+}
+
+/// The type of a number in an expression. Without one, it is a whole word of either sign.
+#[derive(Clone, Copy)]
+struct Integer {
+    bits: u64,
+    signed: bool,
+}
+
+impl Integer {
+    fn fit(self, term: Term) -> Term {
+        match self {
+            Self { bits: 64, .. } => term,
+            Self { bits, signed: true } => term.with(Operator::ExtendSign, bits),
+            Self { bits, signed: false } => term.with(Operator::And, low_bits(bits)),
+        }
+    }
 }
 
 type Outcome<T> = Result<T, &'static str>;
@@ -142,12 +161,26 @@ impl Evaluation<'_> {
     }
 
     fn finish(&mut self, place: Option<Place>) -> Place {
-        let address = std::mem::take(&mut self.stack).pop();
+        let address = std::mem::take(&mut self.stack).pop().map(|(term, _)| term);
         place.or(address.map(Place::Memory)).unwrap_or(Place::Absent(OPTIMISED_OUT))
     }
 
     fn pop(&mut self) -> Outcome<Term> {
-        self.stack.pop().ok_or(TOO_COMPLEX)
+        Ok(self.stack.pop().ok_or(TOO_COMPLEX)?.0)
+    }
+
+    fn integer(&self, offset: gimli::UnitOffset) -> Outcome<Option<Integer>> {
+        if offset.0 == 0 {
+            return Ok(None);
+        }
+        let of_type =
+            Type::new(self.entry.units.entry(EntryId(self.entry.unit, offset)).ok_or(TOO_COMPLEX)?);
+        match (of_type.kind(), of_type.size()) {
+            (Kind::Number(shape @ (Shape::Signed | Shape::Unsigned)), Some(size @ 1..=8)) => {
+                Ok(Some(Integer { bits: 8 * size, signed: shape == Shape::Signed }))
+            }
+            _ => Err(TOO_COMPLEX),
+        }
     }
 
     fn binary(&mut self, operator: Operator) -> Outcome<Term> {
@@ -156,15 +189,29 @@ impl Evaluation<'_> {
     }
 
     fn swapped(&mut self) -> Outcome<&mut Self> {
-        let pair = [self.pop()?, self.pop()?];
-        self.stack.extend(pair);
+        let below = self.stack.len().checked_sub(2).ok_or(TOO_COMPLEX)?;
+        self.stack.swap(below, below + 1);
         Ok(self)
     }
 
     /// Returns the place if the operation settles it.
     fn step(&mut self, operation: Op<DwarfReader>) -> Outcome<Option<Place>> {
         use Operator::*;
+        let operand = self.stack.last().and_then(|(_, of_type)| *of_type);
+        let (depth, mut of_type) = (self.stack.len(), operand);
+        let (signed, unsigned) =
+            (operand.is_some_and(|it| it.signed), operand.is_some_and(|it| !it.signed));
         let term = match operation {
+            Op::Convert { base_type } => {
+                of_type = self.integer(base_type)?;
+                self.pop()?
+            }
+            Op::Div if unsigned => self.binary(DivideUnsigned)?,
+            Op::Mod | Op::Shr if signed => return Err(TOO_COMPLEX),
+            Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::Eq | Op::Ne if operand.is_some() => {
+                return Err(TOO_COMPLEX);
+            }
+            Op::Shra if unsigned => return Err(TOO_COMPLEX),
             Op::Register { register } => return Ok(Some(Place::register(register.0))),
             Op::StackValue => return Ok(Some(Place::Value(self.pop()?))),
             Op::ImplicitValue { data } => return Ok(Some(Place::constant(&data))),
@@ -172,7 +219,9 @@ impl Evaluation<'_> {
             Op::Drop => return self.pop().map(|_| None),
             Op::Swap => return self.swapped().map(|_| None),
             Op::Pick { index } => {
-                self.stack.iter().nth_back(index.into()).ok_or(TOO_COMPLEX)?.clone()
+                let picked = self.stack.iter().nth_back(index.into()).ok_or(TOO_COMPLEX)?.clone();
+                self.stack.push(picked);
+                return Ok(None);
             }
             Op::UnsignedConstant { value } => Term::Constant(value),
             Op::SignedConstant { value } => Term::Constant(value as u64),
@@ -188,7 +237,7 @@ impl Evaluation<'_> {
             Op::FrameOffset { offset } => self.frame_base()?.plus(offset),
             Op::CallFrameCFA => self.moment.frame.clone().ok_or("frame-unknown")?,
             Op::Deref { size: size @ (1 | 2 | 4 | 8), space: false, base_type }
-                if base_type.0 == 0 =>
+                if base_type.0 == 0 && operand.is_none() =>
             {
                 self.pop()?.load(size)
             }
@@ -219,7 +268,13 @@ impl Evaluation<'_> {
             Op::TLS => return Err("thread-local"),
             _ => return Err(TOO_COMPLEX),
         };
-        self.stack.push(Some(term).filter(|it| it.size() <= MAX_TERM_SIZE).ok_or(TOO_COMPLEX)?);
+        // A result has the type of its operands; what took none is a plain word.
+        let of_type = of_type.filter(|_| self.stack.len() < depth);
+        let term = of_type.into_iter().fold(term, |term, it| it.fit(term));
+        self.stack.push((
+            Some(term).filter(|it| it.size() <= MAX_TERM_SIZE).ok_or(TOO_COMPLEX)?,
+            of_type,
+        ));
         Ok(None)
     }
 

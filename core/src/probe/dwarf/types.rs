@@ -32,9 +32,13 @@ pub(in crate::probe) struct Member<'a> {
 }
 
 impl<'a> Type<'a> {
+    pub(super) fn new(entry: Entry<'a>) -> Self {
+        Self { entry, indexed: 0 }
+    }
+
     /// The type that `entry` has, points to or renames.
     pub(super) fn of(entry: &Entry<'a>) -> Option<Self> {
-        Some(Self { entry: entry.follow(gimli::DW_AT_type)?, indexed: 0 })
+        entry.follow(gimli::DW_AT_type).map(Self::new)
     }
 
     /// Without other names and qualifiers.
