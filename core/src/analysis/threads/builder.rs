@@ -27,8 +27,9 @@ pub struct ThreadsBuilder {
     tracker: Tracker,
     queue: VecDeque<Signal>,
     begun: bool,
-    /// The time of the last record from each ring, which is known by its CPU or else its event.
-    last_heard: HashMap<(Option<u32>, u64), u64>,
+    /// When each ring, known by its CPU or else its event, last but one and last told of a switch
+    /// or a sample.
+    last_heard: HashMap<(Option<u32>, u64), [u64; 2]>,
     last_time: u64,
     watches_whole_cpus: bool,
     has_cpus: bool,
@@ -158,25 +159,26 @@ impl ThreadsBuilder {
         }
     }
 
-    /// Returns when the record's ring was last heard from.
-    fn hear(&mut self, origin: &Origin) -> u64 {
-        self.last_time = self.last_time.max(origin.time);
+    fn ring_of(&mut self, origin: &Origin) -> &mut [u64; 2] {
         let ring = (origin.cpu, if origin.cpu.is_some() { 0 } else { origin.id });
-        self.last_heard.insert(ring, origin.time).unwrap_or(0)
+        self.last_heard.entry(ring).or_default()
     }
 
-    fn lose(&mut self, recording: &Recording, origin: &Origin, mut since: u64) {
-        // What a recorder finds missing at the end may be from any ring.
-        let is_total =
-            origin.pid == -1 && recorded_span(recording).is_some_and(|it| origin.time >= it.end);
-        if is_total {
-            since =
-                self.last_heard.values().copied().filter(|time| *time > 0).fold(since, u64::min);
-        }
+    fn hear(&mut self, origin: &Origin) {
+        self.last_time = self.last_time.max(origin.time);
+        let times = self.ring_of(origin);
+        *times = [times[1], origin.time];
+    }
+
+    /// The first record after a loss takes its time just before the report of the loss does, and so
+    /// sorts before it. The gap begins one record earlier.
+    fn lose(&mut self, origin: &Origin) {
+        let Origin { time, cpu, .. } = *origin;
+        let since = self.ring_of(origin)[0].min(time);
         self.gap_came_late |= self.begun && self.queue.front().is_some_and(|it| since < it.time);
-        self.tracker.gaps.add(since.min(origin.time), origin.time);
-        let (time, cpu) = (origin.time, origin.cpu.filter(|_| !is_total));
-        self.queue.push_back(Signal { time, tid: -1, cpu, id: None, what: What::LostSince(since) });
+        self.tracker.gaps.add(since, time);
+        self.tracker.gaps_by_cpu.entry(cpu).or_default().add(since, time);
+        self.queue.push_back(Signal { time, tid: -1, cpu, id: None, what: What::GapEnds });
     }
 
     fn push(&mut self, recording: &Recording, signal: Signal) {
@@ -225,14 +227,16 @@ impl Sink for ThreadsBuilder {
         record: &Record,
     ) {
         self.learn(recording);
-        if let Record::Switch(switch) = record {
-            self.watches_whole_cpus |= switch.other.is_some();
+        self.last_time = self.last_time.max(origin.time);
+        match record {
+            Record::Switch(switch) => {
+                self.watches_whole_cpus |= switch.other.is_some();
+                self.hear(origin);
+            }
+            Record::Lost { .. } => self.lose(origin),
+            _ => {}
         }
-        if let Record::Lost { .. } = record {
-            let since = self.hear(origin);
-            self.lose(recording, origin, since);
-        } else if let Some(signal) = Signal::of_record(origin, id, record) {
-            self.hear(origin);
+        if let Some(signal) = Signal::of_record(origin, id, record) {
             self.push(recording, signal);
         }
     }

@@ -38,8 +38,8 @@ pub(super) enum What {
     /// By a thread, or else by an interrupt.
     Woken(Option<ThreadId>),
     Exited,
-    /// The records of the signal's CPU, or of any, are missing from this time on.
-    LostSince(u64),
+    /// The records of the signal's CPU, or of any, were missing until now.
+    GapEnds,
 }
 
 impl Signal {

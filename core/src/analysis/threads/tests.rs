@@ -151,13 +151,14 @@ proptest! {
         choices in prop::collection::vec((1..50_u64, 0..2_u32, 1..4, any::<bool>()), 10..80),
         from in 2..800_u64,
         length in 1..600_u64,
+        reported_late in any::<bool>(),
     ) {
         let mut steps = schedule(&choices);
         steps.push((5000, 0, 9, "fork"));
         let truth = follow(&steps, &Filters::default(), usize::MAX);
         steps.retain(|(time, cpu, ..)| *cpu == 1 || !(from..from + length).contains(time));
-        let after = steps.partition_point(|step| step.0 < from + length);
-        steps.insert(after, (from + length, 0, 1, "lost"));
+        let resumes = steps.iter().position(|step| step.0 >= from + length && step.1 == 0).unwrap();
+        steps.insert(resumes + usize::from(reported_late), (steps[resumes].0, 0, 1, "lost"));
         let found = follow(&steps, &Filters::default(), usize::MAX);
         prop_assert_eq!(found.threads.len(), 3);
         for (thread, real) in found.threads.iter().zip(&truth.threads) {

@@ -14,6 +14,8 @@ use crate::process::ThreadId;
 
 /// A thread may still be seen for a moment after its exit. Later, its number is another's.
 const AFTERLIFE: u64 = 1_000_000_000;
+/// A thread can be woken while it is leaving its CPU. An older wake-up kept it from leaving.
+const TIME_TO_LEAVE: u64 = 50_000;
 
 pub(super) struct Life {
     pub thread: ThreadTimes,
@@ -32,6 +34,8 @@ pub(super) struct Tracker {
     pub lives: Vec<Life>,
     pub lanes: Lanes,
     pub gaps: Spans,
+    /// The same by the CPU whose records are missing, where that is known.
+    pub gaps_by_cpu: HashMap<Option<u32>, Spans>,
     pub parallelism: Parallelism,
     /// By waker and index into `lives`.
     pub wake_ups: HashMap<(Option<ThreadId>, usize), Delays>,
@@ -63,8 +67,7 @@ impl Tracker {
         (self.start, self.now) = (start, start);
         let mut seen = HashSet::new();
         let telling = ahead.filter(|it| {
-            it.time >= start
-                && !matches!(it.what, What::Named | What::Woken(_) | What::LostSince(_))
+            it.time >= start && !matches!(it.what, What::Named | What::Woken(_) | What::GapEnds)
         });
         let firsts = telling.filter(|it| seen.insert(it.tid));
         let running = firsts.filter(|it| !matches!(it.what, What::In | What::Forked));
@@ -73,8 +76,8 @@ impl Tracker {
 
     pub fn take(&mut self, signal: Signal, catalog: &Catalog) {
         self.advance(signal.time);
-        if let What::LostSince(since) = signal.what {
-            return self.lose(since, signal.cpu);
+        if signal.what == What::GapEnds {
+            return self.forget_who_runs_on(signal.cpu);
         }
         let Some(index) = self.subject(&signal, catalog) else { return };
         let (now, counts) = (self.now, self.counts(&signal));
@@ -101,6 +104,7 @@ impl Tracker {
                 figures.forced_switches += u64::from(counts && preempted);
                 figures.voluntary_switches += u64::from(counts && !preempted);
                 let next = if preempted { State::Preempted } else { State::Blocked };
+                life.woken.take_if(|(time, _)| now - *time > TIME_TO_LEAVE);
                 self.leave(index, signal.cpu, Some(next));
             }
             What::Exited if signal.time < self.start => self.change(index, true, None),
@@ -112,7 +116,7 @@ impl Tracker {
             }
             What::Executed if signal.time >= self.start => self.see_running(index, signal.cpu),
             What::Woken(waker) => life.woken = Some((now, waker)),
-            What::Executed | What::Forked | What::Named | What::LostSince(_) => {}
+            What::Executed | What::Forked | What::Named | What::GapEnds => {}
         }
     }
 
@@ -211,24 +215,33 @@ impl Tracker {
         self.change(index, fits, next);
     }
 
-    /// The thread that ran on `cpu` when its records stopped may have left at any time since.
-    fn lose(&mut self, since: u64, cpu: Option<u32>) {
+    fn forget_who_runs_on(&mut self, cpu: Option<u32>) {
         for index in self.running.clone() {
-            let life = &self.lives[index];
-            if life.cpu.zip(cpu).is_none_or(|(own, lost)| own == lost) {
-                self.credit(index, State::Running, since.clamp(life.since, self.now));
-                self.change(index, false, Some(State::Unknown));
+            if may_be_same(self.lives[index].cpu, cpu) {
+                self.change(index, true, Some(State::Unknown));
             }
         }
     }
 
+    /// Until when the state of `life` is certain. A running thread may have left its CPU in a gap
+    /// of that CPU, and a waiting one may have run in a gap of any.
+    fn certain_until(&self, life: &Life) -> u64 {
+        let start_of_first = |gaps: &Spans| Some(gaps.within(life.since, self.now).next()?.0);
+        let gap = start_of_first(&self.gaps).and_then(|start| match life.state {
+            Some(State::Running) => {
+                let own = self.gaps_by_cpu.iter().filter(|(cpu, _)| may_be_same(life.cpu, **cpu));
+                own.filter_map(|(_, gaps)| start_of_first(gaps)).min()
+            }
+            _ => Some(start),
+        });
+        gap.unwrap_or(self.now)
+    }
+
     /// Ends the thread's stretch now. It is unknown unless it `fits` what ends it.
     fn change(&mut self, index: usize, fits: bool, next: Option<State>) {
-        let Life { state: Some(state), since, .. } = self.lives[index] else { return };
+        let Some(state) = self.lives[index].state else { return };
         if fits {
-            // A thread that waited may have run, unseen, in any gap.
-            let gap = self.gaps.within(since, self.now).next().filter(|_| state != State::Running);
-            self.credit(index, state, gap.map_or(self.now, |(start, _)| start));
+            self.credit(index, state, self.certain_until(&self.lives[index]));
         }
         self.credit(index, State::Unknown, self.now);
         self.lives[index].state = next;
@@ -256,4 +269,8 @@ impl Tracker {
             self.lanes.push(index, Interval { start, end, times, cpu: *cpu });
         }
     }
+}
+
+fn may_be_same(one: Option<u32>, other: Option<u32>) -> bool {
+    one.zip(other).is_none_or(|(one, other)| one == other)
 }
