@@ -1,1 +1,9 @@
 //! Counting events without sampling them.
+
+mod counters;
+mod exits;
+mod reading;
+mod run;
+
+pub use reading::{Count, CountedEvent, Counts, ThreadCounts, Uncounted};
+pub use run::{DEFAULT_EVENTS, DETAILED_EVENTS, count};

@@ -1,0 +1,158 @@
+//! The open counters: one for each event and watched thread, or each event and CPU.
+
+use super::{Count, CountedEvent, Uncounted};
+use crate::capture::{Error, EventSpec, Options, Scope, Target};
+use crate::event::{AttrFlags as F, ReadFormat, SampleType};
+use crate::sys::{PerfEvent, Watched};
+
+pub(super) struct Instance {
+    /// An index into the scope's list.
+    watched: usize,
+    pub cpu: Option<u32>,
+    pub event: PerfEvent,
+}
+
+pub(super) struct Counter {
+    asked: EventSpec,
+    granted: EventSpec,
+    pub instances: Vec<Instance>,
+    failure: Option<Uncounted>,
+    /// Whether its thread may run where it cannot count, which looks like a lost turn and is none.
+    misses_cpus: bool,
+}
+
+impl Counter {
+    /// Opens all events, stopped. One that the kernel declines is no error, unless all are refused.
+    pub fn open_all(
+        options: &Options,
+        scope: &Scope,
+        tell_exits: bool,
+    ) -> Result<Vec<Self>, Error> {
+        let mut counters: Vec<_> =
+            options.events.iter().map(|event| Self::new(event, options, tell_exits)).collect();
+        for (index, watched) in scope.watched.iter().enumerate() {
+            let cpus: Vec<_> = match (watched, &options.cpus) {
+                // Only a counter that stays on one CPU can be both inherited and given a ring.
+                (Watched::Thread(_), None) if !tell_exits => vec![None],
+                (_, chosen) => {
+                    chosen.as_ref().unwrap_or(&scope.cpus).iter().copied().map(Some).collect()
+                }
+            };
+            cpus.into_iter().try_for_each(|cpu| open_on(&mut counters, index, watched, cpu))?;
+        }
+        let refusal = |it: &Self| match &it.failure {
+            Some(Uncounted::Refused(reason)) => {
+                Some(Error::Refused { event: it.asked.name.clone(), reason: reason.clone() })
+            }
+            _ => None,
+        };
+        if counters.iter().all(|it| it.instances.is_empty()) {
+            let none_failed = counters.iter().all(|it| it.failure.is_none());
+            if let Some(error) =
+                counters.iter().find_map(refusal).or(none_failed.then_some(Error::Gone))
+            {
+                return Err(error);
+            }
+        }
+        Ok(counters)
+    }
+
+    fn new(asked: &EventSpec, options: &Options, tell_exits: bool) -> Self {
+        let mut granted = asked.clone();
+        let attr = &mut granted.attr;
+        (attr.sample_period, attr.sample_type) = (0, SampleType::empty());
+        attr.read_format = ReadFormat::TIME_ENABLED | ReadFormat::TIME_RUNNING;
+        attr.flags = (attr.flags - F::FREQ) | F::DISABLED;
+        attr.flags
+            .set(F::INHERIT, matches!(options.target, Target::Command | Target::Processes(_)));
+        attr.flags.set(F::INHERIT_STAT, tell_exits);
+        attr.flags.set(F::ENABLE_ON_EXEC, starts_at_exec(options));
+        let watches_threads = !matches!(options.target, Target::System | Target::Cgroups(_));
+        let misses_cpus = watches_threads && (asked.cpus.is_some() || options.cpus.is_some());
+        Self { asked: asked.clone(), granted, instances: Vec::new(), failure: None, misses_cpus }
+    }
+
+    pub fn enable(&mut self) -> Result<(), Error> {
+        let mut enabled = self.instances.iter_mut().map(|it| it.event.enable());
+        enabled.try_for_each(|it| it).map_err(Error::failed_to("start an event"))
+    }
+
+    pub fn disable(&mut self) -> Result<(), Error> {
+        let mut disabled = self.instances.iter_mut().map(|it| it.event.disable());
+        disabled.try_for_each(|it| it).map_err(Error::failed_to("stop an event"))
+    }
+
+    /// Its count for each of the `watched` things of its scope.
+    pub fn read(&self, watched: usize) -> Result<Vec<Count>, Error> {
+        let mut counts = vec![Count::default(); watched];
+        for instance in &self.instances {
+            let mut words = [0; 3];
+            let words =
+                instance.event.read(&mut words).map_err(Error::failed_to("read a counter"))?;
+            // A pinned event that found no free counter reads as nothing.
+            let never = Count { enabled: 1, ..Count::default() };
+            counts[instance.watched] += Count::from_words(words).unwrap_or(never);
+        }
+        Ok(counts.into_iter().map(|count| self.corrected(count)).collect())
+    }
+
+    /// Takes a sum over CPUs, and leaves in it only the turns that were really lost.
+    pub fn corrected(&self, count: Count) -> Count {
+        let enabled = if self.misses_cpus || !self.granted.is_hardware() {
+            count.running
+        } else if self.granted.attr.flags.contains(F::INHERIT_STAT) {
+            // The counter of each CPU was enabled for all of the thread's time.
+            count.enabled / self.instances.len().max(1) as u64
+        } else {
+            count.enabled
+        };
+        Count { enabled, ..count }
+    }
+
+    pub fn conclude(self, counts: &[Count]) -> CountedEvent {
+        let mut total = Count::default();
+        counts.iter().for_each(|count| total += *count);
+        let added = self.granted.attr.flags - self.asked.attr.flags;
+        CountedEvent {
+            // The clocks count all running time, whatever they exclude.
+            lacks_kernel: added.contains(F::EXCLUDE_KERNEL) && !self.granted.attr.is_clock(),
+            name: self.asked.name,
+            attr: self.granted.attr,
+            total: self.failure.map_or(Ok(total), Err),
+        }
+    }
+}
+
+pub(super) fn starts_at_exec(options: &Options) -> bool {
+    options.target == Target::Command && options.delay.is_zero()
+}
+
+fn open_on(
+    counters: &mut [Counter],
+    index: usize,
+    watched: &Watched,
+    cpu: Option<u32>,
+) -> Result<(), Error> {
+    let mut leader = None;
+    for Counter { granted, instances, failure, .. } in counters {
+        leader = leader.filter(|_| granted.in_group);
+        if failure.is_some() || cpu.is_some_and(|cpu| !granted.exists_on(cpu)) {
+            continue;
+        }
+        match granted.open(watched, cpu, leader.as_deref_mut()) {
+            Ok(event) => {
+                instances.push(Instance { watched: index, cpu, event });
+                leader = leader.or(instances.last_mut().map(|it| &mut it.event));
+            }
+            Err(Error::Gone) => return Ok(()),
+            Err(Error::Unsupported { reason, .. }) => {
+                *failure = Some(Uncounted::Unsupported(reason))
+            }
+            Err(Error::Refused { reason, .. }) if instances.is_empty() => {
+                *failure = Some(Uncounted::Refused(reason));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

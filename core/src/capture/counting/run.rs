@@ -1,0 +1,98 @@
+//! One run of counting, from start to end.
+
+use std::time::{Duration, Instant};
+
+use super::counters::{Counter, starts_at_exec};
+use super::exits::Exits;
+use super::{Count, Counts, ThreadCounts};
+use crate::capture::ending::Endings;
+use crate::capture::session::end_workload;
+use crate::capture::{Ending, Error, Options, Scope, Target};
+use crate::sys::{Launch, Stop, Watched, raise_file_limit};
+
+/// What is counted unless the user says otherwise.
+pub const DEFAULT_EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,cycles,\
+                                  instructions,branches,branch-misses";
+/// What tells of the caches.
+pub const DETAILED_EVENTS: &str = "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses";
+
+const BETWEEN_DRAINS: Duration = Duration::from_millis(5);
+
+/// Counts the `events` of `options` until its target or command ends, its duration is over, or
+/// `stop` is requested. The options about samples and the output are not used.
+pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts, Error> {
+    raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
+    let paused = options.command.as_ref().map(Launch::pause).transpose();
+    let paused = paused.map_err(Error::failed_to("start a process"))?;
+    let pid = paused.as_ref().map(|paused| paused.pid());
+    let scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;
+    let followed = pid.filter(|_| per_thread && options.target == Target::Command);
+    let mut counters = Counter::open_all(options, &scope, followed.is_some())?;
+    let mut exits = followed.map(|pid| Exits::watch(pid, &scope.cpus, &counters)).transpose()?;
+    let threads = if per_thread { existing_threads(&scope) } else { Vec::new() };
+
+    let mut started = Instant::now();
+    if options.delay.is_zero() && !starts_at_exec(options) {
+        counters.iter_mut().try_for_each(Counter::enable)?;
+    }
+    let released = paused.zip(options.command.as_ref());
+    let released = released.map(|(it, command)| it.release().map_err(Error::launching(command)));
+    let workload = released.transpose()?;
+    let mut endings = Endings::new([stop, stop], workload.as_ref(), &options.target);
+    let mut ending = Ending::TimeUp;
+    if !options.delay.is_zero() {
+        ending = wait(&mut endings, Some(options.delay), exits.as_mut(), &counters)?;
+        started = Instant::now();
+        counters.iter_mut().try_for_each(Counter::enable)?;
+    }
+    if ending == Ending::TimeUp {
+        ending = wait(&mut endings, options.duration, exits.as_mut(), &counters)?;
+    }
+    counters.iter_mut().try_for_each(Counter::disable)?;
+    let elapsed = started.elapsed();
+    let workload = workload.map(|child| end_workload(child, ending)).transpose();
+    let workload = workload.map_err(Error::failed_to("end the workload"))?;
+
+    exits.iter_mut().for_each(|exits| exits.drain(&counters));
+    let readings: Vec<Vec<Count>> =
+        counters.iter().map(|it| it.read(scope.watched.len())).collect::<Result<_, _>>()?;
+    let of_watched = |index: usize| readings.iter().map(|counts| counts[index]).collect();
+    let mut warnings = Vec::new();
+    let threads = match exits {
+        Some(exits) => exits.finish(&counters, of_watched(0), &mut warnings),
+        None => (threads.into_iter().enumerate())
+            .map(|(index, thread)| ThreadCounts { counts: of_watched(index), ..thread })
+            .collect(),
+    };
+    let events = counters.into_iter().zip(&readings).map(|(it, counts)| it.conclude(counts));
+    Ok(Counts { events: events.collect(), threads, elapsed, ending, workload, warnings })
+}
+
+fn existing_threads(scope: &Scope) -> Vec<ThreadCounts> {
+    let describe = |watched: &Watched| {
+        let &Watched::Thread(tid) = watched else { return None };
+        let name = std::fs::read(format!("/proc/{tid}/comm")).ok();
+        let comm =
+            name.map(|it| String::from_utf8_lossy(it.strip_suffix(b"\n").unwrap_or(&it)).into());
+        Some(ThreadCounts { tid, comm, counts: Vec::new() })
+    };
+    scope.watched.iter().filter_map(describe).collect()
+}
+
+fn wait(
+    endings: &mut Endings,
+    at_most: Option<Duration>,
+    exits: Option<&mut Exits>,
+    counters: &[Counter],
+) -> Result<Ending, Error> {
+    let deadline = at_most.and_then(|time| Instant::now().checked_add(time));
+    let Some(exits) = exits else { return endings.wait(deadline) };
+    loop {
+        let next = Instant::now() + BETWEEN_DRAINS;
+        let ending = endings.wait(Some(deadline.map_or(next, |deadline| deadline.min(next))))?;
+        exits.drain(counters);
+        if ending != Ending::TimeUp || deadline.is_some_and(|deadline| deadline <= next) {
+            return Ok(ending);
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! From the runs' counts to what `stat` shows. Its JSON is these structures.
+
+use std::collections::BTreeMap;
+
+use selfprof_core::capture::Ending;
+use selfprof_core::capture::counting::{Count, CountedEvent, Counts, ThreadCounts, Uncounted};
+use selfprof_core::event::Attr;
+use selfprof_core::sys::Exit;
+use serde::Serialize;
+
+use super::exit_code;
+use super::rates::{Rate, rate};
+
+#[derive(Serialize)]
+pub struct Figures {
+    pub events: Vec<EventFigures>,
+    pub threads: Vec<ThreadFigures>,
+    pub runs: usize,
+    pub elapsed_ns: u64,
+    pub elapsed_error: Option<f64>,
+    pub charged: Option<Charged>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct EventFigures {
+    pub name: String,
+    pub status: &'static str,
+    /// Scaled, and the mean of the runs.
+    pub count: Option<u64>,
+    /// The mean's standard error, as a share of it.
+    pub error: Option<f64>,
+    pub counted_share: Option<f64>,
+    pub user_only: bool,
+    #[serde(flatten)]
+    pub rate: Rate,
+    #[serde(skip)]
+    pub attr: Attr,
+}
+
+#[derive(Serialize)]
+pub struct ThreadFigures {
+    pub tid: i32,
+    pub comm: String,
+    pub events: Vec<EventFigures>,
+}
+
+/// What the kernel's own accounts say of a command, which they tell any user.
+#[derive(Serialize)]
+pub struct Charged {
+    pub user_ns: u64,
+    pub kernel_ns: u64,
+    pub voluntary_switches: u64,
+    pub forced_switches: u64,
+    pub peak_rss_bytes: u64,
+}
+
+impl Figures {
+    /// Takes at least one run.
+    pub fn of(all: &[Counts], command_is_target: bool) -> Self {
+        let is_whole = |run: &Counts| run.ending != Ending::Stopped && exit_code(run) == 0;
+        let runs = &all[..all.iter().take_while(|run| is_whole(run)).count().max(1)];
+        let elapsed: Vec<_> = runs.iter().map(|run| run.elapsed.as_nanos() as f64).collect();
+        let (elapsed, elapsed_error) = mean_and_error(&elapsed);
+        let first = &runs[0];
+        let events = describe(&first.events, elapsed, |event| {
+            runs.iter().filter_map(|run| run.events[event].total.clone().ok()).collect()
+        });
+        let of_thread = |thread: &ThreadCounts| ThreadFigures {
+            tid: thread.tid,
+            comm: thread.comm.clone().unwrap_or_else(|| format!(":{}", thread.tid)),
+            events: describe(&first.events, elapsed, |event| vec![thread.counts[event]]),
+        };
+        let mut threads: Vec<_> = first.threads.iter().map(of_thread).collect();
+        threads.sort_by_key(|it| {
+            (std::cmp::Reverse(it.events.iter().find_map(|it| it.count)), it.tid)
+        });
+        let exits: Vec<_> = runs.iter().filter_map(|run| run.workload).collect();
+        let mut warnings = what_was_not_counted(&first.events);
+        warnings.extend(first.warnings.iter().cloned());
+        if runs.len() < all.len() {
+            warnings.push(format!("run {} failed or was interrupted, and is left out", all.len()));
+        }
+        Self {
+            events,
+            threads,
+            runs: runs.len(),
+            elapsed_ns: elapsed as u64,
+            elapsed_error,
+            charged: command_is_target.then(|| Charged::mean_of(&exits)),
+            warnings,
+        }
+    }
+}
+
+impl Charged {
+    fn mean_of(exits: &[Exit]) -> Self {
+        let mean = |figure: fn(&Exit) -> u64| {
+            exits.iter().map(figure).sum::<u64>() / exits.len().max(1) as u64
+        };
+        Self {
+            user_ns: mean(|it| it.user.as_nanos() as u64),
+            kernel_ns: mean(|it| it.system.as_nanos() as u64),
+            voluntary_switches: mean(|it| it.voluntary_switches),
+            forced_switches: mean(|it| it.forced_switches),
+            peak_rss_bytes: mean(|it| it.peak_rss_bytes),
+        }
+    }
+}
+
+fn describe(
+    events: &[CountedEvent],
+    elapsed: f64,
+    counts_of: impl Fn(usize) -> Vec<Count>,
+) -> Vec<EventFigures> {
+    let figures = events.iter().enumerate().map(|(index, event)| {
+        let counts = if event.total.is_ok() { counts_of(index) } else { Vec::new() };
+        let scaled: Vec<_> = counts.iter().filter_map(Count::scaled).collect();
+        let shares: Vec<_> = counts.iter().map(Count::counted_share).collect();
+        let (mean, error) = mean_and_error(&scaled);
+        EventFigures {
+            name: event.name.clone(),
+            status: match event.total {
+                Err(Uncounted::Unsupported(_)) => "not supported",
+                Err(Uncounted::Refused(_)) => "not permitted",
+                Ok(_) if scaled.is_empty() => "not counted",
+                Ok(_) => "counted",
+            },
+            count: (!scaled.is_empty()).then(|| mean.round() as u64),
+            error,
+            counted_share: (!shares.is_empty()).then(|| mean_and_error(&shares).0),
+            user_only: event.lacks_kernel,
+            rate: Rate::default(),
+            attr: event.attr,
+        }
+    });
+    let mut figures: Vec<_> = figures.collect();
+    let counted: Vec<_> =
+        figures.iter().filter_map(|it| Some((it.attr, it.count? as f64))).collect();
+    for event in &mut figures {
+        let rate = event.count.and_then(|count| rate(&event.attr, count as f64, &counted, elapsed));
+        event.rate = rate.unwrap_or_default();
+    }
+    figures
+}
+
+/// The error is the mean's standard error as a share of it, which takes two values.
+fn mean_and_error(values: &[f64]) -> (f64, Option<f64>) {
+    let number = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / number;
+    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (number - 1.0);
+    (mean, (values.len() > 1 && mean > 0.0).then(|| (variance / number).sqrt() / mean))
+}
+
+/// One warning for each cause.
+fn what_was_not_counted(events: &[CountedEvent]) -> Vec<String> {
+    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+    for event in events {
+        let cause = match &event.total {
+            Err(Uncounted::Unsupported(reason) | Uncounted::Refused(reason)) => reason,
+            Ok(count) if count.scaled().is_none() => {
+                "the CPU had no counter free; count fewer events at once, or in smaller groups"
+            }
+            Ok(_) => continue,
+        };
+        by_cause.entry(cause).or_default().push(event.name.as_str());
+    }
+    let warning =
+        |(cause, names): (_, Vec<_>)| format!("cannot count {}: {cause}", names.join(", "));
+    by_cause.into_iter().map(warning).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_error_is_that_of_the_mean() {
+        assert_eq!(super::mean_and_error(&[90.0, 110.0]), (100.0, Some(0.1)));
+        assert_eq!(super::mean_and_error(&[90.0]), (90.0, None));
+    }
+}

@@ -1,0 +1,109 @@
+//! `selfprof stat`: counts of events.
+
+mod figures;
+mod print;
+mod rates;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use selfprof_core::capture::counting::{Counts, DEFAULT_EVENTS, DETAILED_EVENTS, count};
+use selfprof_core::capture::{Ending, EventParser, Options, Target};
+use selfprof_core::sys::Stream;
+
+use self::figures::Figures;
+use super::record::event_flags::EventFlags;
+use super::record::target_flags::TargetFlags;
+use super::record::{failure, stop_on_signals};
+use crate::output::{Format, Output, WrongUsage, print_json, tell, warn};
+
+const EVENTS_HELP: &str = "Events, such as cycles:u, page-faults, syscalls:sys_enter_* or {a,b} \
+    [default: CPU time, switches, migrations, faults, cycles, instructions and branches]";
+
+/// Count events, for a command or for what already runs
+#[derive(clap::Args)]
+#[command(mut_arg("stop_at_exit", |arg| arg.hide(true)))]
+#[command(mut_arg("sampled_events", |arg| arg.help(EVENTS_HELP)))]
+#[command(after_help = "Examples:
+  selfprof stat -- ./program
+  selfprof stat -r 10 -e task-clock,page-faults -- ./program
+  selfprof stat --per-thread -p 1234 --duration 5")]
+pub struct Args {
+    #[command(flatten)]
+    events: EventFlags,
+    /// Also count the loads and misses of the caches
+    #[arg(short, long)]
+    detailed: bool,
+    /// Run N times, and show the means with their standard errors
+    #[arg(short, long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: u32,
+    /// Also show the counts of each thread
+    #[arg(long, conflicts_with_all = ["repeat", "all_cpus", "target_cpus", "cgroup"])]
+    per_thread: bool,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// The command to run; beside a target, it sets how long counting lasts
+    #[arg(trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+    #[command(flatten, next_help_heading = "Target")]
+    target: TargetFlags,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (options, runs) =
+        match args.options().and_then(|it| args.measure(&it).map(|runs| (it, runs))) {
+            Ok(measured) => measured,
+            Err(error) => return failure(error),
+        };
+    let figures = Figures::of(&runs, options.target == Target::Command);
+    let mut out = Output::stdout()?;
+    match args.format {
+        Format::Text => print::write_text(&figures, &mut out)?,
+        Format::Json => print_json(&figures)?,
+        Format::Csv => print::spreadsheet(&figures).write_csv(&mut out)?,
+    }
+    out.finish()?;
+    figures.warnings.iter().for_each(warn);
+    Ok(runs.last().map_or(0, exit_code).into())
+}
+
+impl Args {
+    fn options(&self) -> anyhow::Result<Options> {
+        let mut options = Options::default();
+        self.target.apply(&mut options, &self.command)?;
+        if self.repeat > 1 && options.command.is_none() && options.duration.is_none() {
+            Err(WrongUsage("-r needs a command or --duration, which ends each run".into()))?;
+        }
+        options.events = self.events.parse()?;
+        let lists = [(options.events.is_empty(), DEFAULT_EVENTS), (self.detailed, DETAILED_EVENTS)];
+        for (_, list) in lists.into_iter().filter(|(wanted, _)| *wanted) {
+            options.events.extend(EventParser::default().parse(list)?);
+        }
+        if self.format != Format::Text {
+            options.command.iter_mut().for_each(|command| command.stdout = Stream::Stderr);
+        }
+        Ok(options)
+    }
+
+    /// A run that fails or is interrupted is the last, and is not mixed with whole ones.
+    fn measure(&self, options: &Options) -> anyhow::Result<Vec<Counts>> {
+        let stop = stop_on_signals()?;
+        if options.command.is_none() && options.duration.is_none() {
+            tell("counting; Ctrl-C ends it");
+        }
+        let mut runs = Vec::new();
+        for _ in 0..self.repeat {
+            runs.push(count(options, self.per_thread, stop)?);
+            if stop.is_requested() || runs.last().map_or(0, exit_code) != 0 {
+                break;
+            }
+        }
+        Ok(runs)
+    }
+}
+
+fn exit_code(run: &Counts) -> u8 {
+    run.workload.filter(|_| run.ending != Ending::TimeUp).map_or(0, |exit| exit.code())
+}

@@ -1,0 +1,104 @@
+//! `stat` as text and CSV.
+
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use super::figures::{EventFigures, Figures, ThreadFigures};
+use crate::output::Align::{Left, Right};
+use crate::output::{Table, bytes, count, duration, object};
+
+const CSV_COLUMNS: [&str; 10] = [
+    "tid",
+    "comm",
+    "name",
+    "status",
+    "count",
+    "error",
+    "counted_share",
+    "user_only",
+    "rate",
+    "rate_unit",
+];
+
+pub fn write_text(figures: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let columns = [("count", Right), ("event", Left), ("rate", Right), ("", Left), ("", Left)];
+    let mut table = Table::new(columns);
+    for event in &figures.events {
+        let rate = event.rate.value.map(|rate| match rate {
+            ..1000.0 => format!("{rate:.2}"),
+            _ => count(rate.round() as u64),
+        });
+        let unit = event.rate.unit.unwrap_or_default().into();
+        table.push([amount(event), name(event), rate.unwrap_or_default(), unit, remarks(event)]);
+    }
+    table.write_text(out)?;
+    if !figures.threads.is_empty() {
+        writeln!(out)?;
+        by_thread(figures).write_text(out)?;
+    }
+    write!(out, "\n{} elapsed", duration(figures.elapsed_ns))?;
+    if let Some(error) = figures.elapsed_error {
+        write!(
+            out,
+            " ({}; means of {} runs, with standard errors)",
+            plus_minus(error),
+            figures.runs
+        )?;
+    }
+    if let Some(it) = &figures.charged {
+        write!(out, "\n{} user, {} kernel, ", duration(it.user_ns), duration(it.kernel_ns))?;
+        let (voluntary, forced) = (count(it.voluntary_switches), count(it.forced_switches));
+        write!(out, "{voluntary} voluntary and {forced} forced switches, ")?;
+        write!(out, "{} at most", bytes(it.peak_rss_bytes))?;
+    }
+    writeln!(out)
+}
+
+/// The totals, and then the threads.
+pub fn spreadsheet(figures: &Figures) -> Table {
+    let totals = figures.events.iter().map(|event| object(json!(event)));
+    let of_threads = figures.threads.iter().flat_map(|ThreadFigures { tid, comm, events }| {
+        let thread = object(json!({ "tid": tid, "comm": comm }));
+        events.iter().map(move |it| object(json!(it)).into_iter().chain(thread.clone()).collect())
+    });
+    Table::of_records(&CSV_COLUMNS.map(String::from), totals.chain(of_threads))
+}
+
+fn by_thread(figures: &Figures) -> Table {
+    let counted = || figures.events.iter().enumerate().filter(|(_, event)| event.count.is_some());
+    let labels = [("tid".into(), Right), ("thread".into(), Left)];
+    let mut table = Table::new(labels.into_iter().chain(counted().map(|it| (name(it.1), Right))));
+    for thread in &figures.threads {
+        let counts = counted().map(|(index, _)| amount(&thread.events[index]));
+        table.push([thread.tid.to_string(), thread.comm.clone()].into_iter().chain(counts));
+    }
+    table
+}
+
+fn name(event: &EventFigures) -> String {
+    format!("{}{}", event.name, if event.user_only { ":u" } else { "" })
+}
+
+fn amount(event: &EventFigures) -> String {
+    let estimate = if is_scaled(event) { "~" } else { "" };
+    match event.count {
+        None => event.status.into(),
+        Some(time) if event.attr.is_clock() => format!("{estimate}{}", duration(time)),
+        Some(number) => format!("{estimate}{}", count(number)),
+    }
+}
+
+fn is_scaled(event: &EventFigures) -> bool {
+    event.count.is_some() && event.counted_share.is_some_and(|share| share < 0.9995)
+}
+
+fn remarks(event: &EventFigures) -> String {
+    let share = event.counted_share.filter(|_| is_scaled(event));
+    let scaled = share.map(|share| format!("scaled from {:.1}% of the time", 100.0 * share));
+    event.error.map(plus_minus).into_iter().chain(scaled).collect::<Vec<_>>().join(", ")
+}
+
+fn plus_minus(error: f64) -> String {
+    format!("±{:.2}%", 100.0 * error)
+}
