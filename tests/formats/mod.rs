@@ -6,9 +6,10 @@ mod names;
 mod readers;
 mod terminal;
 
+pub use self::names::recorded_odd_names;
 use crate::support::{Run, Scratch};
 
-fn recorded_calls(flags: &str) -> Scratch {
+pub fn recorded_calls(flags: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.build("reporting/calls.c", "calls", "");
     scratch.selfprof(&format!("record {flags} -- ./calls")).succeed();

@@ -29,3 +29,7 @@ fn pprof_finds_our_totals_lines_and_labels() {
     assert!(pprof(&scratch, "-sample_index=samples -top").contains(&format!(" of {samples} total")));
     assert!(pprof(&scratch, "-tags").contains("): 7 8\n"));
 }
+
+fn reader(scratch: &Scratch, script: &str) -> String {
+    scratch.shell(&format!("PATH={FOLDER}/node_modules/.bin:$PATH; {script}")).succeed().stdout
+}

@@ -1,5 +1,7 @@
 //! `selfprof export`: a profile for other tools.
 
+mod page;
+
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -7,7 +9,7 @@ use clap::ValueEnum;
 use selfprof_core::analysis::threads::ThreadsBuilder;
 use selfprof_core::export::firefox::FirefoxBuilder;
 use selfprof_core::export::folded::{self, FoldedOptions};
-use selfprof_core::export::pprof;
+use selfprof_core::export::{Flames, pprof, svg};
 use selfprof_core::export::trace::TraceWriter;
 use selfprof_core::profile::{EventProfile, Profile};
 use selfprof_core::symbol::Detail;
@@ -25,7 +27,7 @@ const TRACE_INTERVALS: usize = 2_000_000;
   selfprof export -o flames.svg
   selfprof export -o profile.pb.gz        for `go tool pprof`, Pyroscope and Parca
   selfprof export --format firefox -o profile.json
-  selfprof export --format folded | sort -k2 -n")]
+  selfprof export --format folded | inferno-flamegraph > flames.svg")]
 pub struct Args {
     /// The format [default: by the ending of -o, else folded]
     #[arg(long, value_enum)]
@@ -45,6 +47,10 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum ExportFormat {
+    /// One page with a flame graph, functions, threads and source (.html)
+    Html,
+    /// A flame graph (.svg)
+    Svg,
     /// A line for each stack (.folded, .txt)
     Folded,
     /// pprof's gzipped protocol buffer (.pb.gz, .pprof)
@@ -55,7 +61,9 @@ enum ExportFormat {
     Trace,
 }
 
-const ENDINGS: [(&str, ExportFormat); 7] = [
+const ENDINGS: [(&str, ExportFormat); 9] = [
+    (".html", ExportFormat::Html),
+    (".svg", ExportFormat::Svg),
     (".folded", ExportFormat::Folded),
     (".txt", ExportFormat::Folded),
     (".pb.gz", ExportFormat::Pprof),
@@ -109,6 +117,20 @@ impl Args {
                 if let Some(event) = only_event(&profile) {
                     folded::write(&profile.recording.catalog, event, options, out)?;
                 }
+                profile.recording
+            }
+            ExportFormat::Html => {
+                let (page, recording) = page::build(opened)?;
+                page.write(out)?;
+                recording
+            }
+            ExportFormat::Svg => {
+                let profile = opened.load()?.profile;
+                let (recording, nothing) = (&profile.recording, EventProfile::default());
+                let event = only_event(&profile).unwrap_or(&nothing);
+                let about = [page::title(recording), output::what_was_sampled(event)];
+                let title: Vec<_> = about.into_iter().chain(output::what_is_amiss(recording)).collect();
+                svg::write(&Flames::of(&recording.catalog, event), &title.join("; "), out)?;
                 profile.recording
             }
             ExportFormat::Pprof => {
