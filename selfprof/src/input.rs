@@ -75,6 +75,8 @@ pub struct Needs {
     pub detail: Detail,
     pub branches: bool,
     pub labels: Vec<Label>,
+    /// A page is made to be passed on, so it takes source only from folders that the user chose.
+    pub embeds_source: bool,
 }
 
 /// A recording that is open and not yet read.
@@ -112,7 +114,7 @@ impl ReadingArgs {
         reader.read_metadata().with_context(|| name.clone())?;
         let binaries =
             Arc::new(Binaries::new(self.search.options().for_recording(path, reader.metadata())));
-        let Needs { detail, branches, labels } = needs;
+        let Needs { detail, branches, labels, embeds_source } = needs;
         let options = LoadOptions {
             binaries: binaries.clone(),
             detail,
@@ -120,7 +122,10 @@ impl ReadingArgs {
             branches,
         };
         let loader = Loader::new(reader, options).with_context(|| name.clone())?;
-        let sources = self.search.sources(&binaries);
+        let mut sources = self.search.sources(&binaries);
+        if embeds_source {
+            sources = sources.confined_to(&std::env::current_dir()?);
+        }
         Ok(Opened { name, strict: self.strict, labels, loader, binaries, sources })
     }
 }

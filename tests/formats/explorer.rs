@@ -18,7 +18,9 @@ fn keys_lead_to_every_page() {
     terminal.press("BSpace / h o s t Enter a").shows("host in calls");
     terminal.shows("void host(void)");
     assert!(terminal.press("t").shows("▾ main").contains("recurse"));
-    assert!(!terminal.press("/ m a i n Space Space c a Enter Left").shows("▸ main").contains("recurse"));
+    assert!(
+        !terminal.press("/ m a i n Space Space c a Enter Left").shows("▸ main").contains("recurse")
+    );
     terminal.press("T").shows("all threads");
     terminal.press("Down Enter").shows("thread ");
     terminal.press("f e").shows("page-faults");

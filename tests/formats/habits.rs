@@ -35,7 +35,8 @@ fn colour_and_progress_are_for_terminals() {
 #[test]
 fn the_format_follows_the_ending_and_a_failure_keeps_the_old_file() {
     let scratch = recorded_calls("");
-    let starts: [(&str, &[u8]); 3] = [("a.folded", b"calls;"), ("a.pb.gz", b"\x1f\x8b"), ("a.trace.json", b"{\"displayTime")];
+    let starts: [(&str, &[u8]); 3] =
+        [("a.folded", b"calls;"), ("a.pb.gz", b"\x1f\x8b"), ("a.trace.json", b"{\"displayTime")];
     for (name, start) in starts {
         scratch.selfprof(&format!("export -o {name}")).succeed();
         scratch.selfprof(&format!("export --event nonesuch -o {name}")).fail(1);
@@ -47,11 +48,16 @@ fn the_format_follows_the_ending_and_a_failure_keeps_the_old_file() {
 #[test]
 fn completions_and_man_pages_cover_the_flags() {
     let scratch = Scratch::new();
-    let ask = "source <(selfprof completions bash); COMP_WORDS=(selfprof report --chi); COMP_CWORD=2
+    let ask =
+        "source <(selfprof completions bash); COMP_WORDS=(selfprof report --chi); COMP_CWORD=2
                _selfprof selfprof --chi report; echo ${COMPREPLY[@]}";
     assert_eq!(scratch.shell(ask).succeed().stdout, "--children\n");
     scratch.selfprof("man pages").succeed();
-    assert!(std::fs::read_to_string(scratch.path("pages/selfprof-record.1")).unwrap().contains("call\\-graph"));
+    assert!(
+        std::fs::read_to_string(scratch.path("pages/selfprof-record.1"))
+            .unwrap()
+            .contains("call\\-graph")
+    );
 }
 
 #[test]
@@ -59,5 +65,9 @@ fn a_program_without_debug_information_gets_a_hint() {
     let scratch = Scratch::new();
     scratch.build("workloads/shares.c", "shares", "-g0");
     let messages = scratch.selfprof("run -- ./shares 50").succeed().stderr;
-    assert!(messages.contains("shares has no lines") && messages.contains("CARGO_PROFILE_RELEASE_DEBUG"), "{messages}");
+    assert!(
+        messages.contains("shares has no lines")
+            && messages.contains("CARGO_PROFILE_RELEASE_DEBUG"),
+        "{messages}"
+    );
 }

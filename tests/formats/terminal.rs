@@ -10,7 +10,9 @@ impl<'a> Terminal<'a> {
     /// Runs a shell script on a screen of 100 by 24, which then stays open.
     pub fn run(scratch: &'a Scratch, script: &str) -> Self {
         scratch.write("terminal.sh", format!("{script}\necho \"ended with $?\"\nsleep 300\n"));
-        scratch.shell("tmux -u -f /dev/null -S socket new-session -d -x 100 -y 24 'bash terminal.sh'").succeed();
+        scratch
+            .shell("tmux -u -f /dev/null -S socket new-session -d -x 100 -y 24 'bash terminal.sh'")
+            .succeed();
         Self(scratch)
     }
 
@@ -23,7 +25,9 @@ impl<'a> Terminal<'a> {
     #[track_caller]
     pub fn shows(&self, text: &str) -> String {
         let deadline = Instant::now() + Duration::from_secs(60);
-        let capture = |flags| self.0.shell(&format!("tmux -S socket capture-pane -p {flags}")).succeed().stdout;
+        let capture = |flags| {
+            self.0.shell(&format!("tmux -S socket capture-pane -p {flags}")).succeed().stdout
+        };
         while !capture("").contains(text) {
             assert!(Instant::now() < deadline, "no `{text}` on\n{}", capture(""));
             std::thread::sleep(Duration::from_millis(100));

@@ -19,10 +19,13 @@ page.on("request", (request) => request.url().startsWith("file:") || problems.pu
 await page.goto(`file://${resolve(file)}`);
 
 const frame = (name) => page.locator(".flame").getByRole("button", { name, exact: true }).first();
-const share = async (name) => (await frame(name).boundingBox()).width / (await frame("all").boundingBox()).width;
+const share = async (name) =>
+  (await frame(name).boundingBox()).width / (await frame("all").boundingBox()).width;
 const text = (selector) => page.locator(selector).first().innerText();
-const shown = async () => Number((await text("#total")).match(/([\d,]+) samples/)[1].replaceAll(",", ""));
-const near = (actual, expected) => assert.ok(Math.abs(actual - expected) < 0.1, `${actual} ≠ ${expected}`);
+const shown = async () =>
+  Number((await text("#total")).match(/([\d,]+) samples/)[1].replaceAll(",", ""));
+const near = (actual, expected) =>
+  assert.ok(Math.abs(actual - expected) < 0.1, `${actual} ≠ ${expected}`);
 const picture = async (name) => {
   const folder = process.env.SELFPROF_SCREENSHOTS;
   if (folder) await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
@@ -95,13 +98,18 @@ const scenes = {
   async svg() {
     assert.equal(await page.locator("parsererror").count(), 0);
     const titles = await page.locator("g > title").allTextContents();
-    assert.ok(titles.some((title) => title.startsWith("</script><b>&amp; odd")), titles.join("\n"));
+    assert.ok(
+      titles.some((title) => title.startsWith("</script><b>&amp; odd")),
+      titles.join("\n"),
+    );
   },
 
   // Not a test, since it depends on the machine.
   async time() {
     await frame("all").waitFor();
-    const loaded = await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => done(performance.now()))));
+    const loaded = await page.evaluate(
+      () => new Promise((done) => requestAnimationFrame(() => done(performance.now()))),
+    );
     console.log(`${await shown()} samples drawn after ${loaded.toFixed(0)} ms`);
     await picture("time");
   },

@@ -18,7 +18,11 @@ pub fn has_node_packages() -> bool {
 /// Runs a scene of `browse.mjs`.
 fn browse(scratch: &Scratch, arguments: &str) {
     if has_node_packages() && have("chromium") {
-        scratch.command("node").arg(format!("{FOLDER}/browse.mjs")).args(arguments.split(' ')).succeed();
+        scratch
+            .command("node")
+            .arg(format!("{FOLDER}/browse.mjs"))
+            .args(arguments.split(' '))
+            .succeed();
     }
 }
 
@@ -37,7 +41,9 @@ fn source_outside_the_working_folder_is_embedded_only_when_asked_for() {
         let script = format!("mkdir -p in; cd in; selfprof {command} >/dev/null; cat page.html");
         scratch.shell(&script).succeed().stdout.contains("void leaf(double ms)")
     };
-    for command in ["export -i ../perf.data -o page.html", "diff ../perf.data ../perf.data --html page.html"] {
+    for command in
+        ["export -i ../perf.data -o page.html", "diff ../perf.data ../perf.data --html page.html"]
+    {
         assert!(!embeds(command), "{command}");
         assert!(embeds(&format!("{command} --source-dir ..")), "{command}");
     }
@@ -60,7 +66,8 @@ fn a_change_shows_in_callers_and_what_vanished_stays_visible() {
     }
     scratch.selfprof("diff --html page.html --svg flames.svg").succeed();
     let svg = std::fs::read_to_string(scratch.path("flames.svg")).unwrap();
-    let frame = |name: &str| svg.lines().find(|line| line.contains(&format!("<title>{name} "))).unwrap();
+    let frame =
+        |name: &str| svg.lines().find(|line| line.contains(&format!("<title>{name} "))).unwrap();
     assert!(frame("gone").contains("→ 0.00 ms") && frame("gone").contains("dasharray"), "{svg}");
     assert!(frame("caller").contains("fill=\"#f08c1e\""), "{svg}");
     browse(&scratch, "change page.html");
@@ -70,6 +77,6 @@ fn a_change_shows_in_callers_and_what_vanished_stays_visible() {
 fn a_supervision_shows_phases_and_ring_fill() {
     let scratch = Scratch::new();
     scratch.build("workloads/shares.c", "shares", "");
-    scratch.selfprof("supervise --runs 0 --html page.html -- ./shares 200").succeed();
+    scratch.selfprof("supervise --html page.html -- ./shares 200").succeed();
     browse(&scratch, "supervision page.html");
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use serde::Serialize;
 
-use crate::analysis::diff::{EventChange, Matching, Run, RunId};
+use crate::analysis::diff::{EventChange, MatchId, Matching, Run, RunId};
 use crate::load::{Catalog, FunctionId, FunctionKind, LocationId, StackId};
 use crate::profile::EventProfile;
 
@@ -58,7 +58,9 @@ impl<K: Hash + Eq> StacksBuilder<K> {
     /// The node of each of a catalog's stacks, given each location's functions, outermost first.
     fn nodes(&mut self, catalog: &Catalog, functions_at: &[Vec<u32>]) -> Vec<u32> {
         let mut nodes = vec![0];
-        for (callers, top) in (1..catalog.stack_count() as u32).filter_map(|id| catalog.pop(StackId(id))) {
+        for (callers, top) in
+            (1..catalog.stack_count() as u32).filter_map(|id| catalog.pop(StackId(id)))
+        {
             let below = |parent: u32, function: &u32| {
                 *self.node_ids.entry((parent, *function)).or_insert_with(|| {
                     self.stacks.parent.push(parent);
@@ -101,9 +103,14 @@ fn describe(catalog: &Catalog, function: FunctionId, name: &str) -> Shown {
 impl StacksBuilder<Key<FunctionId>> {
     /// The node of each of the catalog's stacks.
     pub fn add(&mut self, catalog: &Catalog) -> Vec<u32> {
-        let mut intern = |id: FunctionId| self.function(key(catalog, id, id), || describe(catalog, id, &catalog[id].name));
-        let functions_at: Vec<_> =
-            catalog.locations.iter().map(|it| it.frames.iter().rev().map(|frame| intern(frame.function)).collect()).collect();
+        let mut intern = |id: FunctionId| {
+            self.function(key(catalog, id, id), || describe(catalog, id, &catalog[id].name))
+        };
+        let functions_at: Vec<_> = catalog
+            .locations
+            .iter()
+            .map(|it| it.frames.iter().rev().map(|frame| intern(frame.function)).collect())
+            .collect();
         self.nodes(catalog, &functions_at)
     }
 }
@@ -130,17 +137,25 @@ impl Flames {
         let bare = |name: &'_ str| name.split(':').next().map(str::to_owned);
         for (side, costs) in [0, change.side].into_iter().zip(&mut costs) {
             for (run, recorded) in sides[side].iter().enumerate() {
-                let (id, catalog, events) = (RunId { side, run }, recorded.catalog(), &recorded.profile.events);
+                let (id, catalog, events) =
+                    (RunId { side, run }, recorded.catalog(), &recorded.profile.events);
                 let exact = events.iter().find(|event| event.name == change.name);
-                let Some(event) = exact.or(events.iter().find(|it| bare(&it.name) == bare(&change.name))) else { continue };
+                let Some(event) =
+                    exact.or(events.iter().find(|it| bare(&it.name) == bare(&change.name)))
+                else {
+                    continue;
+                };
                 let mut at = |location: LocationId| -> Vec<u32> {
-                    let intern = |(index, matched): (usize, _)| {
+                    let intern = |(index, matched): (usize, MatchId)| {
                         let function = catalog[location].frames[index].function;
-                        builder.function(key(catalog, function, matched), || describe(catalog, function, &matching[matched].name))
+                        builder.function(key(catalog, function, matched), || {
+                            describe(catalog, function, &matching[matched].name)
+                        })
                     };
                     matching.real_frames(id, location).rev().map(intern).collect()
                 };
-                let functions_at: Vec<_> = (0..catalog.locations.len() as u32).map(|it| at(LocationId(it))).collect();
+                let functions_at: Vec<_> =
+                    (0..catalog.locations.len() as u32).map(|it| at(LocationId(it))).collect();
                 add_costs(costs, event, &builder.nodes(catalog, &functions_at), sides[side].len());
             }
         }

@@ -1,12 +1,12 @@
 //! A profile in the formats that other tools read.
 
 pub mod firefox;
+mod flames;
 pub mod folded;
+pub mod html;
 pub mod pprof;
 mod pprof_schema;
-pub mod trace;
-mod flames;
-pub mod html;
 pub mod svg;
+pub mod trace;
 
 pub use flames::Flames;

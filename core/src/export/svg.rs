@@ -23,10 +23,15 @@ pub fn write(flames: &Flames, title: &str, out: &mut impl Write) -> io::Result<(
     let _phase = tracing::info_span!("report.export").entered();
     let bars = lay_out(flames);
     let totals: Vec<_> = flames.costs.iter().map(|side| flames.totals(side.clone())).collect();
-    let height = HEADER + MARGIN + ROW * bars.iter().map(|bar| bar.depth + 1).max().unwrap_or(0) as f64;
+    let height =
+        HEADER + MARGIN + ROW * bars.iter().map(|bar| bar.depth + 1).max().unwrap_or(0) as f64;
     let legend = match totals.len() {
-        1 => "Width is cost with callees. Yellow: user code; pale: inlined; blue: kernel; grey: unnamed or cut.",
-        _ => "Width is the larger of old and new. Orange grew and blue shrank, with callees; a dashed frame is gone.",
+        1 => {
+            "Width is cost with callees. Yellow: user code; pale: inlined; blue: kernel; grey: unnamed or cut."
+        }
+        _ => {
+            "Width is the larger of old and new. Orange grew and blue shrank, with callees; a dashed frame is gone."
+        }
     };
     writeln!(
         out,
@@ -36,23 +41,48 @@ pub fn write(flames: &Flames, title: &str, out: &mut impl Write) -> io::Result<(
 <text x="{MARGIN}" y="35" fill="#555">{legend}</text>"##,
         escaped(title)
     )?;
-    let amount = |cost: f64| if flames.counts_time { format!("{:.2} ms", cost / 1e6) } else { format!("{cost:.0}") };
+    let amount = |cost: f64| {
+        if flames.counts_time { format!("{:.2} ms", cost / 1e6) } else { format!("{cost:.0}") }
+    };
     for Bar { node, depth, left, width } in bars {
         let function = &flames.stacks.functions[flames.stacks.function[node] as usize];
         let (figures, paint) = match &totals[..] {
-            [old, new] => (format!("{} → {}", amount(old[node]), amount(new[node])), paint_change(old[node], new[node])),
+            [old, new] => (
+                format!("{} → {}", amount(old[node]), amount(new[node])),
+                paint_change(old[node], new[node]),
+            ),
             _ => {
                 let share = 100.0 * totals[0][node] / totals[0][0];
                 (format!("{}, {share:.2}%", amount(totals[0][node])), paint_kind(function.kind))
             }
         };
         let top = height - MARGIN - ROW * (depth + 1) as f64;
-        write!(out, "<g><title>{} {} ({figures})</title>", escaped(&function.name), escaped(&function.dso))?;
-        write!(out, r#"<rect x="{left:.1}" y="{top}" width="{width:.1}" height="{}" stroke-width="0.5" {paint}/>"#, ROW - 1.0)?;
+        write!(
+            out,
+            "<g><title>{} {} ({figures})</title>",
+            escaped(&function.name),
+            escaped(&function.dso)
+        )?;
+        write!(
+            out,
+            r#"<rect x="{left:.1}" y="{top}" width="{width:.1}" height="{}" stroke-width="0.5" {paint}/>"#,
+            ROW - 1.0
+        )?;
         if let room @ 3.. = ((width - 4.0) / LETTER) as usize {
             let cut = function.name.chars().count() > room;
-            let label: String = function.name.chars().take(room - usize::from(cut)).chain(cut.then_some('…')).collect();
-            write!(out, r#"<text x="{:.1}" y="{}">{}</text>"#, left + 2.0, top + 12.0, escaped(&label))?;
+            let label: String = function
+                .name
+                .chars()
+                .take(room - usize::from(cut))
+                .chain(cut.then_some('…'))
+                .collect();
+            write!(
+                out,
+                r#"<text x="{:.1}" y="{}">{}</text>"#,
+                left + 2.0,
+                top + 12.0,
+                escaped(&label)
+            )?;
         }
         writeln!(out, "</g>")?;
     }
@@ -64,14 +94,18 @@ fn lay_out(flames: &Flames) -> Vec<Bar> {
     let (stacks, widths) = (&flames.stacks, flames.totals(flames.widths()));
     let scale = (WIDTH - 2.0 * MARGIN) / widths[0].max(f64::MIN_POSITIVE);
     let mut order: Vec<usize> = (1..widths.len()).filter(|node| widths[*node] > 0.0).collect();
-    order.sort_by_key(|node| (stacks.parent[*node], &stacks.functions[stacks.function[*node] as usize].name));
+    order.sort_by_key(|node| {
+        (stacks.parent[*node], &stacks.functions[stacks.function[*node] as usize].name)
+    });
     // By node: its depth, and where its next child starts. Parents sort before their children's turn.
     let mut places = vec![(0, MARGIN); widths.len()];
     let root = Bar { node: 0, depth: 0, left: MARGIN, width: WIDTH - 2.0 * MARGIN };
     let mut bars = Vec::from_iter((widths[0] > 0.0).then_some(root));
     for node in order {
-        let (width, (depth, next)) = (widths[node] * scale, &mut places[stacks.parent[node] as usize]);
-        let bar = Bar { node, depth: *depth + 1, left: std::mem::replace(next, *next + width), width };
+        let (width, (depth, next)) =
+            (widths[node] * scale, &mut places[stacks.parent[node] as usize]);
+        let bar =
+            Bar { node, depth: *depth + 1, left: std::mem::replace(next, *next + width), width };
         places[node] = (bar.depth, bar.left);
         bars.extend((width >= NARROWEST).then_some(bar));
     }
@@ -93,7 +127,8 @@ fn paint_change(old: f64, new: f64) -> String {
     let strength = (2.0 * (new - old).abs() / old.max(new)).min(1.0);
     let goal = if new > old { [240.0, 140.0, 30.0] } else { [86.0, 170.0, 233.0] };
     let [red, green, blue] = goal.map(|part: f64| (228.0 + (part - 228.0) * strength) as u8);
-    let stroke = if new == 0.0 { r##"stroke="#000" stroke-dasharray="3 2""## } else { r##"stroke="#fff""## };
+    let stroke =
+        if new == 0.0 { r##"stroke="#000" stroke-dasharray="3 2""## } else { r##"stroke="#fff""## };
     format!(r##"fill="#{red:02x}{green:02x}{blue:02x}" {stroke}"##)
 }
 
@@ -103,7 +138,9 @@ fn escaped(text: &str) -> String {
         '&' => "&amp;".into(),
         '<' => "&lt;".into(),
         '>' => "&gt;".into(),
-        _ if letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}') => letter.escape_default().to_string(),
+        _ if letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}') => {
+            letter.escape_default().to_string()
+        }
         _ => letter.to_string(),
     };
     text.chars().map(escape).collect()

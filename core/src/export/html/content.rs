@@ -103,13 +103,16 @@ impl Page {
             thread.ids.iter().for_each(|id| lanes[id.0 as usize] = lane);
         }
         let mut timeline = Timeline::of(threads);
-        timeline.slices = Some((slices.start().wrapping_sub(threads.start) as i64, slices.length()));
+        timeline.slices =
+            Some((slices.start().wrapping_sub(threads.start) as i64, slices.length()));
         let mut graphs: BTreeMap<usize, Graph> = BTreeMap::new();
-        let sums = slices.sum_by(|thread, stack| (lanes[thread.0 as usize], nodes[stack.0 as usize]));
+        let sums =
+            slices.sum_by(|thread, stack| (lanes[thread.0 as usize], nodes[stack.0 as usize]));
         for ((event, slice, (lane, node)), weight) in sums {
             let graph = graphs.entry(event).or_insert_with(|| {
                 let event = &recording.metadata.events[event];
-                let counts_time = event.attr.is_clock() || event.name == crate::capture::OFF_CPU_EVENT;
+                let counts_time =
+                    event.attr.is_clock() || event.name == crate::capture::OFF_CPU_EVENT;
                 Graph { name: event.name.clone(), counts_time, ..Graph::default() }
             });
             graph.push(node, weight.period as f64, [weight.samples as f64, weight.period as f64]);
@@ -117,7 +120,10 @@ impl Page {
             graph.slice.push(slice);
         }
         let annotate = |(function, annotation): &(FunctionId, Annotation)| {
-            Some((*builder.function_ids.get(&Key::Named(*function))?, annotation.rows(RowOptions::default())))
+            Some((
+                *builder.function_ids.get(&Key::Named(*function))?,
+                annotation.rows(RowOptions::default()),
+            ))
         };
         Self {
             annotations: annotations.iter().filter_map(annotate).collect(),
@@ -133,7 +139,9 @@ impl Page {
     pub fn add_change(&mut self, name: String, flames: Flames) {
         let (counts_time, stacks) = (flames.counts_time, self.stacks.len());
         let mut graph = Graph { name, counts_time, is_change: true, stacks, ..Graph::default() };
-        for (node, width) in flames.widths().into_iter().enumerate().filter(|(_, width)| *width > 0.0) {
+        for (node, width) in
+            flames.widths().into_iter().enumerate().filter(|(_, width)| *width > 0.0)
+        {
             let cost = |side: usize| flames.costs.get(side).map_or(0.0, |costs| costs[node]);
             graph.push(node as u32, width, [cost(0), cost(1)]);
         }
@@ -155,7 +163,11 @@ impl Timeline {
         let since = |time: u64| time.saturating_sub(threads.start);
         let lanes = threads.threads.iter().map(|thread| Lane {
             name: format!("{} {}", thread.comm, thread.tid),
-            stretches: thread.intervals.iter().map(|it| (since(it.start), since(it.end), it.state() as usize)).collect(),
+            stretches: thread
+                .intervals
+                .iter()
+                .map(|it| (since(it.start), since(it.end), it.state() as usize))
+                .collect(),
         });
         let kinds = State::ALL.map(|state| state.name().into()).into();
         Self { length: since(threads.end), kinds, lanes: lanes.collect(), ..Self::default() }

@@ -24,6 +24,12 @@ impl Page {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let _phase = tracing::info_span!("report.export").entered();
         let data = serde_json::to_string(self)?.replace('<', "\\u003c");
-        write!(out, include_str!("page/frame.html"), style = STYLE, data = data, script = SCRIPTS.concat())
+        write!(
+            out,
+            include_str!("page/frame.html"),
+            style = STYLE,
+            data = data,
+            script = SCRIPTS.concat()
+        )
     }
 }

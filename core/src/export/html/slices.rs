@@ -31,7 +31,10 @@ impl TimeSlices {
     }
 
     /// The sums by event, slice, and whatever `key` makes of thread and stack.
-    pub(super) fn sum_by<K: Ord>(self, key: impl Fn(ThreadId, StackId) -> K) -> BTreeMap<(usize, u32, K), Weight> {
+    pub(super) fn sum_by<K: Ord>(
+        self,
+        key: impl Fn(ThreadId, StackId) -> K,
+    ) -> BTreeMap<(usize, u32, K), Weight> {
         let mut sums = BTreeMap::new();
         for ((event, slice, thread, stack), weight) in self.sums {
             *sums.entry((event, slice, key(thread, stack))).or_default() += weight;

@@ -6,6 +6,7 @@ mod figures;
 mod gate;
 mod inputs;
 mod page;
+mod pictures;
 mod rows;
 mod streams;
 mod text;

@@ -37,7 +37,11 @@ impl PictureFlags {
         let Subject { sides, matching, comparison, .. } = subject;
         if let (Some(path), Some(event)) = (&self.svg, comparison.events.first()) {
             let mut out = Output::create(path)?;
-            svg::write(&Flames::of_change(sides, matching, event), &figures::total(comparison, event), &mut out)?;
+            svg::write(
+                &Flames::of_change(sides, matching, event),
+                &figures::total(comparison, event),
+                &mut out,
+            )?;
             out.finish()?;
         }
         if let Some(path) = &self.html {
@@ -69,12 +73,20 @@ fn page(Subject { sides, matching, comparison, streams, wall }: &Subject) -> Pag
     for event in streams.iter().flat_map(|streams| &streams.events) {
         let all = event.matched.iter().flatten().chain(&event.old_only).chain(&event.new_only);
         let frames = all.flat_map(|stream| &stream.frames);
-        let with_text = frames.filter(|frame| frame.source.as_ref().is_some_and(|it| it.text().is_some()));
-        let files: std::collections::BTreeSet<_> = with_text.filter_map(|frame| frame.file.as_deref()).collect();
-        let embedded = (!files.is_empty()).then(|| format!("the page holds lines of {}", Vec::from_iter(files).join(", ")));
+        let with_text =
+            frames.filter(|frame| frame.source.as_ref().is_some_and(|it| it.text().is_some()));
+        let files: std::collections::BTreeSet<_> =
+            with_text.filter_map(|frame| frame.file.as_deref()).collect();
+        let embedded = (!files.is_empty())
+            .then(|| format!("the page holds lines of {}", Vec::from_iter(files).join(", ")));
         embedded.iter().for_each(tell);
         let (lines, verbatim) = (embedded.into_iter().collect(), streams::event_text(event));
-        page.sections.push(Section { title: "Hot streams".into(), lines, verbatim, ..Section::default() });
+        page.sections.push(Section {
+            title: "Hot streams".into(),
+            lines,
+            verbatim,
+            ..Section::default()
+        });
     }
     page
 }
@@ -88,7 +100,9 @@ fn cells(event: &EventChange, row: &Row) -> Vec<Cell> {
         Presence::Both => Cell(figures::ratio(tested.ratio), Some(tested.ratio)),
     };
     let delta = Cell(format!("{:+.2}%", row.delta), Some(row.delta));
-    let words = [figures::interval(tested), tested.verdict.to_string()].into_iter().chain(figures::names(row));
+    let words = [figures::interval(tested), tested.verdict.to_string()]
+        .into_iter()
+        .chain(figures::names(row));
     let figures = [Cell(old, Some(old_cost)), Cell(new, Some(new_cost)), delta, ratio];
     figures.into_iter().chain(words.map(|text| Cell(text, None))).collect()
 }

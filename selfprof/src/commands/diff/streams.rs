@@ -92,7 +92,7 @@ fn records(event: &EventStreams) -> Vec<Map<String, Value>> {
     records
 }
 
-fn event_text(event: &EventStreams) -> Vec<String> {
+pub fn event_text(event: &EventStreams) -> Vec<String> {
     let origin = match event.kind {
         StreamKind::Branches => {
             "branch stacks, newest first: each branch's target, then its source"

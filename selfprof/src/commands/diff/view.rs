@@ -10,6 +10,7 @@ use selfprof_core::analysis::streams::{StreamOptions, compare_streams};
 use selfprof_core::symbol::Detail;
 
 use super::compute::{Compute, PerfFlags};
+use super::pictures::{PictureFlags, Subject};
 use super::{Input, SideFlags, WallTime, blocks, gate, rows, streams};
 use crate::input::{Needs, ReadingArgs};
 use crate::output::{WrongUsage, parse_percent};
@@ -59,6 +60,8 @@ pub struct ViewArgs {
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     pub format: DiffFormat,
+    #[command(flatten)]
+    pub(super) pictures: PictureFlags,
     #[arg(skip)]
     pub(super) perf: PerfFlags,
 }
@@ -95,10 +98,23 @@ impl ViewArgs {
         let matching = Matching::new(&sides, &self.map);
         let by_row = !self.stream && !self.is_by_block();
         let options = DiffOptions { keys: self.keys(), children: self.children };
-        let mut comparison = (by_row || self.fail_above.is_some())
+        let mut comparison = (by_row || self.fail_above.is_some() || self.pictures.are_given())
             .then(|| compare(&sides, &matching, &options))
             .transpose()?;
         let _phase = tracing::info_span!("report.render").entered();
+        let stream_options =
+            StreamOptions { top: self.top, percent_limit: self.percent_limit.unwrap_or(0.0) };
+        let streams = || compare_streams(&sides, &loaded.paths, &matching, stream_options);
+        if let Some(comparison) = comparison.as_ref().filter(|_| self.pictures.are_given()) {
+            let streams = (sides.len() == 2).then(streams).and_then(Result::ok);
+            self.pictures.write(&Subject {
+                sides: &sides,
+                matching: &matching,
+                comparison,
+                streams,
+                wall,
+            })?;
+        }
         let shown = match &mut comparison {
             Some(comparison) if by_row => {
                 if self.no_inline {
@@ -107,12 +123,7 @@ impl ViewArgs {
                 comparison.events.iter_mut().for_each(|event| self.choose_rows(event));
                 rows::write(self, comparison, wall)
             }
-            _ if self.stream => {
-                let percent_limit = self.percent_limit.unwrap_or(0.0);
-                let options = StreamOptions { top: self.top, percent_limit };
-                let streams = compare_streams(&sides, &loaded.paths, &matching, options)?;
-                streams::write(self.format, &streams)
-            }
+            _ if self.stream => streams::write(self.format, &streams()?),
             _ => blocks::write(self, compare_blocks(&sides, &matching)?),
         };
         let gated = comparison.zip(self.fail_above);
@@ -147,8 +158,9 @@ impl ViewArgs {
         let label = |key| if let SortKey::Label(label) = key { Some(label) } else { None };
         Needs {
             detail: if needs_lines { Detail::Lines } else { Detail::Functions },
-            branches: self.stream || self.is_by_block(),
+            branches: self.stream || self.pictures.html.is_some() || self.is_by_block(),
             labels: keys.into_iter().filter_map(label).collect(),
+            embeds_source: self.pictures.html.is_some(),
         }
     }
 

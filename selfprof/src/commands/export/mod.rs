@@ -9,8 +9,8 @@ use clap::ValueEnum;
 use selfprof_core::analysis::threads::ThreadsBuilder;
 use selfprof_core::export::firefox::FirefoxBuilder;
 use selfprof_core::export::folded::{self, FoldedOptions};
-use selfprof_core::export::{Flames, pprof, svg};
 use selfprof_core::export::trace::TraceWriter;
+use selfprof_core::export::{Flames, pprof, svg};
 use selfprof_core::profile::{EventProfile, Profile};
 use selfprof_core::symbol::Detail;
 
@@ -86,7 +86,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Err(WrongUsage("pprof's format is binary; name a file with -o".into()))?;
     }
     let detail = if args.no_inline { Detail::Functions } else { Detail::Lines };
-    let opened = args.input.open(Needs { detail, ..Needs::default() })?;
+    let embeds_source = format == ExportFormat::Html;
+    let opened = args.input.open(Needs { detail, embeds_source, ..Needs::default() })?;
     args.write(format, opened, &mut out)?.iter().for_each(output::warn);
     out.finish()?;
     Ok(ExitCode::SUCCESS)
@@ -129,7 +130,8 @@ impl Args {
                 let (recording, nothing) = (&profile.recording, EventProfile::default());
                 let event = only_event(&profile).unwrap_or(&nothing);
                 let about = [page::title(recording), output::what_was_sampled(event)];
-                let title: Vec<_> = about.into_iter().chain(output::what_is_amiss(recording)).collect();
+                let title: Vec<_> =
+                    about.into_iter().chain(output::what_is_amiss(recording)).collect();
                 svg::write(&Flames::of(&recording.catalog, event), &title.join("; "), out)?;
                 profile.recording
             }

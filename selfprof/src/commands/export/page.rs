@@ -14,27 +14,32 @@ const ANNOTATED_FUNCTIONS: usize = 30;
 /// More stretches than this could not be told apart in lanes that fit a screen.
 const INTERVALS: usize = 50_000;
 
-/// A page is made to be passed on, so it embeds source only from folders that the user chose.
 pub fn build(opened: Opened) -> anyhow::Result<(Page, Recording)> {
     let mut threads = ThreadsBuilder::keeping_intervals(opened.filters(), INTERVALS);
     let mut slices = TimeSlices::default();
-    let Loaded { profile, binaries, sources } = opened.load_beside(&mut (&mut threads, &mut slices))?;
-    let sources = sources.confined_to(&std::env::current_dir()?);
+    let Loaded { profile, binaries, sources } =
+        opened.load_beside(&mut (&mut threads, &mut slices))?;
     let mut annotator = Annotator::new(&profile, &binaries, &sources);
     let functions = hottest(&profile).into_iter().take(ANNOTATED_FUNCTIONS);
-    let annotations: Vec<_> = functions.map(|function| (function, annotator.annotate(function))).collect();
+    let annotations: Vec<_> =
+        functions.map(|function| (function, annotator.annotate(function))).collect();
 
     let recording = &profile.recording;
     let mut page = Page::of_recording(recording, slices, &threads.finish(recording), &annotations);
     page.title = title(recording);
-    page.notes = profile.events.iter().map(what_was_sampled).chain(what_is_amiss(recording)).collect();
+    page.notes =
+        profile.events.iter().map(what_was_sampled).chain(what_is_amiss(recording)).collect();
     let lines = annotations.iter().flat_map(|(_, annotation)| &annotation.lines);
-    let embedded: BTreeSet<_> = lines.filter(|line| line.source.is_some()).filter_map(|line| line.file.clone()).collect();
+    let embedded: BTreeSet<_> =
+        lines.filter(|line| line.source.is_some()).filter_map(|line| line.file.clone()).collect();
     let mut lines = Vec::from_iter(embedded);
     if !lines.is_empty() {
         tell(format!("the page holds lines of {}", lines.join(", ")));
     }
-    lines.push("Source is taken only from the working folder, and from those that --source-dir names.".into());
+    lines.push(
+        "Source is taken only from the working folder, and from those that --source-dir names."
+            .into(),
+    );
     page.sections.push(Section { title: "Embedded source".into(), lines, ..Section::default() });
     Ok((page, profile.recording))
 }

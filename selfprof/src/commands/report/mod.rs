@@ -159,6 +159,7 @@ impl ViewArgs {
             detail: if lines { Detail::Lines } else { Detail::Functions },
             branches: self.branches,
             labels: keys.into_iter().filter_map(label).collect(),
+            embeds_source: false,
         }
     }
 

@@ -11,6 +11,7 @@ mod ledger;
 mod observed;
 pub mod outcome;
 mod overhead;
+mod page;
 mod process;
 mod profiler;
 mod ring;
@@ -61,6 +62,9 @@ pub struct Args {
     /// List phases, drains, switches and probe hits in order of time
     #[arg(long)]
     timeline: bool,
+    /// Also write a page with the phases and the rings' fill over time
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// The form of the output; CSV holds the phases
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -99,6 +103,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let mut outcome = session::supervise(&args)?;
     outcome.warnings.iter().for_each(output::warn);
+    args.html.iter().try_for_each(|path| page::write(&outcome, path))?;
     outcome.timeline.take_if(|_| !args.timeline);
     show(&outcome, args.format)?;
     if !outcome.failures.is_empty() {

@@ -12,10 +12,22 @@ pub fn write(outcome: &Outcome, path: &Path) -> anyhow::Result<()> {
     let mut page = Page::default();
     page.title = format!("What {} cost", outcome.profiler.program);
     page.notes = outcome.workload.iter().map(|workload| workload.description.clone()).collect();
-    let findings = outcome.findings.iter().map(|it| format!("{}: {}; {}", it.problem, it.evidence, it.remedy));
-    page.warnings = outcome.failures.iter().chain(&outcome.warnings).cloned().chain(findings).collect();
+    let findings =
+        outcome.findings.iter().map(|it| format!("{}: {}; {}", it.problem, it.evidence, it.remedy));
+    page.warnings =
+        outcome.failures.iter().chain(&outcome.warnings).cloned().chain(findings).collect();
     page.timeline = outcome.timeline.as_ref().map(lanes);
-    let columns = ["phase", "wall", "CPU", "page faults", "switches", "bytes", "records", "samples", "hottest"];
+    let columns = [
+        "phase",
+        "wall",
+        "CPU",
+        "page faults",
+        "switches",
+        "bytes",
+        "records",
+        "samples",
+        "hottest",
+    ];
     page.sections.push(Section {
         title: "Cost by phase".into(),
         columns: columns.map(Into::into).into(),
@@ -55,7 +67,13 @@ fn lanes(timeline: &Timeline) -> html::Timeline {
     for thread in &timeline.threads {
         let spans = timeline.spans.iter().filter(|span| span.tid == thread.tid);
         let stretches: Vec<_> = spans
-            .map(|it| (since(it.start_ns), since(it.end_ns), shown.kinds.partition_point(|kind| *kind < it.phase)))
+            .map(|it| {
+                (
+                    since(it.start_ns),
+                    since(it.end_ns),
+                    shown.kinds.partition_point(|kind| *kind < it.phase),
+                )
+            })
             .collect();
         let name = format!("{} {}", thread.name, thread.tid);
         shown.lanes.extend((!stretches.is_empty()).then_some(Lane { name, stretches }));

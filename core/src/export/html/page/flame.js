@@ -69,8 +69,15 @@ class Flame {
     for (const { frame, depth, left, width } of bars) {
       const bar = this.bar(frame);
       bar.classList.toggle("found", found[frame.function]);
-      bar.classList.toggle("faded", depth < above.length || (wanted !== "" && !found[frame.function]));
-      Object.assign(bar.style, { top: `${depth * FRAME_HEIGHT}px`, left: `${100 * left}%`, width: `${100 * width}%` });
+      bar.classList.toggle(
+        "faded",
+        depth < above.length || (wanted !== "" && !found[frame.function]),
+      );
+      Object.assign(bar.style, {
+        top: `${depth * FRAME_HEIGHT}px`,
+        left: `${100 * left}%`,
+        width: `${100 * width}%`,
+      });
       this.drawn.set(frame, bar);
       this.area.append(bar);
     }
@@ -81,7 +88,8 @@ class Flame {
   bar(frame) {
     const { name, dso, kind } = this.model.stacks.functions[frame.function];
     const bar = button(name, () => this.zoom(frame));
-    const explain = () => this.detail.replaceChildren(`${name} ${dso}: ${this.model.describe(frame.cost)}`);
+    const explain = () =>
+      this.detail.replaceChildren(`${name} ${dso}: ${this.model.describe(frame.cost)}`);
     Object.assign(bar, { className: kind, onfocus: explain, onpointerenter: explain });
     bar.tabIndex = frame === this.zoomed ? 0 : -1;
     bar.onkeydown = (event) => this.move(frame, event);

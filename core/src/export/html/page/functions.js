@@ -4,7 +4,11 @@
 function functionsSection(model, choose) {
   const own = model.ownByFunction();
   const whole = model.totals[0][0];
-  const sums = [...model.sumBy((id) => id)].map(([id, total]) => ({ id, total, self: own.get(id) ?? noCost() }));
+  const sums = [...model.sumBy((id) => id)].map(([id, total]) => ({
+    id,
+    total,
+    self: own.get(id) ?? noCost(),
+  }));
   sums.sort((a, b) => b.self[0] - a.self[0] || b.total[0] - a.total[0]);
   /** @type {Cell[][]} */
   const rows = sums.map(({ id, total, self }) => {
@@ -37,8 +41,14 @@ function functionSection(page, model, id, choose) {
 
   const parts = [
     make("h3", {}, [model.stacks.functions[id].name]),
-    neighbours("callers", model.sumBy((callee, caller) => (callee === id ? caller : undefined))),
-    neighbours("callees", model.sumBy((callee, caller) => (caller === id ? callee : undefined))),
+    neighbours(
+      "callers",
+      model.sumBy((callee, caller) => (callee === id ? caller : undefined)),
+    ),
+    neighbours(
+      "callees",
+      model.sumBy((callee, caller) => (caller === id ? callee : undefined)),
+    ),
   ];
   const annotation = page.annotations[id];
   if (annotation) {
@@ -47,10 +57,16 @@ function functionSection(page, model, id, choose) {
       line.style.background = `color-mix(in srgb, var(--grew) ${60 * heat}%, transparent)`;
       return line;
     });
-    parts.push(make("p", { className: "legend" }, ["The annotation covers all threads and all time."]));
+    parts.push(
+      make("p", { className: "legend" }, ["The annotation covers all threads and all time."]),
+    );
     parts.push(make("pre", { className: "annotation", tabIndex: 0 }, lines));
   } else if (!model.graph.is_change) {
-    parts.push(make("p", { className: "legend" }, ["Only the hottest functions are annotated here, with what is inlined in them; `selfprof annotate` shows any."]));
+    parts.push(
+      make("p", { className: "legend" }, [
+        "Only the hottest functions are annotated here, with what is inlined in them; `selfprof annotate` shows any.",
+      ]),
+    );
   }
   return section("Function", parts);
 }

@@ -13,12 +13,25 @@ function plainSection({ title, lines, columns, rows, verbatim }) {
 function header(page) {
   const theme = button("Light or dark", () => {
     const { style } = document.documentElement;
-    const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    const isDark = style.colorScheme
+      ? style.colorScheme === "dark"
+      : matchMedia("(prefers-color-scheme: dark)").matches;
     style.colorScheme = isDark ? "light" : "dark";
   });
-  const parts = [theme, make("h1", {}, [page.title]), ...page.notes.map((note) => make("p", {}, [note]))];
+  const parts = [
+    theme,
+    make("h1", {}, [page.title]),
+    ...page.notes.map((note) => make("p", {}, [note])),
+  ];
   const warnings = page.warnings.map((warning) => make("li", {}, [warning]));
-  return make("header", {}, [...parts, make("ul", { className: "warnings", ariaLabel: "Warnings", hidden: !warnings.length }, warnings)]);
+  return make("header", {}, [
+    ...parts,
+    make(
+      "ul",
+      { className: "warnings", ariaLabel: "Warnings", hidden: !warnings.length },
+      warnings,
+    ),
+  ]);
 }
 
 /** The parts that follow the chosen event and the filter. @param {Page} page @param {Filter} filter @returns {[HTMLElement[], () => void]} */
@@ -72,9 +85,14 @@ function main() {
   /** @type {Filter} */
   const filter = { slices: null, lanes: new Set() };
   const [graphs, update] = page.graphs.length > 0 ? graphSections(page, filter) : [[], () => {}];
-  const timeline = page.timeline?.lanes.length ? [timelineSection(page.timeline, filter, update)] : [];
+  const timeline = page.timeline?.lanes.length
+    ? [timelineSection(page.timeline, filter, update)]
+    : [];
   document.title = `selfprof: ${page.title}`;
-  document.body.append(header(page), make("main", {}, [...timeline, ...graphs, ...page.sections.map(plainSection)]));
+  document.body.append(
+    header(page),
+    make("main", {}, [...timeline, ...graphs, ...page.sections.map(plainSection)]),
+  );
 }
 
 main();

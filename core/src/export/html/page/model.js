@@ -114,7 +114,8 @@ class Model {
   ownByFunction() {
     /** @type {Map<number, Cost>} */
     const sums = new Map();
-    for (const [node, cost] of this.own) addCost(entry(sums, this.stacks.function[node], noCost), cost);
+    for (const [node, cost] of this.own)
+      addCost(entry(sums, this.stacks.function[node], noCost), cost);
     return sums;
   }
 

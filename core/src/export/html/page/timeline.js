@@ -3,7 +3,16 @@
 const LANE_PIXELS = 1600;
 const LANES_AT_A_TIME = 40;
 // Told apart with any kind of colour blindness (Okabe and Ito); states differ in height too.
-const PHASE_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#888888"];
+const PHASE_COLOURS = [
+  "#0072b2",
+  "#e69f00",
+  "#009e73",
+  "#cc79a7",
+  "#56b4e9",
+  "#d55e00",
+  "#f0e442",
+  "#888888",
+];
 /** @type {Record<string, [string, number] | undefined>} */
 const STATE_LOOKS = {
   running: ["#0072b2", 1],
@@ -15,7 +24,9 @@ const STATE_LOOKS = {
 /** A kind's colour, and its height as a share of the lane. @param {Timeline} timeline @param {number} kind @returns {[string, number]} */
 function look(timeline, kind) {
   const round = Math.floor(kind / PHASE_COLOURS.length);
-  return STATE_LOOKS[timeline.kinds[kind]] ?? [PHASE_COLOURS[kind % PHASE_COLOURS.length], 0.55 ** round];
+  return (
+    STATE_LOOKS[timeline.kinds[kind]] ?? [PHASE_COLOURS[kind % PHASE_COLOURS.length], 0.55 ** round]
+  );
 }
 
 /**
@@ -32,7 +43,12 @@ function strip(length, marks, height) {
   for (const [start, end, colour, share] of marks) {
     if (!pen) break;
     pen.fillStyle = colour;
-    pen.fillRect(start * scale, height * (1 - share), Math.max(1, (end - start) * scale), height * share);
+    pen.fillRect(
+      start * scale,
+      height * (1 - share),
+      Math.max(1, (end - start) * scale),
+      height * share,
+    );
   }
   return canvas;
 }
@@ -41,11 +57,20 @@ function strip(length, marks, height) {
 function timelineSection(timeline, filter, changed) {
   const { length, kinds, lanes, fills, slices } = timeline;
   const shade = make("div", { className: "shade", hidden: true });
-  const [names, strips] = [make("div", { className: "names" }), make("div", { className: "strips" }, [shade])];
+  const [names, strips] = [
+    make("div", { className: "names" }),
+    make("div", { className: "strips" }, [shade]),
+  ];
   if (fills.length > 0) {
     const peak = fills.reduce((most, [, fill]) => Math.max(most, fill), 0);
     names.append(make("div", { className: "tall" }, [`ring fill, peak ${percent(peak, 1)}`]));
-    strips.append(strip(length, fills.map(([time, fill]) => [time, time + length / 500, "#d55e00", fill]), 64));
+    strips.append(
+      strip(
+        length,
+        fills.map(([time, fill]) => [time, time + length / 500, "#d55e00", fill]),
+        64,
+      ),
+    );
   }
   let drawn = 0;
   const more = button("Show more threads", () => {
@@ -57,7 +82,11 @@ function timelineSection(timeline, filter, changed) {
         changed();
       });
       names.append(slices ? name : make("div", {}, [lane.name]));
-      const canvas = strip(length, lane.stretches.map(([start, end, kind]) => [start, end, ...look(timeline, kind)]), 18);
+      const canvas = strip(
+        length,
+        lane.stretches.map(([start, end, kind]) => [start, end, ...look(timeline, kind)]),
+        18,
+      );
       canvas.onpointermove = (event) => {
         const time = timeAt(event);
         const under = lane.stretches.find(([start, end]) => start <= time && time < end);
@@ -75,20 +104,29 @@ function timelineSection(timeline, filter, changed) {
     return length * Math.max(0, Math.min(1, (event.clientX - box.left) / box.width));
   }
 
-  const ends = ["From", "To"].map((name) => make("input", { type: "number", min: "0", step: "any", ariaLabel: `${name}, in ms` }));
+  const ends = ["From", "To"].map((name) =>
+    make("input", { type: "number", min: "0", step: "any", ariaLabel: `${name}, in ms` }),
+  );
 
   /** A range grows to whole slices, and is shown as it is applied. @param {number[] | null} range @returns {void} */
   function select(range) {
     if (!slices) return;
     const [first, slice] = slices;
     const [from, to] = (range ?? [0, 0]).map((time) => Math.floor((time - first) / slice));
-    const shown = range ? [first + from * slice, first + (to + 1) * slice].map((time) => Math.max(0, Math.min(length, time))) : [0, length];
+    const shown = range
+      ? [first + from * slice, first + (to + 1) * slice].map((time) =>
+          Math.max(0, Math.min(length, time)),
+        )
+      : [0, length];
     filter.slices = range && [from, to];
     ends.forEach((field, index) => {
       field.value = (shown[index] / 1e6).toFixed(2);
     });
     shade.hidden = !range;
-    Object.assign(shade.style, { left: percent(shown[0], length), width: percent(shown[1] - shown[0], length) });
+    Object.assign(shade.style, {
+      left: percent(shown[0], length),
+      width: percent(shown[1] - shown[0], length),
+    });
   }
 
   /** @param {number[] | null} range @returns {void} */
@@ -98,10 +136,14 @@ function timelineSection(timeline, filter, changed) {
   }
 
   select(null);
-  for (const field of ends) field.onchange = () => apply(ends.map((end) => 1e6 * Number(end.value)));
+  for (const field of ends)
+    field.onchange = () => apply(ends.map((end) => 1e6 * Number(end.value)));
   strips.onpointerdown = (down) => {
     /** @param {PointerEvent} event @returns {number[] | null} */
-    const range = (event) => (Math.abs(event.clientX - down.clientX) < 3 ? null : [timeAt(down), timeAt(event)].sort((a, b) => a - b));
+    const range = (event) =>
+      Math.abs(event.clientX - down.clientX) < 3
+        ? null
+        : [timeAt(down), timeAt(event)].sort((a, b) => a - b);
     strips.setPointerCapture(down.pointerId);
     strips.onpointermove = (event) => select(range(event));
     strips.onpointerup = (event) => {
@@ -117,7 +159,15 @@ function timelineSection(timeline, filter, changed) {
     return make("span", {}, [swatch, name]);
   });
   const controls = slices
-    ? ["From", ends[0], "to", ends[1], "ms", button("All time", () => apply(null)), "Drag to choose a time; press a name to choose a thread."]
+    ? [
+        "From",
+        ends[0],
+        "to",
+        ends[1],
+        "ms",
+        button("All time", () => apply(null)),
+        "Drag to choose a time; press a name to choose a thread.",
+      ]
     : [`${duration(length)} in all`];
   return section(slices ? "Threads" : "Phases", [
     make("p", { className: "controls" }, controls),
