@@ -1,6 +1,24 @@
 //! The library behind the selfprof profiler. It never prints and never exits.
 //!
-//! Data flows one way: each module uses only those that are declared before it.
+//! Data flows one way: each module uses only those that are declared before it. [`capture`]
+//! records; [`load`] and [`profile`] read; [`analysis`] and [`export`] ask and convert.
+//!
+//! The hottest functions of a recording:
+//!
+//! ```no_run
+//! use selfprof_core::analysis::flat::{self, FlatOptions};
+//! use selfprof_core::load::{LoadOptions, Loader};
+//! use selfprof_core::{perfdata::Reader, profile::Profile};
+//!
+//! let reader = Reader::open("perf.data".as_ref())?;
+//! let profile = Profile::load(Loader::new(reader, LoadOptions::default())?, Vec::new())?;
+//! for event in &profile.events {
+//!     for row in flat::rows(&profile, event, &FlatOptions::default()).iter().take(10) {
+//!         println!("{:8} {} {}", row.own.samples, row.values[0], row.values[1]);
+//!     }
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![warn(missing_docs)]
 
@@ -8,9 +26,9 @@ pub mod address;
 
 pub mod arch;
 
-pub mod sys;
-
 pub mod event;
+
+pub mod sys;
 
 pub mod perfdata;
 

@@ -368,3 +368,14 @@ fn offsets_past_4_gib_are_reached() {
         .unwrap();
     assert_eq!(try_load(Reader::open(file.path())).unwrap().events[0].total.samples, 3);
 }
+
+#[test]
+fn a_stretch_across_a_loss_is_not_running_time() {
+    let mut built = Builder::new(&[Event::clock()]);
+    let (switch, out) = (14, 1 << 13);
+    for (misc, time) in [(0, 100), (out, 130), (0, 200), (out, 9000)] {
+        built.sideband(switch, misc, 7, time, built.bytes());
+    }
+    built.sideband(2, 0, 7, 9001, built.bytes().words(&[100, 40])).stack(7, 110, &[0x1010]);
+    assert_eq!(load(&built.file()).recording.quality.unsampled_ns, Some(20));
+}

@@ -58,7 +58,9 @@ fn the_firefox_profiler_finds_our_samples() {
     }
     let scratch = recorded_calls("");
     let script = "selfprof export -o a.firefox.json; trap 'profiler-cli stop --all >&2' EXIT
-                  profiler-cli load a.firefox.json >&2; profiler-cli thread functions --json";
+                  profiler-cli load --session a a.firefox.json >&2 || true # it gives its daemon only 0.5 s
+                  for try in {1..120}; do profiler-cli thread select --session a t-0 >&2 && break; sleep 0.5; done
+                  profiler-cli thread functions --session a --json";
     let theirs: Value = serde_json::from_str(&reader(&scratch, script)).unwrap();
     let ours = scratch.report("--children --inline");
     for name in ["leaf", "recurse", "guest"] {

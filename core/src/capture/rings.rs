@@ -7,7 +7,8 @@ use super::{Error, EventSpec};
 use crate::event::{Attr, AttrFlags};
 use crate::sys::{Ring, Watched, page_size, perf_setting};
 
-const SMALLEST_DEFAULT: usize = 512 << 10;
+/// Switch records come at any rate: this holds a quarter of a second of 200,000 a second.
+const SMALLEST_DEFAULT: usize = 2 << 20;
 const LARGEST_DEFAULT: usize = 16 << 20;
 /// What all default rings together may take, on a machine with many CPUs.
 const TOTAL_DEFAULT: usize = 256 << 20;

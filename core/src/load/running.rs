@@ -17,6 +17,8 @@ pub struct RunningTime {
     threads: HashMap<i32, Thread>,
     switches_seen: bool,
     total: u64,
+    /// The stretch that the last record ended.
+    last_stretch: u64,
     /// The running time of ended threads, by the power of two that it stays below.
     by_length: Vec<u64>,
     /// Samples and their periods, by event, whatever the filters say.
@@ -45,7 +47,14 @@ impl RunningTime {
     }
 
     pub fn record(&mut self, origin: &Origin, record: &Record) {
+        let last_stretch = std::mem::take(&mut self.last_stretch);
         match record {
+            // The switch that ended a stretch may be among the lost. The kernel times the first
+            // record after a loss just before the news of it.
+            Record::Lost { .. } => {
+                self.total -= last_stretch.min(self.total);
+                self.threads.values_mut().for_each(|thread| thread.running_since = None);
+            }
             _ if origin.time == 0 || origin.tid == 0 => {}
             Record::Switch(switch) if switch.out => {
                 self.switches_seen = true;
@@ -66,8 +75,6 @@ impl RunningTime {
                 let sum = &mut self.by_length[ran.max(1).ilog2() as usize];
                 *sum = sum.saturating_add(ran);
             }
-            // The switch that would end a stretch may be among the lost.
-            Record::Lost { .. } => self.threads.values_mut().for_each(|it| it.running_since = None),
             _ => {}
         }
     }
@@ -76,7 +83,7 @@ impl RunningTime {
         if let Some(thread) = self.threads.get_mut(&tid) {
             let stretch = thread.running_since.take().map_or(0, |since| time.saturating_sub(since));
             thread.ran = thread.ran.saturating_add(stretch);
-            self.total = self.total.saturating_add(stretch);
+            (self.total, self.last_stretch) = (self.total.saturating_add(stretch), stretch);
         }
     }
 

@@ -103,7 +103,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let mut outcome = session::supervise(&args)?;
     outcome.warnings.iter().for_each(output::warn);
-    args.html.iter().try_for_each(|path| page::write(&outcome, path))?;
+    args.html.iter().try_for_each(|path| page::write(&mut outcome, path))?;
     outcome.timeline.take_if(|_| !args.timeline);
     show(&outcome, args.format)?;
     if !outcome.failures.is_empty() {
