@@ -24,9 +24,9 @@
 
 pub mod address;
 
-pub mod arch;
-
 pub mod event;
+
+pub mod arch;
 
 pub mod sys;
 
