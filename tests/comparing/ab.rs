@@ -1,0 +1,60 @@
+//! `ab`.
+
+use super::builds::THREE;
+use super::{assert_near, called, diff};
+use crate::support::{Run, Scratch, User, rows};
+
+#[test]
+fn finds_the_slower_function_and_keeps_the_recordings() {
+    let scratch = Scratch::of(User::Ordinary);
+    scratch.build(THREE, "old", "");
+    scratch.build(THREE, "new", "-DF2=4");
+    let command =
+        "ab --runs 3 --warmup 0 --keep runs --fail-above 5% --format json ./old 'echo hi; ./new'";
+    let finished = scratch.selfprof(command).finish();
+    assert_eq!(finished.status.code(), Some(3), "{}", finished.stderr);
+    assert_eq!(finished.stderr.matches("hi\n").count(), 3);
+    let changes = serde_json::from_str(&finished.stdout).unwrap();
+    for (symbol, ratio) in [("f1", 1.0), ("f2", 4.0), ("f3", 1.0)] {
+        assert_near(&changes, symbol, ratio);
+    }
+    assert_eq!(called(&changes, "slower"), ["f2"]);
+    assert!(changes["wall"]["new_ns"].as_u64().unwrap() >= 600_000_000);
+    let files = |side| (1..=3).map(|run| format!(" runs/{side}-{run}.data")).collect::<String>();
+    let again = diff(&scratch, &format!("--old{} --new{}", files("old"), files("new")));
+    assert_eq!(rows(&again), rows(&changes));
+    assert!(scratch.selfprof(command).fail(1).contains("holds recordings already"));
+}
+
+#[test]
+fn takes_shuffled_turns_after_a_warm_up_and_leaves_nothing() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("tmp")).unwrap();
+    let mut ab =
+        scratch.selfprof("ab --runs 4 --warmup 2 --seed 1 'printf a >>log' 'printf b >>log'");
+    let text = ab.env("TMPDIR", scratch.path("tmp")).succeed().stdout;
+    assert!(text.contains("(mean of 4 runs)") && text.contains("wall time: "), "{text}");
+    let log = std::fs::read(scratch.path("log")).unwrap();
+    let rounds = |order: &[u8]| log.chunks(2).filter(|round| *round == order).count();
+    assert!(log.len() == 12 && rounds(b"ab") + rounds(b"ba") == 6 && rounds(b"ab") % 6 != 0);
+    assert_eq!(std::fs::read_dir(scratch.path("tmp")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_failing_command_ends_it_unless_that_is_expected() {
+    let scratch = Scratch::new();
+    let message = scratch.selfprof("ab true 'exit 7'").fail(1);
+    assert!(message.contains("the new command `exit 7` ended with status 7"), "{message}");
+    scratch.selfprof("ab --runs 1 --warmup 0 --ignore-failure true 'exit 7'").succeed();
+}
+
+#[test]
+fn an_interruption_compares_the_whole_rounds() {
+    let scratch = Scratch::new();
+    let third_interrupts =
+        "echo >>log; if [ $(wc -l <log) = 3 ]; then kill -INT $PPID; sleep 5; fi";
+    let finished = scratch.selfprof("ab --warmup 0 true").arg(third_interrupts).finish();
+    assert_eq!(finished.status.code(), Some(130), "{}", finished.stderr);
+    assert!(finished.stderr.contains("interrupted after 2 of 10 runs"), "{}", finished.stderr);
+    assert!(finished.stdout.contains("(mean of 2 runs)"));
+}
