@@ -1,4 +1,4 @@
-/* Three functions of 100 ms each, but F2 times that in f2. With INLINE, f3 has no code of its own. */
+/* About 100 ms in each function, but F2 times that in f2. Equal times would let them be merged. */
 #include "spin.h"
 
 #ifndef F2
@@ -10,9 +10,9 @@
 #define THIRD static NOINLINE
 #endif
 
-NOINLINE void f1(void) { SPIN(100); }
+NOINLINE void f1(void) { SPIN(99); }
 NOINLINE void f2(void) { SPIN(100 * F2); }
-THIRD void f3(void) { SPIN(100); }
+THIRD void f3(void) { SPIN(101); }
 
 int main(void) {
     f1();

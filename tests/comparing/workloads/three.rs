@@ -1,4 +1,5 @@
-//! Three functions of 100 ms each, but 400 ms in `f2` with `--cfg slow`.
+//! About 100 ms in each function, but 400 ms in `f2` with `--cfg slow`. Equal times would let the
+//! compiler merge them.
 
 use std::arch::asm;
 
@@ -50,7 +51,7 @@ fn f3() {
 }
 
 fn main() {
-    Work(100_u8).f1();
+    Work(99_u8).f1();
     f2(if cfg!(slow) { 4_u8 } else { 1 });
     f3();
 }

@@ -82,13 +82,21 @@ fn noise_is_seldom_called_a_change() {
     }
 }
 
+fn slowed(seed: u64) -> Ratio {
+    compare(Setting { change: 1.1, ..USUAL }, seed).1[0]
+}
+
 #[test]
-fn a_slowdown_of_a_tenth_is_found_and_its_interval_holds() {
-    let (mut found, mut covered) = (0, 0);
-    for (_, rows) in (0..COMPARISONS).map(|seed| compare(Setting { change: 1.1, ..USUAL }, seed)) {
-        found += u32::from(rows[0].verdict == Verdict::Slower);
-        covered += u32::from((rows[0].low..rows[0].high).contains(&1.1));
-    }
-    println!("found in {found}, inside the interval in {covered}");
-    assert!(found >= 900 && (930..990).contains(&covered), "{found}, {covered}");
+fn a_slowdown_of_a_tenth_is_found() {
+    let found = (0..COMPARISONS).filter(|seed| slowed(*seed).verdict == Verdict::Slower).count();
+    println!("found in {found}");
+    assert!(found >= 900, "{found}");
+}
+
+/// A thousand comparisons would blur the rate by more than a point.
+#[test]
+fn intervals_hold_the_true_ratio() {
+    let covered = (0..10_000).map(slowed).filter(|it| (it.low..it.high).contains(&1.1)).count();
+    println!("inside the interval in {covered} of 10,000");
+    assert!((9400..9600).contains(&covered), "{covered}");
 }

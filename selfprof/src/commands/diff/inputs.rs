@@ -6,6 +6,7 @@ use selfprof_core::analysis::diff::Run;
 use selfprof_core::analysis::streams::BranchPaths;
 use selfprof_core::symbol::{SourceFolder, Sources};
 
+use super::inlined;
 use crate::input::{Loaded, Needs, ReadingArgs};
 use crate::search::{file, folder};
 
@@ -56,6 +57,21 @@ fn of_side(side: usize, old: &Option<PathBuf>, new: &Option<PathBuf>) -> Option<
     if side == 0 { old.clone() } else { new.clone() }
 }
 
+/// Threads of their own, since a loader waits for its reader and would hold up rayon's pool.
+fn side_by_side<T: Send, R: Send>(jobs: &mut [T], work: impl Fn(&mut T) -> R + Sync) -> Vec<R> {
+    let batches = jobs.chunks_mut(std::thread::available_parallelism().map_or(2, usize::from));
+    let finish = |batch: &mut [T]| {
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = batch.iter_mut().map(|job| scope.spawn(|| work(job))).collect();
+            let results = threads.into_iter().map(|thread| thread.join());
+            results
+                .map(|it| it.unwrap_or_else(|it| std::panic::resume_unwind(it)))
+                .collect::<Vec<_>>()
+        })
+    };
+    batches.flat_map(finish).collect()
+}
+
 impl SideFlags {
     pub fn load(
         &self,
@@ -64,26 +80,18 @@ impl SideFlags {
         needs: &Needs,
     ) -> anyhow::Result<LoadedSides> {
         let jobs = inputs.iter().enumerate();
-        let jobs: Vec<_> =
+        let mut jobs: Vec<_> =
             jobs.flat_map(|(side, it)| it.iter().map(move |it| (side, it))).collect();
         let mut sides = LoadedSides {
             loaded: inputs.iter().map(|_| Vec::new()).collect(),
             paths: inputs.iter().map(|_| Vec::new()).collect(),
         };
-        // Threads of their own: a loader waits for its reader, and would hold up rayon's pool.
-        for batch in jobs.chunks(std::thread::available_parallelism().map_or(2, usize::from)) {
-            let results: Vec<_> = std::thread::scope(|scope| {
-                let start = |&(side, input)| {
-                    scope.spawn(move || self.load_one(side, input, reading.clone(), needs.clone()))
-                };
-                let threads: Vec<_> = batch.iter().map(start).collect();
-                threads.into_iter().map(|thread| thread.join()).collect()
-            });
-            for ((side, _), result) in batch.iter().zip(results) {
-                let (loaded, paths) = result.unwrap_or_else(|it| std::panic::resume_unwind(it))?;
-                sides.loaded[*side].push(loaded);
-                sides.paths[*side].push(paths);
-            }
+        let load =
+            |&mut (side, input): &mut _| self.load_one(side, input, reading.clone(), needs.clone());
+        for (result, (side, _)) in side_by_side(&mut jobs, load).into_iter().zip(jobs) {
+            let (loaded, paths) = result?;
+            sides.loaded[side].push(loaded);
+            sides.paths[side].push(paths);
         }
         Ok(sides)
     }
@@ -119,6 +127,12 @@ impl SideFlags {
 }
 
 impl LoadedSides {
+    pub fn follow_inlining(&mut self) {
+        let shared = inlined::shared_builds(&self.loaded);
+        let mut runs: Vec<_> = self.loaded.iter_mut().flatten().collect();
+        side_by_side(&mut runs, |run| inlined::add_frames(run, &shared));
+    }
+
     pub fn runs<'a>(&'a self, inputs: &'a [Vec<Input>], flags: &SideFlags) -> Vec<Vec<Run<'a>>> {
         let side = |(side, inputs): (usize, &'a Vec<Input>)| {
             let run = |(input, loaded): (&'a Input, &'a Loaded)| Run {

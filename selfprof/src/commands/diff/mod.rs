@@ -4,6 +4,7 @@ mod blocks;
 mod compute;
 mod figures;
 mod gate;
+mod inlined;
 mod inputs;
 mod page;
 mod pictures;

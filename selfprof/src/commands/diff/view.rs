@@ -93,7 +93,14 @@ impl ViewArgs {
         flags: &SideFlags,
         wall: Option<&WallTime>,
     ) -> anyhow::Result<ExitCode> {
-        let loaded = flags.load(inputs, reading, &self.needs())?;
+        let needs = self.needs();
+        let mut loaded = flags.load(inputs, reading, &needs)?;
+        if needs.detail == Detail::Functions
+            && !self.no_inline
+            && self.keys().contains(&SortKey::Symbol)
+        {
+            loaded.follow_inlining();
+        }
         let sides = loaded.runs(inputs, flags);
         let matching = Matching::new(&sides, &self.map);
         let by_row = !self.stream && !self.is_by_block();
@@ -151,14 +158,13 @@ impl ViewArgs {
 
     fn needs(&self) -> Needs {
         let keys = self.keys();
-        let needs_lines = keys.iter().any(|key| match key {
-            SortKey::Symbol => !self.no_inline,
-            key => matches!(key, SortKey::SrcLine | SortKey::SrcFile),
-        });
+        let branches = self.stream || self.pictures.html.is_some() || self.is_by_block();
+        let needs_lines =
+            branches || keys.iter().any(|key| matches!(key, SortKey::SrcLine | SortKey::SrcFile));
         let label = |key| if let SortKey::Label(label) = key { Some(label) } else { None };
         Needs {
             detail: if needs_lines { Detail::Lines } else { Detail::Functions },
-            branches: self.stream || self.pictures.html.is_some() || self.is_by_block(),
+            branches,
             labels: keys.into_iter().filter_map(label).collect(),
             embeds_source: self.pictures.html.is_some(),
         }
