@@ -1,5 +1,6 @@
 //! What the fuzz targets feed to selfprof, and what they expect of it beyond not crashing.
 
+pub mod diff;
 pub mod event_names;
 mod program;
 pub mod read;
