@@ -69,3 +69,15 @@ pub(crate) struct Return {
     /// offset from the caller's stack pointer.
     pub restored: Vec<(u16, Option<i64>)>,
 }
+
+/// Asks for the first cache lines of `bytes`, which are about to be read.
+#[inline]
+pub(crate) fn prefetch(bytes: &[u8], lines: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in bytes.chunks(64).take(lines) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 CPU has this instruction, and it is only a hint.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
+    }
+    let _ = (bytes, lines);
+}

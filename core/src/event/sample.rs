@@ -97,28 +97,37 @@ pub struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     /// Decodes a `SAMPLE` record of an event with `attr`.
-    #[inline]
     pub fn parse(record: RawRecord<'a>, attr: &Attr, order: ByteOrder) -> Result<Self, Malformed> {
+        let mut sample = Self::default();
+        sample.refill(record, attr, order).map(|()| sample)
+    }
+
+    /// The same in place, which spares moving so large a value. Fields that `attr` lacks are left
+    /// alone, so this must be a default sample or one of the same event.
+    #[inline]
+    pub(crate) fn refill(
+        &mut self,
+        record: RawRecord<'a>,
+        attr: &Attr,
+        order: ByteOrder,
+    ) -> Result<(), Malformed> {
         use SampleType as T;
         let has = |field| attr.sample_type.intersects(field);
         let word_if = |field, cursor: &mut Cursor| if has(field) { cursor.u64() } else { Ok(0) };
         let cursor = &mut Cursor::new(record.body, order);
-        let mut sample = Self {
-            mode: CpuMode::from_misc(record.misc),
-            exact: record.misc & misc::EXACT_IP != 0,
-            period: attr.sample_period,
-            ..Self::default()
-        };
-        sample.origin.id = word_if(T::IDENTIFIER, cursor)?;
-        sample.ip = word_if(T::IP, cursor)?;
+        self.mode = CpuMode::from_misc(record.misc);
+        self.exact = record.misc & misc::EXACT_IP != 0;
+        self.period = attr.sample_period;
+        self.origin.id = word_if(T::IDENTIFIER, cursor)?;
+        self.ip = word_if(T::IP, cursor)?;
         if has(T::TID) {
-            (sample.origin.pid, sample.origin.tid) = (cursor.i32()?, cursor.i32()?);
+            (self.origin.pid, self.origin.tid) = (cursor.i32()?, cursor.i32()?);
         }
-        sample.origin.time = word_if(T::TIME, cursor)?;
-        sample.address = word_if(T::ADDR, cursor)?;
-        sample.origin.parse_ids_and_cpu(attr.sample_type, cursor)?;
+        self.origin.time = word_if(T::TIME, cursor)?;
+        self.address = word_if(T::ADDR, cursor)?;
+        self.origin.parse_ids_and_cpu(attr.sample_type, cursor)?;
         if has(T::PERIOD) {
-            sample.period = cursor.u64()?;
+            self.period = cursor.u64()?;
         }
         if has(T::READ) {
             let mut ahead = *cursor;
@@ -126,17 +135,16 @@ impl<'a> Sample<'a> {
             let counters = if group { ahead.u64()? } else { 1 };
             let (times, each) = reading_layout(attr.read_format);
             let values = counters.saturating_mul(each as u64);
-            sample.reading =
-                cursor.words(values.saturating_add(times as u64 + u64::from(group)))?;
+            self.reading = cursor.words(values.saturating_add(times as u64 + u64::from(group)))?;
         }
         if has(T::CALLCHAIN) {
             let count = cursor.u64()?;
-            sample.chain = cursor.words(count)?;
+            self.chain = cursor.words(count)?;
         }
         if attr.sample_type.bits() & !T::IDENTIFIER.bits() >= T::RAW.bits() {
-            sample.parse_after_chain(attr, cursor)?;
+            self.parse_after_chain(attr, cursor)?;
         }
-        Ok(sample)
+        Ok(())
     }
 
     fn parse_after_chain(&mut self, attr: &Attr, cursor: &mut Cursor<'a>) -> Result<(), Malformed> {
@@ -154,6 +162,7 @@ impl<'a> Sample<'a> {
             self.user_registers = parse_registers(cursor, attr.sample_regs_user)?;
         }
         let room = word_if(T::STACK_USER, cursor)?;
+        self.stack = &[];
         if room != 0 {
             let copy = cursor.take(room)?;
             self.stack = Cursor::new(copy, cursor.order)

@@ -12,12 +12,16 @@ use super::samples::{self, Waiting};
 use super::stacks::{Chain, Spaces, Stacks};
 use super::unwinding::Unwinders;
 use super::{Filters, LoadedBranch, LoadedSample, Recording, Sink};
+use crate::arch::prefetch;
 use crate::binary::{Binaries, SearchOptions};
 use crate::event::{Decoder, Origin, Record, RecordKind, Sample, SampleType, Words};
 use crate::perfdata::{ReadError, Reader, StoredRecord};
 use crate::process::{Machine, ThreadId};
 use crate::symbol::{Detail, Symbolizer};
 use crate::unwind::Cut;
+
+/// Another core framed the records, so their bytes are fetched this far ahead.
+const RECORDS_AHEAD: usize = 4;
 
 /// How to load a recording.
 #[derive(Clone)]
@@ -183,7 +187,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             } else if self.has_stack_copies {
                 self.take_samples_with_copies(run)?;
             } else {
-                run.iter().try_for_each(|record| self.take_sample(record))?;
+                self.take_samples(run)?;
             }
         }
         Ok(())
@@ -194,18 +198,35 @@ impl<'a, S: Sink> Pass<'a, S> {
         self.decoder.sample(record.raw(), record.event()).map_err(|cause| record.damaged(cause))
     }
 
+    fn take_samples(&mut self, run: &[StoredRecord]) -> Result<(), ReadError> {
+        let (mut sample, mut event) = (Sample::default(), 0);
+        for (index, record) in run.iter().enumerate() {
+            if let Some(soon) = run.get(index + RECORDS_AHEAD) {
+                prefetch(soon.raw().body, 4);
+            }
+            if record.event() != event {
+                (sample, event) = (Sample::default(), record.event());
+            }
+            let attr = &self.recording.metadata.events[event].attr;
+            sample
+                .refill(record.raw(), attr, self.decoder.order())
+                .map_err(|it| record.damaged(it))?;
+            self.take_sample(record, &sample)?;
+        }
+        Ok(())
+    }
+
     #[inline]
-    fn take_sample(&mut self, record: &StoredRecord) -> Result<(), ReadError> {
-        let sample = self.decode(record)?;
-        if samples::cookie_of(&sample).is_some() {
+    fn take_sample(&mut self, record: &StoredRecord, sample: &Sample) -> Result<(), ReadError> {
+        if samples::cookie_of(sample).is_some() {
             self.waiting.push(sample.origin.tid, record);
             return if self.waiting.is_full() { self.give_up_waiting() } else { Ok(()) };
         }
         let attr = &self.recording.metadata.events[record.event()].attr;
         let cut = samples::is_at_depth_limit(sample.chain, attr).then_some(Cut::DepthLimit);
-        match samples::chain_from_branches(&sample, attr) {
-            Some(chain) => self.deliver(record.event(), &sample, Words::of(&chain), None),
-            None => self.deliver(record.event(), &sample, sample.chain, cut),
+        match samples::chain_from_branches(sample, attr) {
+            Some(chain) => self.deliver(record.event(), sample, Words::of(&chain), None),
+            None => self.deliver(record.event(), sample, sample.chain, cut),
         }
         Ok(())
     }
@@ -225,7 +246,7 @@ impl<'a, S: Sink> Pass<'a, S> {
                 Some((sample, it)) => {
                     self.deliver(record.event(), sample, Words::of(&it.chain), it.cut)
                 }
-                None => self.take_sample(record)?,
+                None => self.take_sample(record, &self.decode(record)?)?,
             }
         }
         Ok(())
@@ -369,6 +390,8 @@ impl<'a, S: Sink> Pass<'a, S> {
         if !filters.cpus.is_empty() && !tells_cpus {
             return Err(LoadError::NoCpus);
         }
+        // Debug information is about to take the most memory.
+        drop((self.stacks, self.unwinders, self.machine));
         self.namer.name_new_locations(&mut self.recording.catalog);
         let _phase = tracing::info_span!("report.load").entered();
         self.tally.conclude(ending, &self.namer, &mut self.recording);

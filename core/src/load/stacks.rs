@@ -72,9 +72,9 @@ pub struct Interned {
 
 #[derive(Default)]
 pub struct Stacks {
-    /// Chains by two independent 64-bit hashes with random seeds, which spares storing them.
+    /// Chains by their sampled address and a randomly seeded 64-bit hash, which spares storing them.
     memo: HashMap<[u64; 2], Interned>,
-    seeds: [RandomState; 2],
+    seed: RandomState,
     frames: Vec<(CpuMode, CodeAddress)>,
     /// The last chain from its root up, since the next one mostly has the same callers.
     last: Vec<((CpuMode, CodeAddress), Interned)>,
@@ -85,15 +85,11 @@ pub struct Stacks {
 impl Stacks {
     #[inline]
     pub fn intern(&mut self, chain: Chain, spaces: Spaces, catalog: &mut Catalog) -> Interned {
-        let [user, kernel, epoch] = spaces.version();
-        let facts =
-            [user, kernel, epoch, chain.ip, chain.mode as u64, chain.cut.map_or(0, Cut::address)];
-        let key = self.seeds.each_ref().map(|seed| {
-            let mut hasher = seed.build_hasher();
-            hasher.write(bytemuck::cast_slice(&facts));
-            hasher.write(chain.entries.as_bytes());
-            hasher.finish()
-        });
+        let mut hasher = self.seed.build_hasher();
+        hasher.write(chain.entries.as_bytes());
+        let facts = [chain.mode as u64, chain.cut.map_or(0, Cut::address)];
+        spaces.version().into_iter().chain(facts).for_each(|word| hasher.write_u64(word));
+        let key = [chain.ip, hasher.finish()];
         if let Some(known) = self.memo.get(&key) {
             return *known;
         }
@@ -105,6 +101,7 @@ impl Stacks {
         interned
     }
 
+    #[inline(never)]
     fn intern_frames(&mut self, chain: Chain, spaces: Spaces, catalog: &mut Catalog) -> Interned {
         split_frames(chain, &mut self.frames);
         if (self.last_version, self.last_cut) != (spaces.version(), chain.cut) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use crate::arch::prefetch;
 use crate::binary::Binaries;
 use crate::event::Sample;
 use crate::process::Machine;
@@ -39,12 +40,13 @@ impl Unwinders {
         }
         let work = |(unwinder, share): (&mut Unwinder, &[&Sample])| {
             let _phase = tracing::info_span!("report.unwind", records = share.len()).entered();
-            let one = |sample: &&Sample| {
+            let one = |(index, sample): (usize, &&Sample)| {
+                prefetch(share.get(index + 1).map_or(&[], |next| next.stack), 16);
                 let mut chain = Vec::with_capacity(64);
                 let cut = unwinder.unwind(sample, machine.space(sample.origin.pid), &mut chain);
                 Unwound { chain, cut }
             };
-            share.iter().map(one).collect::<Vec<_>>()
+            share.iter().enumerate().map(one).collect::<Vec<_>>()
         };
         if threads == 1 {
             return work((&mut self.unwinders[0], samples));

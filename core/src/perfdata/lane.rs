@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::ReadError;
 use super::inflate::Inflater;
 use super::source::{Block, Window};
+use crate::arch::prefetch;
 use crate::event::{ByteOrder, Cursor, Malformed, RawRecord, RecordKind};
 
 /// A record that keeps its bytes alive.
@@ -111,6 +112,8 @@ impl Lane {
                 Ok(Some(raw)) if raw.kind.0 <= u32::from(u16::MAX) => {
                     let record = StoredRecord::new(&window.block, window.at, raw, window.offset());
                     window.at += record.size();
+                    // Each header tells where the next is, so the CPU cannot read ahead by itself.
+                    prefetch(window.available().get(4 * record.size()..).unwrap_or_default(), 3);
                     return Ok(Some(record));
                 }
                 Ok(Some(_)) => self.ending = Some(self.diagnose_rest(None)?),

@@ -32,7 +32,8 @@ struct Reader {
 
 impl Lines {
     pub fn new() -> Self {
-        let count = rayon::current_num_threads().min(MAX_READERS);
+        // Readers repeat some of each other's parsing, and other binaries need the cores too.
+        let count = (rayon::current_num_threads() / 2).clamp(1, MAX_READERS);
         Self {
             readers: (0..count).map(|_| Mutex::default()).collect(),
             asked_before: AtomicBool::new(false),
