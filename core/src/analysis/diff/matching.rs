@@ -74,7 +74,8 @@ impl Matching {
             for (file, members) in &by_file {
                 let id = MatchId(functions.len() as u32);
                 ids.extend(members.iter().map(|it| ((it.run, it.function, inlined_file(it)), id)));
-                let is_orphan = lacks(members, true) || lacks(members, false);
+                let is_orphan = !pairing.binaries[binary.0 as usize].is_one_build
+                    && (lacks(members, true) || lacks(members, false));
                 functions.push(MatchedFunction {
                     binary,
                     name: name.as_ref().into(),
