@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::arguments::without_types;
 use super::error::{Error, refuse};
-use super::program::{event_word, without_types};
+use super::program::event_word;
 use super::site::{Call, Contents};
 use super::spec::{Argument, Point, Position};
 use super::values::Object;
@@ -95,7 +96,10 @@ const NEEDS_IMAGE: &str =
 pub(super) fn unknown_function(function: &str) -> Option<String> {
     let function = function.rsplit(':').next()?;
     let symbols = std::fs::read_to_string("/proc/kallsyms").ok()?;
-    let known = || symbols.lines().filter_map(|line| line.split_whitespace().nth(2));
-    let hint = known().all(|it| it != function).then(|| names::nearest(function, known()))?;
+    // There are some 100,000, and a typo leaves one half of a name intact.
+    let (head, tail) = function.split_at_checked(function.len() / 2)?;
+    let alike = symbols.lines().filter(|line| line.contains(head) || line.ends_with(tail));
+    let alike: Vec<_> = alike.filter_map(|line| line.split([' ', '\t']).nth(2)).collect();
+    let hint = (!alike.contains(&function)).then(|| names::nearest(function, &alike))?;
     Some(format!("the kernel has no function `{function}` in /proc/kallsyms{hint}"))
 }

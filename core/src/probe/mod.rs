@@ -4,6 +4,7 @@
 //! formula for each value. [`Installed`] has the kernel fetch what the formulas need, and the
 //! [`Description`] that travels in the recording turns that into text.
 
+mod arguments;
 mod description;
 mod dwarf;
 mod error;
