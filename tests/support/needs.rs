@@ -13,7 +13,8 @@ pub fn skip(lacking: &str) {
 /// Goes around the test harness, which hides what passing tests print.
 fn announce(lacking: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: it needs {lacking}").unwrap();
+    let line = format!("SKIPPED {test}: it needs {lacking}\n");
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 /// Whether `program` is on the path; skips if not.

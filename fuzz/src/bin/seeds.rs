@@ -40,6 +40,7 @@ fn main() -> io::Result<()> {
         let noise =
             [&[number as u8 & 1, number as u8 >> 1, number as u8 >> 2][..], &noise].concat();
         seed("records", number, &noise)?;
+        seed("diff", number, &noise)?;
         seed("unwind", number, &noise)?;
         let recording = Recording::arbitrary_take_rest(Unstructured::new(&noise)).unwrap();
         let mut bytes = recording.to_bytes();

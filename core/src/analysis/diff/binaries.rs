@@ -66,7 +66,7 @@ impl Pairing {
         let seen: Vec<Side> = sides.iter().map(|runs| survey(runs)).collect();
         let (mut renamed, mut warnings) = (Vec::new(), Vec::new());
         // By whether the old side has it, and its first name.
-        let mut groups: BTreeMap<(bool, &str), Vec<(usize, &str, &Seen)>> = BTreeMap::new();
+        let mut groups: BTreeMap<(bool, &str), Vec<_>> = BTreeMap::new();
         for (index, side) in seen.iter().enumerate() {
             let pairs = match index {
                 0 => side.keys().map(|name| (*name, (*name, ""))).collect(),
@@ -206,7 +206,8 @@ fn pair<'a>(
             let is_enough = shared > 0 && 3 * shared >= a.len().min(b.len());
             if is_enough { shared as f64 / (a.len() + b.len() - shared) as f64 } else { 0.0 }
         };
-        let rules: [(&dyn Fn(&str, &str) -> f64, _); 3] = [
+        type Likeness<'r> = &'r dyn Fn(&str, &str) -> f64;
+        let rules: [(Likeness, _); 3] = [
             (&same_id, "its build id"),
             (&same_stem, "its name without a version"),
             (&overlap, "its functions"),

@@ -32,7 +32,11 @@ fn poisson(mean: f64, random: &mut Rng) -> u64 {
         return (mean + mean.sqrt() * normal(random)).round() as u64;
     }
     let arrivals = std::iter::repeat_with(|| -(1.0 - random.f64()).ln());
-    arrivals.scan(0.0, |time, gap| Some(*time += gap).filter(|()| *time < mean)).count() as u64
+    let within = |time: &mut f64, gap: f64| {
+        *time += gap;
+        (*time < mean).then_some(())
+    };
+    arrivals.scan(0.0, within).count() as u64
 }
 
 fn run(setting: Setting, change: f64, random: &mut Rng) -> Vec<Weight> {
