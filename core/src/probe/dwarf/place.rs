@@ -87,7 +87,7 @@ impl Place {
     /// Where it is, in a few words.
     pub fn describe(&self) -> String {
         match self {
-            Self::Memory(address) if matches!(address, Term::Address(_)) => "static memory".into(),
+            Self::Memory(Term::Address(_)) => "static memory".into(),
             Self::Memory(address) => match address.split_offset() {
                 (Term::Register(base), offset) => {
                     format!("{offset:+}(%{})", REGISTERS.get(usize::from(*base)).unwrap_or(&"?"))
