@@ -22,6 +22,9 @@ pub struct Entry {
     /// The thread's CPU time and page faults so far.
     pub cpu_ns: u64,
     pub faults: u64,
+    /// The CPU time that the journal took since the thread's previous entry.
+    #[serde(default)]
+    pub bookkeeping_ns: u64,
     pub what: Happening,
 }
 
@@ -38,7 +41,6 @@ pub enum Happening {
         cpu_ns: u64,
         faults: u64,
         peak_rss_bytes: u64,
-        bookkeeping_ns: u64,
     },
 }
 

@@ -1,10 +1,10 @@
 //! Writes spans and drains to the journal.
 
+use std::cell::Cell;
 use std::fmt::Debug;
 use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use nix::sys::resource::{UsageWho, getrusage};
@@ -13,6 +13,7 @@ use nix::unistd::{getpid, gettid};
 use selfprof_core::sys::now;
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id, Record};
+use tracing::subscriber::Interest;
 use tracing::{Event, Metadata};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
@@ -20,37 +21,45 @@ use tracing_subscriber::registry::LookupSpan;
 
 use super::{Entry, Fields, Happening, peak_rss_bytes};
 
-/// The supervised process's end of the journal.
-pub struct Pen {
-    journal: File,
-    bookkeeping_ns: AtomicU64,
+thread_local! {
+    /// The CPU time that this thread has spent on the journal, and not yet reported.
+    static UNREPORTED_NS: Cell<u64> = const { Cell::new(0) };
+    /// This thread's CPU time when it was about to make a span or an event.
+    static ASKED_AT: Cell<u64> = const { Cell::new(0) };
 }
 
-impl Pen {
-    pub fn new(journal: File) -> Self {
-        Self { journal, bookkeeping_ns: AtomicU64::new(0) }
-    }
+/// The supervised process's end of the journal.
+pub struct Pen(pub File);
 
+impl Pen {
     fn write(&self, what: Happening) {
-        let cpu_ns = read_clock(ClockId::CLOCK_THREAD_CPUTIME_ID);
-        let faults = faults(UsageWho::RUSAGE_THREAD);
-        let entry = Entry { tid: gettid().as_raw(), time: now(), cpu_ns, faults, what };
+        let cpu_ns = thread_cpu_ns();
+        let (faults, bookkeeping_ns) = (faults(UsageWho::RUSAGE_THREAD), UNREPORTED_NS.take());
+        let entry =
+            Entry { tid: gettid().as_raw(), time: now(), cpu_ns, faults, bookkeeping_ns, what };
         let mut line = serde_json::to_vec(&entry).expect("entries are plain data");
         line.push(b'\n');
         // The profiler's own work matters more; the supervisor sees what is missing.
-        let _ = (&self.journal).write_all(&line);
-        let spent = read_clock(ClockId::CLOCK_THREAD_CPUTIME_ID).saturating_sub(cpu_ns);
-        self.bookkeeping_ns.fetch_add(spent, Relaxed);
+        let _ = (&self.0).write_all(&line);
+        count_bookkeeping_since(cpu_ns);
     }
 
     pub fn write_end(&self) {
         self.write(Happening::End {
             peak_rss_bytes: peak_rss_bytes(getpid().as_raw()).unwrap_or(0),
-            bookkeeping_ns: self.bookkeeping_ns.load(Relaxed),
+
             faults: faults(UsageWho::RUSAGE_SELF),
             cpu_ns: read_clock(ClockId::CLOCK_PROCESS_CPUTIME_ID),
         });
     }
+}
+
+fn count_bookkeeping_since(cpu_ns: u64) {
+    UNREPORTED_NS.set(UNREPORTED_NS.get() + thread_cpu_ns().saturating_sub(cpu_ns));
+}
+
+fn thread_cpu_ns() -> u64 {
+    read_clock(ClockId::CLOCK_THREAD_CPUTIME_ID)
 }
 
 fn read_clock(clock: ClockId) -> u64 {
@@ -64,7 +73,13 @@ fn faults(who: UsageWho) -> u64 {
 pub struct JournalLayer(pub Arc<Pen>);
 
 impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JournalLayer {
+    /// Being asked each time shows when the making of a span begins.
+    fn register_callsite(&self, _: &'static Metadata<'static>) -> Interest {
+        Interest::sometimes()
+    }
+
     fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
+        ASKED_AT.set(thread_cpu_ns());
         match metadata.is_span() {
             true => matches!(metadata.name().split_once('.'), Some(("record" | "report", _))),
             false => metadata.target() == "ring",
@@ -75,6 +90,7 @@ impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JournalLayer 
         let mut fields = Fields::default();
         values.record(&mut fields);
         context.span(id).inspect(|span| span.extensions_mut().insert(fields));
+        count_bookkeeping_since(ASKED_AT.get());
     }
 
     fn on_record(&self, id: &Id, values: &Record, context: Context<S>) {

@@ -20,7 +20,7 @@ pub const REQUEST: &str = "SELFPROF_JOURNAL_FD";
 /// Runs `work`, which is all of `main`: no other thread may exist yet.
 pub fn around<T>(work: impl FnOnce() -> T) -> T {
     let Some(journal) = take_request() else { return work() };
-    let pen = Arc::new(Pen::new(journal));
+    let pen = Arc::new(Pen(journal));
     let subscriber = tracing_subscriber::registry().with(JournalLayer(pen.clone()));
     tracing::subscriber::set_global_default(subscriber).expect("nothing else subscribes");
     let result = work();

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use tracing::{field, info_span};
 
-use super::Layout;
 use super::queue::{BUFFER_BYTES, Entry, Queue, Queued, Room, first_record};
+use super::{Layout, waiting};
 use crate::capture::rings::{CpuRing, watermark};
 use crate::event::{Origin, RawRecord, Record, RecordKind, SampleType, encode_sample};
 use crate::sys::{Ring, Stop, favour_this_thread, now, wait_readable};
@@ -90,7 +90,7 @@ impl Drain {
         let mut spare = Vec::new();
         loop {
             let fds = [halt.as_fd()].into_iter().chain(rings.iter().map(|it| it.ring.as_fd()));
-            let woken = wait_readable(&fds.collect::<Vec<_>>(), Some(self.wait));
+            let woken = waiting(|| wait_readable(&fds.collect::<Vec<_>>(), Some(self.wait)));
             let span =
                 info_span!("record.drain", bytes = field::Empty, records = field::Empty).entered();
             let time = now();

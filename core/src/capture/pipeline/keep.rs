@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use hashbrown::HashSet;
 use tracing::info_span;
 
+use super::waiting;
 use super::write::Writing;
 use crate::binary::Binaries;
 use crate::perfdata::{ListedBuildId, Note};
@@ -43,7 +44,8 @@ pub(super) fn run(
     let (mut sampled, mut build_ids) = (HashSet::new(), Vec::new());
     let mut polled = Instant::now();
     loop {
-        let sighting = sightings.recv_timeout(POLL_INTERVAL.saturating_sub(polled.elapsed()));
+        let sighting =
+            waiting(|| sightings.recv_timeout(POLL_INTERVAL.saturating_sub(polled.elapsed())));
         let _span = info_span!("record.keep").entered();
         match sighting {
             Ok(Sighting::Mapped(pid, module)) => keeper.mapped(pid, &module.key),

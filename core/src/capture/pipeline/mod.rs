@@ -224,6 +224,11 @@ fn spawn<T: Send + 'static>(
     Builder::new().name(name.into()).spawn(work)
 }
 
+/// Going to sleep and waking up take CPU time too, which a supervisor wants to account for.
+fn waiting<T>(wait: impl FnOnce() -> T) -> T {
+    tracing::info_span!("record.wait").in_scope(wait)
+}
+
 fn join<T>(thread: JoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

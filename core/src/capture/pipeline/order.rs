@@ -8,7 +8,6 @@ use std::sync::mpsc::{Receiver, Sender, sync_channel};
 
 use tracing::info_span;
 
-use super::Layout;
 use super::drain::Pass;
 use super::duplicates::Duplicates;
 use super::keep::Sighting;
@@ -16,6 +15,7 @@ use super::off_cpu::Blocked;
 use super::queue::{Block, Entry, Queued, first_record};
 use super::rewrite::{Job, Step};
 use super::write::Writing;
+use super::{Layout, waiting};
 use crate::binary::Binaries;
 use crate::capture::plan::Role;
 use crate::capture::sources::LostByCpu;
@@ -90,10 +90,11 @@ impl Sequencer {
             offset += record.size();
         }
         drop(block);
-        self.release(&mut pending, u64::MAX);
+        self.release_all(&mut pending);
         let mut begun = vec![0; drains];
         let mut committed = 0;
-        while let Ok(first) = passes.recv() {
+        while let Ok(first) = waiting(|| passes.recv()) {
+            let span = info_span!("record.order", records = tracing::field::Empty).entered();
             for pass in [first].into_iter().chain(passes.try_iter()) {
                 if let Some((drain, time)) = pass.begun {
                     begun[drain] = time;
@@ -101,13 +102,13 @@ impl Sequencer {
                 pending.extend(pass.records);
             }
             let complete = begun.iter().min().map_or(0, |time| time.saturating_sub(PUBLISHING));
-            self.release(&mut pending, complete);
+            span.record("records", self.release(&mut pending, complete));
             if complete >= committed + COMMIT_INTERVAL {
                 self.dispatch(true);
                 committed = complete;
             }
         }
-        self.release(&mut pending, u64::MAX);
+        self.release_all(&mut pending);
         self
     }
 
@@ -121,14 +122,19 @@ impl Sequencer {
         self.ordered
     }
 
-    fn release(&mut self, pending: &mut Vec<Queued>, before: u64) {
-        let span = info_span!("record.order", records = tracing::field::Empty).entered();
+    fn release_all(&mut self, pending: &mut Vec<Queued>) {
+        let _span = info_span!("record.order", records = pending.len()).entered();
+        self.release(pending, u64::MAX);
+    }
+
+    /// Sends on the records from before a time, and counts them.
+    fn release(&mut self, pending: &mut Vec<Queued>, before: u64) -> usize {
         // Stable, and quick on the nearly sorted runs that rings give.
         pending.sort_by_key(|queued| queued.entry.time);
         let ready = pending.partition_point(|queued| queued.entry.time < before);
-        span.record("records", ready);
         let layout = self.layout.clone();
         pending.drain(..ready).for_each(|queued| self.advance(&layout, queued));
+        ready
     }
 
     fn advance(&mut self, layout: &Layout, queued: Queued) {

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use hashbrown::HashSet;
 use tracing::info_span;
 
-use super::Layout;
 use super::keep::Sighting;
 use super::queue::{Block, Queue, Queued};
+use super::{Layout, waiting};
 use crate::address::RuntimeAddress;
 use crate::binary::Binaries;
 use crate::event::{
@@ -84,7 +84,7 @@ impl Rewriter {
 
     /// Runs until there are no more jobs.
     pub fn run(mut self, jobs: &Mutex<Receiver<Job>>) -> Counts {
-        while let Some(job) = jobs.lock().ok().and_then(|jobs| jobs.recv().ok()) {
+        while let Some(job) = waiting(|| jobs.lock().ok().and_then(|jobs| jobs.recv().ok())) {
             let _span = info_span!("record.unwind", records = job.steps.len()).entered();
             self.marked.clear();
             let mut out = Vec::with_capacity(job.steps.len() * 256);

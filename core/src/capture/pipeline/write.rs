@@ -6,6 +6,7 @@ use std::sync::mpsc::Receiver;
 use tracing::info_span;
 
 use super::queue::Block;
+use super::waiting;
 use crate::perfdata::{Note, Writer};
 
 pub(super) enum Writing {
@@ -22,9 +23,11 @@ pub(super) enum Writing {
 /// Runs until there is no more to write, or to the first error.
 pub(super) fn run(mut writer: Writer, writings: Receiver<Writing>) -> io::Result<Writer> {
     let mut uncommitted = false;
-    for writing in writings {
+    while let Ok(writing) = waiting(|| writings.recv()) {
         let block = match &writing {
-            Writing::Records { records, .. } => Some(records.recv().map_err(io::Error::other)?),
+            Writing::Records { records, .. } => {
+                Some(waiting(|| records.recv()).map_err(io::Error::other)?)
+            }
             _ => None,
         };
         let bytes = block.as_ref().map_or(&[][..], |block| &block.bytes);

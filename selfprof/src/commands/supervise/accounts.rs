@@ -46,6 +46,7 @@ pub fn add(outcome: &mut Outcome, run: &WatchedRun) {
             None => outcome.outer_events.push(OuterEvent { name: name.clone(), samples: *samples }),
         }
     }
+    outcome.warnings.extend_from_slice(&run.warnings);
     if observed.lost > 0 {
         outcome.warnings.push(format!(
             "the outer recorder lost {} records of `{}`, so its samples, switches and hits are too \

@@ -14,6 +14,11 @@ use crate::phases::{Entry, Fields, Happening};
 const START: &str = "start";
 const EXIT: &str = "exit";
 
+/// Whether `phase` is the one in which idle threads sleep.
+pub fn is_waiting(phase: &str) -> bool {
+    phase.ends_with(".wait")
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
     pub cpu_ns: u64,
@@ -75,7 +80,8 @@ impl Ledger {
     pub fn from_journal(stage: Stage, entries: Vec<Entry>, ended: &Ended) -> Self {
         let mut ledger = Self { finished: Some(false), ..Self::default() };
         let mut threads = BTreeMap::<i32, Thread>::new();
-        for Entry { tid, time, cpu_ns, faults, what } in entries {
+        for Entry { tid, time, cpu_ns, faults, bookkeeping_ns, what } in entries {
+            ledger.bookkeeping_ns += bookkeeping_ns;
             let (thread, mark) = (threads.entry(tid).or_default(), Mark { time, cpu_ns, faults });
             if let Happening::Drain(fields, cpu) = &what {
                 let began = thread.open.last().map_or(time, |(_, began)| began.time);
@@ -97,20 +103,25 @@ impl Ledger {
                 // Code that both processes run is named for one of them.
                 Happening::Enter(name) => {
                     let name = name.split_once('.').map_or(&*name, |(_, name)| name);
-                    thread.open.push((ledger.phase(stage, name), mark));
+                    let phase = ledger.phase(stage, name);
+                    // Between phases, the journal's cost goes to the one that causes it.
+                    if current.is_none() {
+                        ledger.totals[phase].cpu_ns += bookkeeping_ns
+                            .min(cpu_ns.saturating_sub(since.unwrap_or_default().cpu_ns));
+                    }
+                    thread.open.push((phase, mark));
                 }
                 Happening::Leave(fields) => {
                     if let Some((phase, began)) = thread.open.pop() {
                         ledger.leave(phase, tid, began, mark, &fields);
                     }
                 }
-                Happening::End { cpu_ns, faults, peak_rss_bytes, bookkeeping_ns } => {
+                Happening::End { cpu_ns, faults, peak_rss_bytes } => {
                     let death =
                         Mark { time: ended.time, cpu_ns: ended.cpu_ns, faults: ended.page_faults };
                     let phase = ledger.phase(stage, EXIT);
                     ledger.charge(phase, tid, Mark { time, cpu_ns, faults }, death);
-                    (ledger.peak_rss_bytes, ledger.bookkeeping_ns) =
-                        (peak_rss_bytes, bookkeeping_ns);
+                    ledger.peak_rss_bytes = peak_rss_bytes;
                     ledger.finished = Some(true);
                     // What other threads do from here on is in the process's clock already.
                     return ledger;
@@ -121,7 +132,10 @@ impl Ledger {
         for (tid, thread) in threads {
             if let Some(((phase, _), last)) = thread.open.last().zip(thread.last) {
                 ledger.charge(*phase, tid, last, Mark { time: ended.time, ..last });
-                ledger.unfinished.push(ledger.spans.names[*phase].clone());
+                let name = &ledger.spans.names[*phase];
+                if !is_waiting(name) && !ledger.unfinished.contains(name) {
+                    ledger.unfinished.push(name.clone());
+                }
             }
         }
         ledger

@@ -19,12 +19,15 @@ mod session;
 mod sweep;
 mod text;
 mod timeline;
+mod wakeups;
 mod watch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
+
+use selfprof_core::probe::Spec;
 
 use self::outcome::Outcome;
 use super::record::flags::SamplingFlags;
@@ -81,6 +84,9 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["freq", "count", "call_graph"], help_heading = "Overhead")]
     sweep: bool,
 
+    /// Watch a place in the profiler, as `record --probe` does; needs root
+    #[arg(long, value_name = "SPEC", help_heading = "Outer recorder")]
+    probe: Vec<Spec>,
     /// Also record these events in the profiler, such as page-faults or sched:sched_switch
     #[arg(long, value_name = "EVENTS", help_heading = "Outer recorder")]
     outer_event: Vec<String>,

@@ -11,7 +11,6 @@ use serde_json::Value;
 
 use super::outcome::{Hit, Hot, OuterEvent, Switch, SwitchKind, ThreadName};
 use super::process::Ended;
-use super::watch::WAKEUPS;
 use crate::input::{Needs, ReadingArgs};
 
 /// The outer recording's first event is its clock.
@@ -24,7 +23,7 @@ pub struct Observed {
     /// By thread and time.
     pub pauses: Vec<Pause>,
     pub switches: Vec<Switch>,
-    /// Those of the events that were asked for, and of [`WAKEUPS`].
+    /// The samples of all events but the clock.
     pub hits: Vec<Hit>,
     pub events: Vec<OuterEvent>,
     pub threads: Vec<ThreadName>,
@@ -55,9 +54,9 @@ impl Observed {
         for (hit, stack) in observed.hits.iter_mut().zip(stacks) {
             hit.chain = catalog.walk(stack).map(|at| name(catalog, at)).collect();
         }
-        for event in recording.metadata.events.iter().skip(CLOCK + 1) {
+        for (index, event) in recording.metadata.events.iter().enumerate() {
             let samples = observed.hits.iter().filter(|hit| hit.event == event.name).count() as u64;
-            let is_asked_for = event.name != WAKEUPS && event.attr.sample_period != 0;
+            let is_asked_for = index != CLOCK && event.attr.sample_period != 0;
             observed
                 .events
                 .extend(is_asked_for.then(|| OuterEvent { name: event.name.clone(), samples }));

@@ -194,6 +194,7 @@ pub struct Disturbance {
 pub struct Timeline {
     /// When the first process started.
     pub start_ns: u64,
+    /// The profiler's, and those that ran when it was woken.
     pub threads: Vec<ThreadName>,
     pub spans: Vec<Span>,
     pub drains: Vec<Drain>,
@@ -207,7 +208,7 @@ pub struct ThreadName {
     pub name: String,
 }
 
-/// A stretch in one phase. Those of a thread do not overlap.
+/// A stretch in one phase other than waiting. Those of a thread do not overlap.
 #[derive(Debug, Serialize)]
 pub struct Span {
     pub phase: String,

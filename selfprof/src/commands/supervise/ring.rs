@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::outcome::{Drain, Hit, Ring};
-use super::watch::{WAKEUPS, WatchedRun};
+use super::outcome::{Drain, Ring};
+use super::watch::WatchedRun;
 use crate::phases::Fields;
 
 /// A drain from the fields of its event.
@@ -29,8 +29,7 @@ pub fn drain(fields: &Fields, time_ns: u64, tid: i32, recorder_cpu: Option<u32>)
 
 /// The recorder's drains in order of time, each with the wake-up that its watermark caused.
 pub fn drains(recorder: &WatchedRun) -> Vec<Drain> {
-    let hits = recorder.observed.hits.iter();
-    let wakeups: Vec<&Hit> = hits.filter(|hit| hit.event == WAKEUPS).collect();
+    let wakeups = &recorder.wakeups.hits;
     let mut drains = recorder.ledger.drains.clone();
     drains.sort_by_key(|drain| drain.time_ns);
     for drain in &mut drains {

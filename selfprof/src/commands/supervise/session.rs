@@ -54,11 +54,11 @@ pub fn supervise(args: &Args) -> anyhow::Result<Outcome> {
     if recording.exists() && !session.limits.interrupt.is_requested() {
         session.report(reader)?;
     }
-    session.explain(&recording);
     let wants_runs = args.runs.is_some() || args.budget.is_some() || args.sweep;
     if wants_runs && session.outcome.failures.is_empty() {
         session.measure_overhead(&workload);
     }
+    session.explain(&recording)?;
     if session.outcome.failures.is_empty() && session.limits.interrupt.is_requested() {
         session.outcome.failures.push("the supervisor was interrupted".into());
     }
@@ -78,7 +78,7 @@ impl<'a> Session<'a> {
         }
         let profiler = Profiler::find(args.profiler.as_deref())?;
         let limits = Limits { timeout: args.timeout, interrupt: stop_on_signals()? };
-        let outer = Outer::new(args, profiler.is_selfprof, limits)?;
+        let outer = Outer::new(args, &profiler, limits)?;
         if let Some(folder) = &args.keep {
             let advice =
                 || format!("cannot make {}; name another folder with --keep", folder.display());
@@ -152,12 +152,15 @@ impl<'a> Session<'a> {
             };
             self.outcome.failures.push(format!("{subject} {failure}{place}{last_words}"));
         }
-        accounts::add(&mut self.outcome, &run);
         self.runs.push(run);
     }
 
-    fn explain(&mut self, recording: &Path) {
+    fn explain(&mut self, recording: &Path) -> anyhow::Result<()> {
         let outcome = &mut self.outcome;
+        for run in &mut self.runs {
+            run.observe()?;
+            accounts::add(outcome, run);
+        }
         let mut quality = Quality::default();
         match recording.exists().then(|| accounts::workload(recording)) {
             Some(Ok(found)) => (outcome.workload, quality) = found,
@@ -168,6 +171,7 @@ impl<'a> Session<'a> {
         outcome.ring = ring::summary(&drains, quality.lost_samples);
         outcome.findings = findings::diagnose(outcome, &self.runs, &drains, &quality);
         outcome.timeline = Some(timeline::build(&self.runs, drains));
+        Ok(())
     }
 
     fn measure_overhead(&mut self, workload: &[OsString]) {

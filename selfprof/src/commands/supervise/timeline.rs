@@ -3,15 +3,20 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
+use super::ledger::is_waiting;
 use super::outcome::{Drain, Hit, Span, SwitchKind, Timeline};
-use super::watch::{WAKEUPS, WatchedRun};
+use super::watch::WatchedRun;
 use crate::output::{bytes, cell, duration, printable};
+
+const FRAMES_SHOWN: usize = 8;
 
 pub fn build(runs: &[WatchedRun], drains: Vec<Drain>) -> Timeline {
     let start_ns = runs.first().map_or(0, |run| run.ended.exit.started);
     let mut timeline = Timeline { start_ns, drains, ..Timeline::default() };
-    for WatchedRun { ledger, observed, .. } in runs {
-        timeline.spans.extend(ledger.spans.spans.iter().map(|span| Span {
+    for WatchedRun { ledger, observed, wakeups, .. } in runs {
+        let spans = ledger.spans.spans.iter();
+        let working = spans.filter(|span| !is_waiting(&ledger.spans.names[span.phase]));
+        timeline.spans.extend(working.map(|span| Span {
             phase: ledger.spans.names[span.phase].clone(),
             tid: span.tid,
             start_ns: span.start,
@@ -19,9 +24,13 @@ pub fn build(runs: &[WatchedRun], drains: Vec<Drain>) -> Timeline {
         }));
         timeline.threads.extend_from_slice(&observed.threads);
         timeline.switches.extend_from_slice(&observed.switches);
-        timeline.hits.extend(observed.hits.iter().filter(|hit| hit.event != WAKEUPS).cloned());
+        timeline.hits.extend(observed.hits.iter().chain(&wakeups.hits).cloned());
+        let is_own = |tid| observed.threads.binary_search_by_key(&tid, |it| it.tid).is_ok();
+        let others = wakeups.wakers.iter().filter(|it| !is_own(it.tid));
+        timeline.threads.extend(others.cloned());
     }
     timeline.spans.sort_by_key(|span| span.start_ns);
+    timeline.hits.sort_by_key(|hit| hit.time_ns);
     timeline
 }
 
@@ -62,7 +71,6 @@ fn describe_drain(drain: &Drain) -> String {
         100.0 * drain.fill
     );
     text.extend(drain.delay_ns.map(|delay| format!(", {} after the watermark", duration(delay))));
-    text.extend(drain.wakeup_chain.as_ref().map(|it| format!(", woken by {}", chain(it))));
     text
 }
 
@@ -76,7 +84,8 @@ fn on_cpu(cpu: Option<u32>) -> String {
     cpu.map(|cpu| format!(" on CPU {cpu}")).unwrap_or_default()
 }
 
-/// A call chain, innermost frame first.
+/// The start of a call chain, innermost frame first.
 pub fn chain(frames: &[String]) -> String {
-    frames.join(" ← ")
+    let (shown, rest) = frames.split_at(frames.len().min(FRAMES_SHOWN));
+    shown.join(" ← ") + if rest.is_empty() { "" } else { " ← …" }
 }

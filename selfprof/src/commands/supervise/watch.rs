@@ -1,6 +1,6 @@
 //! Runs one of the profiler's processes under the outer recorder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::channel;
 use std::thread;
 use std::time::Duration;
@@ -9,20 +9,22 @@ use anyhow::Context;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::time::ClockId;
 use nix::unistd::geteuid;
+use selfprof_core::binary::SearchOptions;
 use selfprof_core::capture::{
-    self, EventParser, EventSpec, Options, Output, Progress, Rate, Stacks, Target,
+    self, EventParser, EventSpec, Options, Output, Progress, Rate, Target,
 };
 use selfprof_core::perfdata::Note;
-use selfprof_core::sys::{Launch, Stop, Watched, online_cpus};
+use selfprof_core::probe::Probe;
+use selfprof_core::sys::{Launch, Stop, online_cpus};
 
 use super::Args;
 use super::ledger::Ledger;
 use super::observed::Observed;
 use super::process::{self, Ended, Limits};
+use super::profiler::Profiler;
+use super::wakeups::{WakeupTracer, Wakeups};
+use crate::commands::probe::flags::resolve;
 use crate::phases::{self, Journal};
-
-/// The event that tells how the kernel wakes the threads that drain.
-pub const WAKEUPS: &str = "drain-wakeups";
 
 /// One of the profiler's two processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,26 +47,49 @@ pub struct WatchedRun {
     pub stage: Stage,
     pub ended: Ended,
     pub ledger: Ledger,
+    /// The outer recording.
+    file: PathBuf,
+    /// Empty until [`Self::observe`].
     pub observed: Observed,
+    /// Of the threads that drain; empty without privilege.
+    pub wakeups: Wakeups,
     pub outer_cpu_ns: u64,
+    pub warnings: Vec<String>,
+}
+
+impl WatchedRun {
+    /// Reads the outer recording. That makes this process large, and so what it forks slower to
+    /// start: it is for when all has been run.
+    pub fn observe(&mut self) -> anyhow::Result<()> {
+        self.observed = Observed::load(&self.file, &self.ended)?;
+        Ok(())
+    }
 }
 
 /// How to watch.
 pub struct Outer {
     hertz: u64,
     extra_events: Vec<EventSpec>,
+    probes: Vec<Probe>,
     has_journal: bool,
     limits: Limits,
 }
 
 impl Outer {
-    pub fn new(args: &Args, has_journal: bool, limits: Limits) -> anyhow::Result<Self> {
+    pub fn new(args: &Args, profiler: &Profiler, limits: Limits) -> anyhow::Result<Self> {
         let parser = EventParser::default();
         let mut extra_events = Vec::new();
         for list in &args.outer_event {
             extra_events.extend(parser.parse(list).context("--outer-event")?);
         }
-        Ok(Self { hertz: args.outer_freq, extra_events, has_journal, limits })
+        let probes = match &args.probe[..] {
+            [] => Vec::new(),
+            // The breakpoints that serve other users need the binary to be mapped already.
+            _ if !geteuid().is_root() => anyhow::bail!("--probe needs root; run it with sudo"),
+            specs => resolve(specs, &profiler.path, SearchOptions::default()).context("--probe")?,
+        };
+        let (hertz, has_journal) = (args.outer_freq, profiler.is_selfprof);
+        Ok(Self { hertz, extra_events, probes, has_journal, limits })
     }
 
     /// Runs `launch` to its end, and writes the outer recording to `output`.
@@ -81,7 +106,9 @@ impl Outer {
         // The recorder attaches and does not launch, so that the process is ours to wait for.
         let mut paused = Some(launch.pause().context("cannot start the profiler")?);
         let pid = paused.as_ref().map_or(0, |it| it.pid());
-        let options = self.options(stage, pid, output)?;
+        let options = self.options(pid, output)?;
+        let tracer = (stage == Stage::Record && self.has_journal && geteuid().is_root())
+            .then(|| WakeupTracer::start(pid));
         let (to_waiter, started) = channel();
         let (limits, cpu_before) = (self.limits, own_cpu_time()?);
         let waiter = thread::Builder::new().name("wait".into()).spawn(move || {
@@ -107,19 +134,28 @@ impl Outer {
             .expect("a recording that ends well has asked for its last notes")
             .context("cannot run the profiler")?;
         let outer_cpu_ns = (own_cpu_time()? - cpu_before).as_nanos() as u64;
-        let observed = Observed::load(output, &ended)?;
-        Ok(WatchedRun { stage, ended, ledger, observed, outer_cpu_ns })
+        let mut warnings = Vec::new();
+        let wakeups = tracer.map(|tracer| tracer?.finish(&ledger.drains)).transpose();
+        let wakeups = wakeups.inspect_err(|why| {
+            warnings.push(format!("how the recorder is woken was not traced: {why}"))
+        });
+        Ok(WatchedRun {
+            stage,
+            ended,
+            ledger,
+            wakeups: wakeups.ok().flatten().unwrap_or_default(),
+            outer_cpu_ns,
+            warnings,
+            file: output.into(),
+            observed: Observed::default(),
+        })
     }
 
-    fn options(&self, stage: Stage, pid: i32, output: &Path) -> anyhow::Result<Options> {
-        let parser = EventParser::default();
-        let mut extra_events = self.extra_events.clone();
-        if stage == Stage::Record && self.has_journal {
-            extra_events.extend(wakeups(&parser));
-        }
+    fn options(&self, pid: i32, output: &Path) -> anyhow::Result<Options> {
         Ok(Options {
-            events: parser.parse("cpu-clock")?,
-            extra_events,
+            events: EventParser::default().parse("cpu-clock")?,
+            extra_events: self.extra_events.clone(),
+            probes: self.probes.clone(),
             rate: Some(Rate::Frequency(self.hertz)),
             target: Target::Processes(vec![pid]),
             threads_only: true,
@@ -128,17 +164,6 @@ impl Outer {
             ..Options::default()
         })
     }
-}
-
-/// The kernel gives this tracepoint to the woken thread's events too, with the waker's call chain.
-fn wakeups(parser: &EventParser) -> Option<EventSpec> {
-    let event = EventSpec {
-        name: WAKEUPS.into(),
-        stacks: Some(Stacks::FramePointers),
-        filter: Some(r#"comm == "drain""#.into()),
-        ..parser.parse("sched:sched_waking").ok()?.pop()?
-    };
-    event.clone().open(&Watched::Thread(0), None, None).is_ok().then_some(event)
 }
 
 /// A user's recorders share one allowance. Without a `ulimit -l` to go beyond it, an outer ring of
