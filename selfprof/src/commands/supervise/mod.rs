@@ -48,7 +48,7 @@ pub struct Args {
     command: Vec<OsString>,
     /// Supervise only the reading of this recording
     #[arg(short, long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["command", "runs", "sweep", "budget", "SamplingFlags"])]
+    #[arg(conflicts_with_all = ["command", "runs", "sweep", "budget"])]
     input: Option<PathBuf>,
     /// The command that reads the recording, which it gets with -i, or in place of {}
     #[arg(long, value_name = "COMMAND", default_value = "report")]

@@ -74,6 +74,11 @@ impl<'a> Session<'a> {
             if input == Path::new("-") || input.exists() && !input.is_file() && !input.is_dir() {
                 Err(WrongUsage("--input is read twice, so it must be a file".into()))?;
             }
+            if !args.sampling.arguments().is_empty() {
+                Err(WrongUsage(
+                    "with --input nothing is recorded; leave out the recorder's flags".into(),
+                ))?;
+            }
             open_reader(input)?;
         }
         let profiler = Profiler::find(args.profiler.as_deref())?;
