@@ -1,7 +1,7 @@
 # Shared by `campaign` and `coverage`, which run in this folder.
 # shellcheck shell=bash
 
-targets=$(basename -s .rs targets/*.rs)
+mapfile -t targets < <(basename -s .rs targets/*.rs)
 
 # build RUSTC_FLAG...: builds every target, with the flags for our own crates alone.
 # Instrumenting the dependencies too would slow both the build and each execution.
