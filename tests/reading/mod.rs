@@ -149,7 +149,7 @@ fn what_a_killed_perf_wrote_is_read() {
         let workload = "sh -c './shares 200; kill -9 $PPID'";
         scratch
             .shell(&format!(
-                "{perf} record -q -B --no-bpf-event -m 1 -e cpu-clock -- {workload} || true"
+                "{perf} record -q -B --no-bpf-event -m 1 -e cpu-clock -o perf.data -- {workload} || true"
             ))
             .succeed();
         let report = scratch.report("");

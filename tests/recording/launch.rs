@@ -41,7 +41,9 @@ fn a_command_that_cannot_run_leaves_earlier_recordings_alone() {
 fn the_workload_gets_the_streams_signals_and_files_that_it_would_have_had() {
     let scratch = Scratch::new();
     let probe = "sh -c 'cat; grep ^Sig[BI] /proc/self/status; ls /proc/self/fd'";
-    let run = |prefix| scratch.shell(&format!("trap '' HUP; echo in | {prefix} {probe}")).succeed();
+    // A background job ignores SIGINT, which the recorder handles all the same.
+    let start = "trap '' HUP; echo in | env --default-signal=INT";
+    let run = |prefix| scratch.shell(&format!("{start} {prefix} {probe}")).succeed();
     let (bare, recorded) = (run(""), run("selfprof record -q --"));
     assert_eq!((recorded.stdout, recorded.stderr), (bare.stdout, String::new()));
 }

@@ -9,7 +9,7 @@ echo '{"all":'
 selfprof threads --format json -a -- dd if=/dev/zero of=/dev/loop0 bs=1M count=32 oflag=direct
 
 echo ',"one":'
-selfprof threads --format json -F 99 -t "$(pgrep '^rcu_(preempt|sched)$')" -- sleep 0.2
+selfprof threads --format json -F 99 -t "$(pidof rcu_preempt rcu_sched)" -- sleep 0.2
 
 echo ',"stat":'
 selfprof stat --format json -a -e context-switches -- volley 500

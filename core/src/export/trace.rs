@@ -103,7 +103,7 @@ impl<W: Write> Sink for TraceWriter<W> {
             if is_hit { ("probe", Some(&*event.name)) } else { ("sample", function) };
         args.insert("sample".into(), json!({"event": event.name, "function": function, "period": sample.period, "cpu": origin.cpu}));
         self.put(&json!({
-            "ph": "i", "s": "t", "cat": category, "name": name,
+            "ph": "I", "s": "t", "cat": category, "name": name,
             "pid": origin.pid, "tid": origin.tid, "ts": microseconds(origin.time), "args": args,
         }));
         if self.result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

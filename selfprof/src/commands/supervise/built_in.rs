@@ -8,7 +8,9 @@ use std::{io, thread};
 use nix::time::ClockId;
 
 const CPU_TIME: Duration = Duration::from_millis(900);
-const JOBS: [(&str, fn(u64) -> u64); 3] =
+type Job = fn(u64) -> u64;
+
+const JOBS: [(&str, Job); 3] =
     [("primes", count_primes), ("collatz", longest_collatz), ("scatter", scatter)];
 
 /// The command that runs it, with as many rounds as take about `CPU_TIME` on this machine.
@@ -32,7 +34,7 @@ pub fn work(rounds: u64) {
     });
 }
 
-fn repeat(job: fn(u64) -> u64, rounds: u64) {
+fn repeat(job: Job, rounds: u64) {
     for _ in 0..rounds {
         black_box(job(black_box(10_000)));
     }
