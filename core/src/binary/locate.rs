@@ -142,7 +142,8 @@ impl Search {
             }
         } else if key.build_id.is_some() {
             Ok(elf)
-        } else if origin.foreign || key.inode.is_none() {
+        } else if origin.foreign && origin.release.is_some() || key.inode.is_none() {
+            // A recording that perf did not finish names no machine, so its inodes decide.
             refuse("nothing shows that it is the file that ran, as no build id was recorded")
         } else if !key.inode.is_some_and(|inode| is_inode(file, inode))
             || origin.written.is_some_and(|written| modified_after(file, written))

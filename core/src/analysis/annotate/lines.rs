@@ -6,6 +6,7 @@ use super::{Figures, InlinedFrame, Instruction, Line, SourceState};
 use crate::binary::ModuleKey;
 use crate::symbol::{Source, SourceFrame, Sources, is_library_source};
 
+const FILES_EXPLAINED: usize = 2;
 const TAB_COLUMNS: usize = 4;
 
 /// Gives an instruction the user's own line among `frames`, and the whole chain.
@@ -53,7 +54,7 @@ pub(super) fn sum(
     sums.retain(|(_, file, _), sum| {
         file.is_some() || sum.0.iter().any(|it| *it != Default::default())
     });
-    let mut warned_of = None;
+    let mut problems = Vec::new();
     let lines = sums.into_iter().map(|((_, file, line), figures)| {
         let source = file.as_ref().zip(line).map(|(file, line)| sources.line(module, file, line));
         let (text, source_state, problem) = match &source {
@@ -69,14 +70,17 @@ pub(super) fn sum(
                 (None, Some(SourceState::Changed), Some(why))
             }
         };
-        if let Some(why) = problem.filter(|_| warned_of != Some(file)) {
-            warned_of = Some(file);
-            warnings.push(format!("no source text: {why}"));
-        }
+        problems.extend(problem);
         let margin = text.unwrap_or_default().chars().take_while(|it| it.is_whitespace());
         let indent = margin.map(|it| if it == '\t' { TAB_COLUMNS } else { 1 }).sum();
         let source = text.map(|text| text.trim().to_owned());
         Line { file: file.clone(), line, source, source_state, indent, figures }
     });
-    lines.collect()
+    let lines = lines.collect();
+    problems.dedup();
+    // Code inlined from libraries would bury the function's own file, which comes first.
+    let others = problems.split_off(problems.len().min(FILES_EXPLAINED)).len();
+    warnings.extend(problems.iter().map(|why| format!("no source text: {why}")));
+    warnings.extend((others > 0).then(|| format!("no source text for {others} more files")));
+    lines
 }
