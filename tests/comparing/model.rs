@@ -41,7 +41,10 @@ pub fn profile(samples: &Samples, seed: u64, rate: u64) -> Profile {
         key.build_id = BuildId::new(&[&random.u128(..).to_ne_bytes()[..], &[1]].concat());
         catalog.modules.push(Arc::new(Module { id: ModuleId(id as u32), key, name: name.into() }));
     }
-    let grow = |line: &mut u32, _| Some(*line += 1 + random.u32(..3)).map(|()| *line);
+    let grow = |line: &mut u32, _| {
+        *line += 1 + random.u32(..3);
+        Some(*line)
+    };
     let lines: Vec<u32> = (0..FUNCTIONS * LINES).scan(0, grow).collect();
     let hash = format!("::h{:016x}", random.u64(..));
 
