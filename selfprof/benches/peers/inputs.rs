@@ -13,7 +13,7 @@ pub fn build(bench: &Bench) -> anyhow::Result<()> {
     for (package, program) in
         [("ripgrep", "rg"), ("samply", "samply"), ("inferno", "inferno-collapse-perf")]
     {
-        if bench.output(&format!("{program} --version")).is_err() {
+        if bench.output(&format!("{program} --help")).is_err() {
             eprintln!("building {package}");
             bench.output(&format!(
                 "env CARGO_PROFILE_RELEASE_DEBUG=true CARGO_PROFILE_RELEASE_STRIP=none \
