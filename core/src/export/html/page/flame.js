@@ -2,6 +2,8 @@
 
 const FRAME_HEIGHT = 19;
 const NARROWEST_SHARE = 0.001;
+// Laying out text is most of the cost of a large graph.
+const NARROWEST_LABEL = 0.012;
 const FLAME_KEYS = "Click or Enter zooms, Escape resets, and the arrow keys move.";
 
 class Flame {
@@ -49,7 +51,7 @@ class Flame {
     const found = model.stacks.functions.map(
       ({ name }, id) => id > 0 && wanted !== "" && name.toLowerCase().includes(wanted),
     );
-    const matched = model.sumBy((id) => (found[id] ? 1 : undefined)).get(1);
+    const matched = wanted && model.sumBy((id) => (found[id] ? 1 : undefined)).get(1);
     this.matches.value = wanted && `matched: ${matched ? model.describe(matched) : "nothing"}`;
 
     const above = [];
@@ -67,7 +69,7 @@ class Flame {
     this.drawn.clear();
     this.area.replaceChildren();
     for (const { frame, depth, left, width } of bars) {
-      const bar = this.bar(frame);
+      const bar = this.bar(frame, width >= NARROWEST_LABEL);
       bar.classList.toggle("found", found[frame.function]);
       bar.classList.toggle(
         "faded",
@@ -84,10 +86,11 @@ class Flame {
     this.area.style.height = `${(bars[bars.length - 1].depth + 1) * FRAME_HEIGHT}px`;
   }
 
-  /** @param {Frame} frame @returns {HTMLButtonElement} */
-  bar(frame) {
+  /** @param {Frame} frame @param {boolean} hasLabel @returns {HTMLButtonElement} */
+  bar(frame, hasLabel) {
     const { name, dso, kind } = this.model.stacks.functions[frame.function];
-    const bar = button(name, () => this.zoom(frame));
+    const bar = button(hasLabel ? name : "", () => this.zoom(frame));
+    bar.ariaLabel = name;
     const explain = () =>
       this.detail.replaceChildren(`${name} ${dso}: ${this.model.describe(frame.cost)}`);
     Object.assign(bar, { className: kind, onfocus: explain, onpointerenter: explain });
