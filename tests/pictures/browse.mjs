@@ -106,10 +106,9 @@ const scenes = {
 
   // Not a test, since it depends on the machine.
   async time() {
-    await frame("all").waitFor();
-    const loaded = await page.evaluate(
-      () => new Promise((done) => requestAnimationFrame(() => done(performance.now()))),
-    );
+    // The body is empty until the script has built all of it.
+    const paint = () => performance.getEntriesByName("first-contentful-paint")[0]?.startTime;
+    const loaded = await (await page.waitForFunction(paint)).jsonValue();
     console.log(`${await shown()} samples drawn after ${loaded.toFixed(0)} ms`);
     await picture("time");
   },
