@@ -31,7 +31,9 @@ fn perf_finds_our_samples_and_stacks_in_every_mode() {
 fn stack_memory_reaches_the_file_only_when_asked_for() {
     let scratch = with_workload(User::Ordinary, "phases");
     for (flags, expected) in [("", false), ("--keep-stacks", true)] {
-        let mut recorder = scratch.selfprof(&format!("record {flags} ./phases first 30"));
+        // A randomised stack may have an untouched page below its environment, where a copy stops.
+        let mut recorder =
+            scratch.shell(&format!("setarch -R selfprof record {flags} ./phases first 30"));
         recorder.env("SECRET", "only-on-the-stack").succeed();
         let file = std::fs::read(scratch.path("perf.data")).unwrap();
         assert_eq!(String::from_utf8_lossy(&file).contains("only-on-the-stack"), expected);
