@@ -15,7 +15,7 @@ const ORIGIN: T = T::TID.union(T::TIME).union(T::CPU);
 const MAPPINGS: F =
     F::MMAP.union(F::MMAP2).union(F::BUILD_ID).union(F::COMM).union(F::COMM_EXEC).union(F::TASK);
 /// User code, call stack, no flags, no cycles.
-const CALL_STACK_BRANCHES: u64 = 1 | 1 << 11 | 1 << 14 | 1 << 15;
+const CALL_STACK_BRANCHES: u64 = 1 | Attr::BRANCH_CALL_STACK | 1 << 14 | 1 << 15;
 
 /// What becomes of an event's samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

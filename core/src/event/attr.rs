@@ -219,6 +219,10 @@ impl Attr {
     pub const SIZE: usize = 128;
     /// The size of the first published layout, which a size of zero stands for.
     pub(crate) const FIRST_SIZE: usize = 64;
+    /// The `config` of the software event that counts nothing.
+    pub(crate) const DUMMY: u64 = 9;
+    /// A bit of `branch_sample_type`.
+    pub(crate) const BRANCH_CALL_STACK: u64 = 1 << 11;
 
     /// Decodes an attribute of any size: missing fields are zero, and unknown ones are ignored.
     pub fn parse(bytes: &[u8], order: ByteOrder) -> Result<Self, Malformed> {
@@ -300,6 +304,21 @@ impl Attr {
     /// Whether this is `cpu-clock` or `task-clock`, whose periods are nanoseconds.
     pub fn is_clock(&self) -> bool {
         self.kind == EventType::SOFTWARE && self.config <= 1
+    }
+
+    /// Whether it counts nothing, and is only there to carry mappings and switches.
+    pub(crate) fn is_dummy(&self) -> bool {
+        self.kind == EventType::SOFTWARE && self.config == Self::DUMMY
+    }
+
+    /// Whether its samples have what it takes to unwind them.
+    pub(crate) fn has_stack_copy(&self) -> bool {
+        self.sample_type.contains(SampleType::REGS_USER | SampleType::STACK_USER)
+    }
+
+    /// Whether its branches are the calls that have not returned, as with `--call-graph lbr`.
+    pub(crate) fn branches_are_call_stack(&self) -> bool {
+        self.branch_sample_type & Self::BRANCH_CALL_STACK != 0
     }
 }
 

@@ -118,6 +118,26 @@ impl Decoder {
         self.layouts.get(event).ok_or(Malformed("it belongs to no event of the recording"))
     }
 
+    #[inline]
+    pub(crate) fn attr(&self, event: usize) -> Option<&Attr> {
+        self.layouts.get(event).map(|(attr, _)| attr)
+    }
+
+    pub(crate) fn attrs(&self) -> impl Iterator<Item = &Attr> {
+        self.layouts.iter().map(|(attr, _)| attr)
+    }
+
+    /// See [`Sample::refill`].
+    #[inline]
+    pub(crate) fn refill<'a>(
+        &self,
+        sample: &mut Sample<'a>,
+        record: RawRecord<'a>,
+        event: usize,
+    ) -> Result<(), Malformed> {
+        sample.refill(record, &self.layout(event)?.0, self.order)
+    }
+
     /// Decodes a `SAMPLE` record of `event`.
     #[inline]
     pub fn sample<'a>(&self, record: RawRecord<'a>, event: usize) -> Result<Sample<'a>, Malformed> {

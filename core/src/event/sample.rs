@@ -104,8 +104,8 @@ impl<'a> Sample<'a> {
 
     /// The same in place, which spares moving so large a value. Fields that `attr` lacks are left
     /// alone, so this must be a default sample or one of the same event.
-    #[inline]
-    pub(crate) fn refill(
+    #[inline(always)]
+    pub(super) fn refill(
         &mut self,
         record: RawRecord<'a>,
         attr: &Attr,

@@ -1,12 +1,15 @@
 //! The one loader: turns records into a stream of samples with threads and named stacks.
 
 mod catalog;
+mod chain;
 mod counters;
 mod feed;
 mod fields;
 mod filters;
+mod finders;
 mod loader;
 mod naming;
+mod pass;
 mod phase;
 mod quality;
 mod recording;
@@ -14,7 +17,6 @@ mod running;
 mod samples;
 mod stacks;
 mod time_range;
-mod unwinding;
 
 pub use catalog::{
     Catalog, Frame, Function, FunctionId, FunctionKind, Location, LocationId, Place, StackId,

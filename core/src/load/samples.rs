@@ -2,17 +2,44 @@
 
 use hashbrown::HashMap;
 
-use crate::event::{Attr, Sample, SampleType, Words, context};
-use crate::perfdata::StoredRecord;
+use crate::arch::prefetch;
+use crate::event::{Attr, Decoder, Sample, Words, context};
+use crate::perfdata::{ReadError, StoredRecord};
 
-const BRANCHES_ARE_CALL_STACK: u64 = 1 << 11;
+/// Another core framed the records, so their bytes are fetched this far ahead.
+const RECORDS_AHEAD: usize = 6;
 /// The default of `kernel.perf_event_max_stack`.
 const USUAL_DEPTH_LIMIT: usize = 127;
 /// A thread that stays in the kernel never sends its frames.
 const MAX_WAITING: usize = 1 << 14;
 
-pub fn has_stack_copy(attr: &Attr) -> bool {
-    attr.sample_type.contains(SampleType::REGS_USER | SampleType::STACK_USER)
+/// Decodes samples one after another into one place, since they are large to move.
+pub struct Decoding<'a> {
+    decoder: &'a Decoder,
+    records: &'a [StoredRecord],
+    cache_lines: usize,
+    sample: Sample<'a>,
+    event: usize,
+}
+
+impl<'a> Decoding<'a> {
+    /// `cache_lines` is how much of each record will be read.
+    pub fn new(decoder: &'a Decoder, records: &'a [StoredRecord], cache_lines: usize) -> Self {
+        Self { decoder, records, cache_lines, sample: Sample::default(), event: 0 }
+    }
+
+    #[inline]
+    pub fn at(&mut self, index: usize) -> Result<&Sample<'a>, ReadError> {
+        if let Some(soon) = self.records.get(index + RECORDS_AHEAD) {
+            prefetch(soon.raw().body, self.cache_lines);
+        }
+        let record = &self.records[index];
+        if record.event() != self.event {
+            (self.sample, self.event) = (Sample::default(), record.event());
+        }
+        let refilled = self.decoder.refill(&mut self.sample, record.raw(), self.event);
+        refilled.map(|()| &self.sample).map_err(|cause| record.damaged(cause))
+    }
 }
 
 /// Whether the kernel stopped following frame pointers because it had enough.
@@ -25,28 +52,20 @@ pub fn is_at_depth_limit(chain: Words, attr: &Attr) -> bool {
 }
 
 /// With `--call-graph lbr`, the branches are the calls that have not returned.
-#[inline]
-pub fn chain_from_branches(sample: &Sample, attr: &Attr) -> Option<Vec<u64>> {
-    if attr.branch_sample_type & BRANCHES_ARE_CALL_STACK == 0 {
-        return None;
-    }
-    let newest = sample.branches.iter().next()?;
+pub fn push_chain_from_branches(sample: &Sample, chain: &mut Vec<u64>) {
+    let newest = sample.branches.iter().next().filter(|_| cookie_of(sample.chain).is_none());
+    let Some(newest) = newest else { return };
     let mut entries = sample.chain.iter();
-    let mut chain: Vec<u64> =
-        entries.by_ref().take_while(|entry| *entry != context::USER).collect();
+    chain.extend(entries.by_ref().take_while(|entry| *entry != context::USER));
     chain.extend([context::USER, entries.next().unwrap_or(newest.to)]);
     chain.extend(sample.branches.iter().map(|call| call.from.wrapping_add(1)));
-    Some(chain)
 }
 
-/// The cookie of a sample whose user frames come in a later record.
+/// The cookie of a chain whose user frames come in a later record.
 #[inline]
-pub fn cookie_of(sample: &Sample) -> Option<u64> {
-    let marker_at = sample.chain.len().checked_sub(2)?;
-    sample
-        .chain
-        .get(marker_at + 1)
-        .filter(|_| sample.chain.get(marker_at) == Some(context::USER_DEFERRED))
+pub fn cookie_of(chain: Words) -> Option<u64> {
+    let marker_at = chain.len().checked_sub(2)?;
+    chain.get(marker_at + 1).filter(|_| chain.get(marker_at) == Some(context::USER_DEFERRED))
 }
 
 pub fn join_deferred(sample: &Sample, user: Words) -> Vec<u64> {

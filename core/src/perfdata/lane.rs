@@ -99,7 +99,7 @@ impl Lane {
     }
 
     /// The next record, or `None` once `ending` is set.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Result<Option<StoredRecord>, ReadError> {
         if self.inflater.is_some()
             && let Some(record) = self.next_inner()?

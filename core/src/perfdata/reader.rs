@@ -157,7 +157,7 @@ impl Reader {
     }
 
     /// The next record of any type. A compressed record is followed by those that end in it.
-    #[inline]
+    #[inline(always)]
     pub fn next_record(&mut self) -> Result<Option<StoredRecord>, ReadError> {
         if self.held.is_some() {
             return Ok(self.held.take());

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use memmap2::{Mmap, MmapOptions};
 
+/// A mapping ends at a multiple of this, so that a huge page of the page cache is mapped in one step.
 const MAPPED_BLOCK: u64 = 2 << 20;
 pub const COPIED_BLOCK: usize = 256 << 10;
 
@@ -56,7 +57,7 @@ impl Storage {
             Self::Memory(bytes) => Block::Copied(bytes[offset as usize..][..length].into()),
             Self::File { file, .. } => {
                 let mut options = MmapOptions::new();
-                options.offset(offset).len(length).populate();
+                options.offset(offset).len(length);
                 // SAFETY: the mapping is read-only and every access checks its bounds, so another
                 // writer can only change what is parsed, or raise SIGBUS by shrinking the file.
                 Block::Mapped(unsafe { options.map(&**file) }?)
@@ -108,10 +109,11 @@ impl Window {
     pub fn extend(&mut self) -> io::Result<bool> {
         let (offset, had) = (self.offset(), self.available().len());
         let block = match &mut self.supply {
-            Supply::Stored { storage, range } => storage.read(
-                offset,
-                (2 * had as u64 + MAPPED_BLOCK).min(range.end.saturating_sub(offset)),
-            )?,
+            Supply::Stored { storage, range } => {
+                let least = offset.saturating_add(2 * had as u64 + 1);
+                let end = least.checked_next_multiple_of(MAPPED_BLOCK).unwrap_or(least);
+                storage.read(offset, end.min(range.end).saturating_sub(offset))?
+            }
             Supply::Stream(stream) => {
                 let mut bytes = Vec::with_capacity(2 * had + COPIED_BLOCK);
                 bytes.extend(&self.block[self.at..]);

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -11,7 +10,8 @@ use super::modules::Modules;
 use super::{AddressSpace, Mapping, Module};
 use crate::address::{FileOffset, RuntimeAddress};
 use crate::binary::{ModuleKey, ModuleKind};
-use crate::event::{BuildId, Comm, CpuMode, Mmap, Record, Task};
+use crate::event::{Comm, CpuMode, Mmap, Record, Task};
+use crate::perfdata::ListedBuildId;
 
 /// Samples of a process may follow its exit, so the mappings of this many are kept.
 const EXITED_PROCESSES_KEPT: usize = 256;
@@ -62,9 +62,9 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// States the build id of later mappings of `path` that carry none.
-    pub fn list_build_id(&mut self, path: PathBuf, id: BuildId) {
-        self.modules.listed_build_ids.insert(path, id);
+    /// States the build ids of later mappings that carry none.
+    pub fn list_build_ids(&mut self, listed: &[ListedBuildId]) {
+        self.modules.listed_build_ids.extend(listed.iter().map(|it| (it.path.clone(), it.id)));
     }
 
     /// Advances by one record. Returns the mapping that it added, if it added one.

@@ -7,13 +7,11 @@ use hashbrown::HashMap;
 use super::{
     BlockCount, BranchCount, Entry, EventProfile, Label, LabelValue, LabelsId, Profile, Weight,
 };
-use crate::event::{Attr, EventType};
+use crate::event::Attr;
 use crate::load::{
     Filters, LoadError, LoadedBranch, LoadedSample, Loader, LocationId, Recording, Sink, StackId,
 };
 use crate::process::ThreadId;
-
-const DUMMY_EVENT: u64 = 9;
 
 #[derive(Default)]
 struct EventBuilder {
@@ -55,7 +53,7 @@ impl ProfileBuilder {
         let wanted =
             self.events.into_iter().zip(&recording.metadata.events).filter(|(it, event)| {
                 it.profile.total.samples > 0
-                    || filters.allows_event(&event.name) && !is_dummy(&event.attr)
+                    || filters.allows_event(&event.name) && !event.attr.is_dummy()
             });
         let mut events: Vec<_> =
             wanted.map(|(it, event)| it.finish(&event.name, event.attr)).collect();
@@ -165,9 +163,4 @@ impl EventBuilder {
         blocks.sort_by_key(|block| (block.first, block.last));
         EventProfile { name: name.into(), attr, branches, blocks, ..self.profile }
     }
-}
-
-/// An event that is only there to carry mappings and switches.
-fn is_dummy(attr: &Attr) -> bool {
-    attr.kind == EventType::SOFTWARE && attr.config == DUMMY_EVENT
 }

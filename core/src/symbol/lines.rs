@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::units::{dropped_code_end, narrowed_to};
 use super::{Resolved, SourceFrame, demangle};
+use crate::address::ElfAddress;
 use crate::binary::{Binary, DwarfReader, lock};
 
 const MAX_READERS: usize = 4;
@@ -56,10 +57,7 @@ impl Lines {
         if !self.asked_before.swap(true, Relaxed) {
             let addresses: Vec<u64> = wanted.iter().filter_map(|it| Some(it.address?.0)).collect();
             if let Some(mut reader) = narrowed_to(binary, &addresses).and_then(Reader::new) {
-                wanted.retain_mut(|it| {
-                    it.frames = reader.frames(binary, it, false);
-                    it.frames.is_empty()
-                });
+                wanted.retain_mut(|it| reader.fill(binary, it).is_err());
             }
         }
         let run = wanted.len().div_ceil(self.readers.len()).max(ADDRESSES_PER_READER);
@@ -67,9 +65,8 @@ impl Lines {
             if let Some(reader) =
                 lock(reader).get_or_insert_with(|| Reader::new(binary.dwarf_for_lines()?))
             {
-                for resolved in run {
-                    resolved.frames = reader.frames(binary, resolved, true);
-                }
+                // What is damaged has had all that can be read of it.
+                run.iter_mut().for_each(|resolved| _ = reader.fill(binary, resolved));
             }
         };
         if wanted.len() <= run {
@@ -88,13 +85,9 @@ impl Reader {
         Some(Self { context, names: HashMap::new(), files: Default::default() })
     }
 
-    fn frames(
-        &mut self,
-        binary: &Binary,
-        resolved: &Resolved,
-        last_resort: bool,
-    ) -> Vec<SourceFrame> {
-        let Some(address) = resolved.address.map(|address| address.0) else { return Vec::new() };
+    /// Fails if the entries cannot be read; the line table then stands on its own.
+    fn fill(&mut self, binary: &Binary, resolved: &mut Resolved) -> gimli::Result<()> {
+        let Some(ElfAddress(address)) = resolved.address else { return Ok(()) };
         let mut lookup = self.context.find_frames(address);
         let found = loop {
             match lookup {
@@ -107,17 +100,13 @@ impl Reader {
             }
         };
         let mut places = Vec::new();
-        match found {
-            Ok(mut found) => {
-                let found = std::iter::from_fn(|| found.next().ok()?).take(MAX_INLINED_FRAMES);
-                places.extend(found.map(|it| (it.function.map(|it| it.name), it.location)));
-            }
-            Err(_) if !last_resort => {}
-            // The line table stands on its own when the entries cannot be read.
-            Err(_) => {
-                let location = self.context.find_location(address).ok().flatten();
-                places.extend(location.map(|location| (None, Some(location))));
-            }
+        let outcome = found.map(|mut found| {
+            let found = std::iter::from_fn(|| found.next().ok()?).take(MAX_INLINED_FRAMES);
+            places.extend(found.map(|it| (it.function.map(|it| it.name), it.location)));
+        });
+        if outcome.is_err() {
+            let location = self.context.find_location(address).ok().flatten();
+            places.extend(location.map(|location| (None, Some(location))));
         }
         let physical = places.len().wrapping_sub(1);
         let frames = places.into_iter().enumerate().map(|(depth, (name, location))| {
@@ -132,6 +121,7 @@ impl Reader {
             let file = file.map(|file| self.files.get_or_insert_with(file, |it| it.into()).clone());
             SourceFrame { name, file, line: line.filter(|line| *line != 0) }
         });
-        frames.collect()
+        resolved.frames = frames.collect();
+        outcome
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn dropped_code_end(binary: &Binary) -> Option<u64> {
     ranges.iter().filter(|range| range.begin == 0).map(|range| range.end).max()
 }
 
-/// The DWARF with only the units that hold some of the sorted `addresses`, if those are few of
+/// The DWARF with only the units that may hold some of the sorted `addresses`, if those are few of
 /// many. addr2line parses the header of every unit first, which for the C library's thousands takes
 /// more time and memory than the lookups. It skips those that are given no abbreviations here, and
 /// a reference into one of them is an error.
@@ -47,10 +47,13 @@ pub(super) fn narrowed_to(binary: &Binary, addresses: &[u64]) -> Option<Dwarf<Dw
     };
     let hit: HashSet<_> =
         indexed_ranges(&dwarf).filter(|it| is_hit(&it.1)).map(|it| it.0).collect();
+    let mut sets = dwarf.debug_aranges.headers();
+    let indexed = std::iter::from_fn(|| sets.next().ok()?).map(|set| set.debug_info_offset());
+    let missed: HashSet<_> = indexed.filter(|unit| !hit.contains(unit)).collect();
     let mut headers = dwarf.units();
-    let (wanted, others): (Vec<_>, Vec<_>) = std::iter::from_fn(|| headers.next().ok()?)
-        .partition(|header| header.debug_info_offset().is_some_and(|it| hit.contains(&it)));
-    if others.len() < MANY_UNITS.max(4 * wanted.len()) || wanted.is_empty() {
+    let (others, wanted): (Vec<_>, Vec<_>) = std::iter::from_fn(|| headers.next().ok()?)
+        .partition(|header| header.debug_info_offset().is_some_and(|it| missed.contains(&it)));
+    if others.len() < MANY_UNITS.max(4 * wanted.len()) {
         return None;
     }
     let shared: HashSet<_> = wanted.iter().map(|header| header.debug_abbrev_offset()).collect();

@@ -4,6 +4,7 @@ use super::rule::{Compact, Formula, Recovery, Row};
 use super::{Cut, expression};
 use crate::arch::{
     CODE_ADDRESS_BITS, FRAME_POINTER, PERF_NUMBERS, PRESERVED, RETURN_ADDRESS, STACK_POINTER,
+    prefetch,
 };
 use crate::event::Registers;
 
@@ -39,6 +40,14 @@ impl Stack<'_> {
             None if self.ends_with_page() => Err(Cut::CopyStopped),
             None => Err(Cut::CopyEnded),
         }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, address: u64) {
+        prefetch(
+            self.bytes.get(address.wrapping_sub(self.start) as usize..).unwrap_or_default(),
+            1,
+        );
     }
 
     fn ends_with_page(&self) -> bool {

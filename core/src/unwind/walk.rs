@@ -20,15 +20,19 @@ const MAX_FRAMES: usize = 8000;
 /// How far above a function that never returns the address of the outermost frame is looked for.
 const MAX_START_FRAME_WORDS: u64 = 24;
 
+const TRAILS: usize = 32;
+
 /// Unwinds the samples of one [`Machine`](crate::process::Machine), and keeps the rules it finds.
 pub struct Unwinder {
     rules: Rules,
+    /// For some threads, the stack pointers of the frames of their last sample.
+    trails: [Vec<u64>; TRAILS],
 }
 
 impl Unwinder {
     /// An unwinder that takes its tables from `binaries`.
     pub fn new(binaries: Arc<Binaries>) -> Self {
-        Self { rules: Rules::new(binaries) }
+        Self { rules: Rules::new(binaries), trails: Default::default() }
     }
 
     /// Appends a whole call chain to `chain`: the sample's kernel frames as they are, then
@@ -97,7 +101,11 @@ impl Unwinder {
         // A system call may be the last instruction of its function.
         let at = if in_system_call { returned_to(ip) } else { sampled(ip) };
         let first_record = frame.get(FRAME_POINTER);
-        let mut walk = Walk { rules: &mut self.rules, space, chain, frame, at };
+        // Each frame tells where the next is, so its cache misses would come one by one. But most
+        // frames are where they were last time.
+        let trail = &mut self.trails[sample.origin.tid as usize % TRAILS];
+        trail.drain(..).for_each(|sp| frame.stack.prefetch(sp.wrapping_sub(8)));
+        let mut walk = Walk { rules: &mut self.rules, space, chain, trail, frame, at };
         let cut = walk.run().err()?;
         let is_whole = match cut {
             _ if walk.at == at
@@ -127,6 +135,7 @@ struct Walk<'a> {
     rules: &'a mut Rules,
     space: &'a AddressSpace,
     chain: &'a mut Vec<u64>,
+    trail: &'a mut Vec<u64>,
     frame: Frame<'a>,
     /// Where `frame` is, which is also the last entry of `chain`.
     at: CodeAddress,
@@ -169,6 +178,7 @@ impl Walk<'_> {
                 }
             };
             self.at = caller;
+            self.trail.push(self.frame.sp);
             match caller {
                 // Some runtimes end their stacks so.
                 CodeAddress::Return(RuntimeAddress(0)) => return Ok(()),

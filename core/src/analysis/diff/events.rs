@@ -9,8 +9,6 @@ use crate::load::{Catalog, LocationId};
 use crate::process::ModuleId;
 use crate::profile::{Entry, EventProfile};
 
-const BRANCHES_ARE_CALL_STACK: u64 = 1 << 11;
-
 /// Why recordings cannot be compared.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -94,7 +92,7 @@ impl<'a> CommonEvent<'a> {
 
     /// Whether a run has the last taken branches, and not just the calls among them.
     pub fn has_branches(&self, id: RunId) -> bool {
-        self.runs[id.side][id.run].1.attr.branch_sample_type & BRANCHES_ARE_CALL_STACK == 0
+        !self.runs[id.side][id.run].1.attr.branches_are_call_stack()
             && self.profile(id).is_some_and(|it| !it.branches.is_empty())
     }
 }

@@ -23,7 +23,6 @@ pub(super) mod software {
     pub const CPU_CLOCK: u64 = 0;
     pub const CONTEXT_SWITCHES: u64 = 3;
     pub const MIGRATIONS: u64 = 4;
-    pub const DUMMY: u64 = 9;
     pub const CGROUP_SWITCHES: u64 = 11;
 }
 
@@ -77,7 +76,7 @@ impl EventSpec {
 
     /// An event that counts nothing, and that any user may open.
     pub(super) fn dummy() -> Self {
-        let mut dummy = Self::numbered("dummy", EventType::SOFTWARE, software::DUMMY);
+        let mut dummy = Self::numbered("dummy", EventType::SOFTWARE, Attr::DUMMY);
         dummy.attr.flags = AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HV;
         dummy
     }

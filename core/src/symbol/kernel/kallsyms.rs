@@ -3,21 +3,26 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 
 use crate::binary::{Bytes, open_regular, too_large};
 use crate::symbol::Symbol;
-use crate::symbol::table::{Binding, Entry, LANDMARKS, SymbolTable, TableBuilder};
+use crate::symbol::table::{Binding, Entry, TableBuilder};
 
 const MAX_BYTES: u64 = 512 << 20;
+/// Far more than one function has names.
+const MAX_ALIASES: usize = 256;
 /// Symbols that mark the end of code and are none themselves.
 const ENDS: [&[u8]; 2] = [b"_etext", b"_einittext"];
 
+/// A profile has few of the kernel's many functions, so only addresses are parsed up front.
 pub(super) struct Kallsyms {
     text: Bytes,
-    table: SymbolTable,
+    /// Each line's address and where it starts, by address.
+    index: Vec<(u64, usize)>,
+    module_starts: OnceLock<HashMap<Vec<u8>, u64>>,
 }
 
 pub(super) struct Line<'a> {
@@ -29,13 +34,11 @@ pub(super) struct Line<'a> {
 
 impl<'a> Line<'a> {
     pub fn parse(line: &'a [u8]) -> Option<Self> {
-        let (digits, rest) = line.split_at(memchr::memchr(b' ', line)?);
-        let [b' ', kind, b' ', rest @ ..] = rest else { return None };
+        let (address, kind, rest) = split_address(line)?;
         let (name, module) =
             rest.split_at(memchr::memchr2(b'\t', b' ', rest).unwrap_or(rest.len()));
         let module = module.trim_ascii().strip_prefix(b"[").and_then(|it| it.strip_suffix(b"]"));
-        let address = u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
-        Some(Self { address, kind: *kind, name: name.trim_ascii_end(), module })
+        Some(Self { address, kind, name: name.trim_ascii_end(), module })
     }
 
     fn binding(&self) -> Option<Binding> {
@@ -48,6 +51,22 @@ impl<'a> Line<'a> {
             b't' => Some(Binding::Local),
             _ => None,
         }
+    }
+}
+
+/// A line's address, its type, and what follows them.
+fn split_address(line: &[u8]) -> Option<(u64, u8, &[u8])> {
+    let (mut address, mut rest) = (0_u64, line);
+    while let [letter, after @ ..] = rest
+        && let Some(digit) = char::from(*letter).to_digit(16)
+    {
+        (address, rest) = (address << 4 | u64::from(digit), after);
+    }
+    match rest {
+        [b' ', kind, b' ', name @ ..] if (1..=16).contains(&(line.len() - rest.len())) => {
+            Some((address, *kind, name))
+        }
+        _ => None,
     }
 }
 
@@ -67,66 +86,78 @@ impl Kallsyms {
         Self::parse(Bytes::map(file)?)
     }
 
-    /// A symbol has no size, so it reaches to the next one of the same module. The last of a module
-    /// gets the rest of its page.
     pub fn parse(text: Bytes) -> io::Result<Arc<Self>> {
         let _span = tracing::info_span!("report.kallsyms", bytes = text.len()).entered();
-        let mut lines: Vec<Line> = split_lines(&text).filter_map(Line::parse).collect();
-        lines.retain(|line| line.address != 0 && !line.name.starts_with(b"$"));
-        lines.sort_unstable_by_key(|line| line.address);
-        let mut table = TableBuilder::default();
-        table.entries.reserve(lines.len());
-        let mut modules = HashMap::new();
-        let mut groups = lines.chunk_by(|a, b| a.address == b.address).peekable();
-        while let Some(aliases) = groups.next() {
-            for line in aliases {
-                let start = line.address;
-                let landmark = LANDMARKS.into_iter().find(|it| it.as_bytes() == line.name);
-                table.landmarks.extend(landmark.map(|name| (name, start)));
-                let Some(binding) = line.binding() else { continue };
-                let Some(name) = table.add_text(line.name) else { continue };
-                let unit = line.module.and_then(|module| {
-                    *modules.entry(module).or_insert_with(|| table.add_text(module))
-                });
-                let page_end = (start | 0xfff).saturating_add(1);
-                let end = match groups.peek().map(|next| &next[0]) {
-                    Some(next) if next.module == line.module && next.address - start < 1 << 20 => {
-                        next.address
-                    }
-                    _ => page_end,
-                };
-                let entry = Entry { start, end, name, unit, sized: false, function: true, binding };
-                table.entries.push(entry);
+        let (mut index, mut start) = (Vec::new(), 0);
+        for line in split_lines(&text) {
+            // Arm's `$x` and `$d` only tell code from data.
+            if let Some((address @ 1.., _, name)) = split_address(line)
+                && !name.starts_with(b"$")
+            {
+                index.push((address, start));
             }
+            start += line.len() + 1;
         }
-        if table.entries.is_empty() {
-            return Err(io::Error::other(HIDDEN));
-        }
-        drop(modules);
-        drop(lines);
-        Ok(Arc::new(Self { table: table.build(), text }))
+        index.sort();
+        let symbols = Self { text, index, module_starts: OnceLock::new() };
+        let has_functions = symbols.functions().next().is_some();
+        has_functions.then(|| Arc::new(symbols)).ok_or_else(|| io::Error::other(HIDDEN))
+    }
+
+    fn lines<'a>(&'a self, index: &'a [(u64, usize)]) -> impl Iterator<Item = Line<'a>> {
+        index.iter().filter_map(|(_, start)| Line::parse(split_lines(&self.text[*start..]).next()?))
+    }
+
+    fn functions(&self) -> impl Iterator<Item = Line<'_>> {
+        self.lines(&self.index).filter(|line| line.binding().is_some())
     }
 
     /// The function at `address`, if it belongs to `module`, or else to the kernel itself.
+    ///
+    /// A symbol has no size, so it reaches to the next one of the same module. The last of a module
+    /// gets the rest of its page.
     pub fn find(
         &self,
         address: u64,
         module: Option<&str>,
         any_module: bool,
     ) -> Option<Arc<Symbol>> {
-        let index = self.table.find(address)?;
-        let owner = self.table.entries()[index].unit.map(|unit| self.table.text(unit));
-        (any_module || owner == module.map(str::as_bytes)).then(|| self.table.symbol(index).clone())
+        let (below, above) = self.index.split_at(self.index.partition_point(|it| it.0 <= address));
+        let (start, _) = *below.last()?;
+        let aliases = &below[below.partition_point(|it| it.0 < start)..];
+        let next = self.lines(above).next().filter(|next| next.address - start < 1 << 20);
+        let mut table = TableBuilder::default();
+        for line in self.lines(aliases).take(MAX_ALIASES) {
+            let Some(binding) = line.binding() else { continue };
+            let end = match &next {
+                Some(next) if next.module == line.module => next.address,
+                _ => (start | 0xfff).saturating_add(1),
+            };
+            let name = table.add_text(line.name)?;
+            let unit = line.module.and_then(|module| table.add_text(module));
+            let entry = Entry { start, end, name, unit, sized: false, function: true, binding };
+            table.entries.push(entry);
+        }
+        let table = table.build();
+        let symbol = table.symbol(table.find(address)?);
+        (any_module || symbol.unit.as_deref() == module).then(|| symbol.clone())
     }
 
     pub fn landmark(&self, name: &str) -> Option<u64> {
-        self.table.landmark(name)
+        self.lines(&self.index).find(|line| line.name == name.as_bytes()).map(|line| line.address)
     }
 
     pub fn first_address(&self, module: &str) -> Option<u64> {
-        let is_in =
-            |it: &&Entry| it.unit.is_some_and(|it| self.table.text(it) == module.as_bytes());
-        self.table.entries().iter().find(is_in).map(|entry| entry.start)
+        let starts = self.module_starts.get_or_init(|| {
+            let mut starts = HashMap::new();
+            for Line { module, address, .. } in self.functions() {
+                if let Some(module) = module {
+                    starts.entry_ref(module).or_insert(address);
+                }
+            }
+            starts
+        });
+        starts.get(module.as_bytes()).copied()
     }
 
     pub fn lines_of(&self, module: Option<&str>) -> Vec<u8> {
@@ -168,6 +199,7 @@ mod tests {
         assert_eq!(name(0xffffffffc0009010, Some("disk")), None);
         assert_eq!(name(0xffffffffc000a010, Some("bpf")), None);
         assert_eq!(symbols.landmark("_text"), Some(0xffffffff81000000));
+        assert_eq!(symbols.first_address("net"), Some(0xffffffffc0009000));
     }
 
     #[test]

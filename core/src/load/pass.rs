@@ -1,0 +1,241 @@
+//! Drives a recording's records through process state, filters and naming, in time order.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::chain::Chain;
+use super::counters::Counters;
+use super::feed::{Batch, Ending};
+use super::filters::names_event;
+use super::finders::Found;
+use super::naming::Namer;
+use super::quality::Tally;
+use super::samples::{self, Decoding, Waiting};
+use super::stacks::{Spaces, Stacks};
+use super::{LoadError, LoadOptions, LoadedBranch, LoadedSample, Recording, Sink};
+use crate::event::{Decoder, Origin, Record, RecordKind, Sample, SampleType, Words};
+use crate::perfdata::{ReadError, StoredRecord};
+use crate::process::{Machine, ThreadId};
+use crate::symbol::Symbolizer;
+use crate::unwind::Cut;
+
+pub struct Pass<'a, S> {
+    sink: &'a mut S,
+    options: LoadOptions,
+    recording: Recording,
+    decoder: Arc<Decoder>,
+    allowed_events: Vec<bool>,
+    names_at_once: bool,
+    /// Whether the sink has seen enough.
+    pub stopped: bool,
+    machine: Machine,
+    waiting: Waiting,
+    counters: Counters,
+    stacks: Stacks,
+    namer: Namer,
+    tally: Tally,
+    branches: Vec<LoadedBranch>,
+}
+
+impl<'a, S: Sink> Pass<'a, S> {
+    pub fn new(options: LoadOptions, sink: &'a mut S) -> Self {
+        Self {
+            names_at_once: sink.needs_names() || !options.filters.symbols.is_empty(),
+            sink,
+            recording: Recording::default(),
+            decoder: Arc::default(),
+            allowed_events: Vec::new(),
+            stopped: false,
+            machine: Machine::default(),
+            waiting: Waiting::default(),
+            counters: Counters::default(),
+            stacks: Stacks::default(),
+            namer: Namer::new(Symbolizer::new(options.binaries.clone()), options.detail),
+            tally: Tally::default(),
+            branches: Vec::new(),
+            options,
+        }
+    }
+
+    pub fn learn(&mut self, batch: &mut Batch) {
+        if let Some((metadata, decoder)) = batch.metadata.take() {
+            self.machine.list_build_ids(&metadata.build_ids);
+            let events = metadata.events.iter();
+            self.allowed_events =
+                events.map(|it| self.options.filters.allows_event(&it.name)).collect();
+            (self.recording.metadata, self.recording.byte_order) = (metadata, decoder.order());
+            self.decoder = decoder;
+        }
+        for note in batch.notes.drain(..) {
+            self.namer.symbolizer.learn(&note);
+            self.recording.phases.learn(&note);
+            self.recording.notes.push(note);
+        }
+        self.update_catalog();
+    }
+
+    pub fn take_records(&mut self, found: Found) -> Result<(), ReadError> {
+        let decoder = self.decoder.clone();
+        let mut samples = Decoding::new(&decoder, &found.records, 2);
+        for (index, record) in found.records.iter().enumerate() {
+            if record.kind != RecordKind::SAMPLE {
+                self.take_other(record)?;
+                continue;
+            }
+            let sample = samples.at(index)?;
+            if !found.is_deferred(index) {
+                self.deliver(record.event(), sample, &found.chain(index, sample));
+                continue;
+            }
+            self.waiting.push(sample.origin.tid, record);
+            if self.waiting.is_full() {
+                self.give_up_waiting()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Delivers samples that waited, with the frames that came if those are theirs.
+    fn release(
+        &mut self,
+        waited: Vec<StoredRecord>,
+        came: Option<(u64, Words)>,
+    ) -> Result<(), ReadError> {
+        for record in &waited {
+            let sample = self.decoder.sample(record.raw(), record.event());
+            let sample = sample.map_err(|cause| record.damaged(cause))?;
+            let own = came.filter(|(cookie, _)| samples::cookie_of(sample.chain) == Some(*cookie));
+            let joined = own.map(|(_, user)| samples::join_deferred(&sample, user));
+            let chain = match &joined {
+                Some(entries) => Chain::new(&sample, Words::of(entries), None),
+                None => Chain::new(&sample, sample.chain, Some(Cut::FramesNeverCame)),
+            };
+            self.deliver(record.event(), &sample, &chain);
+        }
+        Ok(())
+    }
+
+    pub fn give_up_waiting(&mut self) -> Result<(), ReadError> {
+        let waited = self.waiting.take_all();
+        self.release(waited, None)
+    }
+
+    fn take_other(&mut self, stored: &StoredRecord) -> Result<(), ReadError> {
+        let decoded = self.decoder.decode(stored.raw(), stored.event());
+        let (origin, record) = decoded.map_err(|cause| stored.damaged(cause))?;
+        let came = match record {
+            Record::DeferredChain { cookie, chain } => Some((cookie, chain)),
+            _ => None,
+        };
+        if came.is_some() || matches!(record, Record::Exit(_)) {
+            let waited = self.waiting.take_thread(origin.tid);
+            self.release(waited, came)?;
+        }
+        self.machine.apply(&record);
+        let thread = self.subject_of(&origin, &record);
+        self.update_catalog();
+        if let (Record::Comm(_), Some(ThreadId(index))) = (&record, thread) {
+            self.recording.catalog.threads[index as usize] =
+                self.machine.threads()[index as usize].clone();
+        }
+        self.tally.record(&origin, &record);
+        self.sink.record(&self.recording, &origin, thread, &record);
+        Ok(())
+    }
+
+    fn subject_of(&mut self, origin: &Origin, record: &Record) -> Option<ThreadId> {
+        let (pid, tid) = match record {
+            Record::Comm(comm) => (comm.pid, comm.tid),
+            Record::Fork(task) | Record::Exit(task) => (task.pid, task.tid),
+            Record::Switch(_) => (origin.pid, origin.tid),
+            _ => return None,
+        };
+        Some(self.machine.thread(pid, tid))
+    }
+
+    #[inline]
+    fn update_catalog(&mut self) {
+        let catalog = &mut self.recording.catalog;
+        catalog.threads.extend_from_slice(&self.machine.threads()[catalog.threads.len()..]);
+        catalog.modules.extend_from_slice(&self.machine.modules()[catalog.modules.len()..]);
+    }
+
+    #[inline]
+    fn deliver(&mut self, event: usize, sample: &Sample, chain: &Chain) {
+        let attr = &self.recording.metadata.events[event].attr;
+        if !Counters::are_read_by(attr) {
+            return self.deliver_as(event, sample.period, sample, chain);
+        }
+        for (member, period) in self.counters.advance(sample, attr, &self.decoder) {
+            self.deliver_as(member, period, sample, chain);
+        }
+    }
+
+    fn deliver_as(&mut self, event: usize, period: u64, sample: &Sample, chain: &Chain) {
+        let origin = &sample.origin;
+        self.tally.running.sample(event, origin, period);
+        let thread = self.machine.thread(origin.pid, origin.tid);
+        if thread.0 as usize >= self.recording.catalog.threads.len() {
+            self.update_catalog();
+        }
+        self.sink.unfiltered(&self.recording, event, thread, sample);
+        let filters = &self.options.filters;
+        if self.stopped
+            || !self.allowed_events[event]
+            || !filters.allows_thread(&self.recording.catalog[thread])
+            || !filters.allows_origin(origin, &self.recording)
+        {
+            return;
+        }
+        let catalog = &mut self.recording.catalog;
+        let spaces = Spaces {
+            user: self.machine.space(origin.pid),
+            kernel: self.machine.kernel(),
+            jit_epoch: self.namer.symbolizer.jit_epoch(origin.pid, origin.time),
+        };
+        let interned = self.stacks.intern(chain, &spaces, catalog);
+        self.branches.clear();
+        if self.options.branches {
+            // Unused slots of the hardware's buffer read as zeros.
+            let taken = sample.branches.iter().filter(|it| it.from != 0 || it.to != 0);
+            self.branches.extend(taken.map(|branch| LoadedBranch {
+                from: spaces.locate(branch.from, catalog),
+                to: spaces.locate(branch.to, catalog),
+                mispredicted: branch.mispredicted,
+                cycles: branch.cycles,
+            }));
+        }
+        if self.names_at_once {
+            self.namer.name_new_locations(catalog);
+        }
+        if filters.looks_at_code() && !filters.allows_code(catalog, interned.top) {
+            return;
+        }
+        self.tally.sample(interned.top, interned.cut);
+        let span = self.recording.sampled_span.get_or_insert((origin.time, origin.time));
+        *span = (span.0.min(origin.time), span.1.max(origin.time));
+        let (stack, branches) = (interned.stack, &self.branches[..]);
+        let loaded = LoadedSample { event, thread, stack, period, branches, recorded: sample };
+        self.stopped = self.sink.sample(&self.recording, &loaded) == ControlFlow::Break(());
+    }
+
+    pub fn finish(mut self, ending: Ending) -> Result<Recording, LoadError> {
+        let (filters, events) = (&self.options.filters, &self.recording.metadata.events);
+        let is_absent = |wanted: &&String| !events.iter().any(|it| names_event(wanted, &it.name));
+        if let Some(wanted) = filters.events.iter().find(is_absent) {
+            let present = events.iter().map(|event| event.name.clone()).collect();
+            return Err(LoadError::NoSuchEvent { wanted: wanted.clone(), present });
+        }
+        let tells_cpus =
+            events.iter().any(|event| event.attr.sample_type.contains(SampleType::CPU));
+        if !filters.cpus.is_empty() && !tells_cpus {
+            return Err(LoadError::NoCpus);
+        }
+        // Debug information is about to take the most memory.
+        drop((self.stacks, self.machine));
+        self.namer.name_new_locations(&mut self.recording.catalog);
+        let _phase = tracing::info_span!("report.load").entered();
+        self.tally.conclude(ending, &self.namer, &mut self.recording);
+        Ok(self.recording)
+    }
+}
