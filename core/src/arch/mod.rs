@@ -70,14 +70,16 @@ pub(crate) struct Return {
     pub restored: Vec<(u16, Option<i64>)>,
 }
 
-/// Asks for the first cache lines of `bytes`, which are about to be read.
-#[inline]
-pub(crate) fn prefetch(bytes: &[u8], lines: usize) {
+/// Asks for `LINES` cache lines from `offset` in `bytes` on, which are about to be read. They may
+/// lie past its end.
+#[inline(always)]
+pub(crate) fn prefetch<const LINES: usize>(bytes: &[u8], offset: usize) {
+    let start = bytes.as_ptr().wrapping_add(offset);
     #[cfg(target_arch = "x86_64")]
-    for line in bytes.chunks(64).take(lines) {
+    for line in 0..LINES {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 CPU has this instruction, and it is only a hint.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
+        // SAFETY: every x86-64 CPU has this instruction. It is only a hint, and never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(64 * line).cast()) };
     }
-    let _ = (bytes, lines);
+    let _ = start;
 }

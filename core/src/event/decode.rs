@@ -19,6 +19,7 @@ const TRAILER_FIELDS: SampleType = SampleType::TID
 #[derive(Clone, Copy, Debug, Default)]
 struct Places {
     sample_id: Option<usize>,
+    sample_pid: Option<usize>,
     sample_time: Option<usize>,
     trailer_id: Option<usize>,
     trailer_time: Option<usize>,
@@ -33,6 +34,7 @@ impl Places {
         let identifier = place(T::IDENTIFIER, T::empty());
         let mut places = Self {
             sample_id: identifier.or(place(T::ID, T::IP | T::TID | T::TIME | T::ADDR)),
+            sample_pid: place(T::TID, T::IDENTIFIER | T::IP),
             sample_time: place(T::TIME, T::IDENTIFIER | T::IP | T::TID),
             ..Self::default()
         };
@@ -104,6 +106,13 @@ impl Decoder {
         self.word(record, places.sample_time, places.trailer_time)
     }
 
+    /// The process of a sample of `event`, without decoding the rest.
+    #[inline]
+    pub(crate) fn pid_of(&self, sample: RawRecord, event: usize) -> Option<i32> {
+        let word = self.layouts.get(event)?.1.sample_pid?;
+        Cursor::new(sample.body.get(8 * word..)?, self.order).i32().ok()
+    }
+
     #[inline]
     fn word(&self, record: RawRecord, start: Option<usize>, end: Option<usize>) -> Option<u64> {
         let words = Words::new(record.body, self.order);
@@ -128,14 +137,19 @@ impl Decoder {
     }
 
     /// See [`Sample::refill`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn refill<'a>(
         &self,
         sample: &mut Sample<'a>,
         record: RawRecord<'a>,
         event: usize,
     ) -> Result<(), Malformed> {
-        sample.refill(record, &self.layout(event)?.0, self.order)
+        let (attr, _) = self.layout(event)?;
+        // Each arm is compiled for its order, which spares a test of it for each field.
+        match self.order {
+            ByteOrder::Little => sample.refill(record, attr, ByteOrder::Little),
+            ByteOrder::Big => sample.refill(record, attr, ByteOrder::Big),
+        }
     }
 
     /// Decodes a `SAMPLE` record of `event`.

@@ -142,13 +142,14 @@ impl<'a> Sample<'a> {
             self.chain = cursor.words(count)?;
         }
         if attr.sample_type.bits() & !T::IDENTIFIER.bits() >= T::RAW.bits() {
-            self.parse_after_chain(attr, cursor)?;
+            self.parse_after_chain(attr, *cursor)?;
         }
         Ok(())
     }
 
-    fn parse_after_chain(&mut self, attr: &Attr, cursor: &mut Cursor<'a>) -> Result<(), Malformed> {
+    fn parse_after_chain(&mut self, attr: &Attr, mut rest: Cursor<'a>) -> Result<(), Malformed> {
         use SampleType as T;
+        let cursor = &mut rest;
         let has = |field| attr.sample_type.intersects(field);
         let word_if = |field, cursor: &mut Cursor| if has(field) { cursor.u64() } else { Ok(0) };
         if has(T::RAW) {
@@ -199,7 +200,7 @@ impl<'a> Sample<'a> {
 
 impl Origin {
     /// These three fields stand together, both in samples and at the end of other records.
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse_ids_and_cpu(
         &mut self,
         fields: SampleType,

@@ -3,14 +3,14 @@
 use std::hash::{BuildHasher, Hasher};
 use std::sync::LazyLock;
 
-use foldhash::quality::RandomState;
+use foldhash::fast::RandomState;
 
 use crate::address::{CodeAddress, RuntimeAddress};
 use crate::event::{CpuMode, Sample, Words, context};
 use crate::unwind::Cut;
 
 /// Random, so that no recording can be made to have two chains of one fingerprint.
-pub static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
 /// A sampled address, and the call chain that goes with it.
 #[derive(Clone, Copy)]
@@ -36,8 +36,8 @@ impl<'a> Chain<'a> {
             hasher.write(entries.as_bytes());
             hasher.write_u64(ip);
         }
-        hasher.write_u64(cut.map_or(0, Cut::address));
-        hasher.write_u64((mode as u64) << 1 | u64::from(starts_with_ip));
+        let cut_number = cut.map_or(u64::MAX, |cut| cut as u64);
+        hasher.write_u64(cut_number << 8 | (mode as u64) << 1 | u64::from(starts_with_ip));
         Self { mode, ip, entries, cut, fingerprint: hasher.finish() }
     }
 
@@ -77,7 +77,7 @@ fn mode_after(entry: u64) -> Option<CpuMode> {
 }
 
 #[inline]
-pub fn marks_cut(entry: u64) -> bool {
+fn marks_cut(entry: u64) -> bool {
     entry.wrapping_sub(Cut::MAPPING_START) < Cut::MAPPING_LENGTH
 }
 

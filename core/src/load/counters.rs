@@ -9,6 +9,7 @@ use crate::event::{Attr, AttrFlags, Decoder, ReadFormat, Sample, SampleType};
 pub struct Counters(HashMap<(u64, i32), u64>);
 
 impl Counters {
+    #[inline]
     pub fn are_read_by(attr: &Attr) -> bool {
         attr.sample_type.contains(SampleType::READ) && attr.read_format.contains(ReadFormat::ID)
     }

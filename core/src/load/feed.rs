@@ -12,6 +12,8 @@ use crate::perfdata::{Metadata, Note, ReadError, Reader, Skipped, StoredRecord, 
 
 /// Enough to be worth waking a thread, and little enough that one round spreads over several.
 const BATCH_BYTES: usize = 3 << 20;
+/// Rounds come in bursts; these keep all threads busy meanwhile.
+const SPARE_BATCHES: usize = 4;
 
 pub struct Batch {
     /// Present if it changed since the last batch.
@@ -34,7 +36,7 @@ pub struct Feed(Receiver<Result<Batch, ReadError>>);
 impl Feed {
     /// Its threads are not joined: one may be waiting on a pipe when the loader has seen enough.
     pub fn start(reader: Reader, binaries: Arc<Binaries>) -> Result<Self, ReadError> {
-        let (sender, receiver) = sync_channel(Finders::width(reader.decoder()));
+        let (sender, receiver) = sync_channel(Finders::width(reader.decoder()) + SPARE_BATCHES);
         let mut feeder = Feeder {
             reader,
             order: TimeOrder::default(),

@@ -30,6 +30,7 @@ pub struct Filters {
     pub time: Option<TimeRanges>,
 }
 
+#[inline(always)]
 fn allows<T>(list: &[T], matches: impl Fn(&T) -> bool) -> bool {
     list.is_empty() || list.iter().any(matches)
 }

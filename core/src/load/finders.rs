@@ -113,8 +113,8 @@ impl Finders {
         for record in records {
             if record.kind == RecordKind::SAMPLE {
                 if decoder.attr(record.event()).is_some_and(|attr| attr.has_stack_copy()) {
-                    let sample = decoder.sample(record.raw(), record.event());
-                    spaces.push(self.machine.space(sample.map_or(0, |it| it.origin.pid)).clone());
+                    let pid = decoder.pid_of(record.raw(), record.event()).unwrap_or(0);
+                    spaces.push(self.machine.space(pid).clone());
                 }
             } else if !matches!(record.kind, RecordKind::SWITCH | RecordKind::SWITCH_CPU_WIDE)
                 && let Ok((_, record)) = decoder.decode(record.raw(), record.event())
@@ -136,7 +136,7 @@ fn work(binaries: Arc<Binaries>, jobs: Receiver<Job>) {
         let _phase = span.entered();
         let (mut spaces, mut entries, mut made) = (spaces.iter(), Vec::new(), Vec::new());
         let mut findings = Vec::with_capacity(records.len());
-        let mut samples = samples::Decoding::new(&decoder, &records, 5);
+        let mut samples = samples::Decoding::<5>::new(&decoder, &records);
         for (index, record) in records.iter().enumerate() {
             let attr = decoder.attr(record.event()).filter(|_| record.kind == RecordKind::SAMPLE);
             let space = attr.filter(|attr| attr.has_stack_copy()).and_then(|_| spaces.next());

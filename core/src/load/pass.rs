@@ -76,7 +76,7 @@ impl<'a, S: Sink> Pass<'a, S> {
 
     pub fn take_records(&mut self, found: Found) -> Result<(), ReadError> {
         let decoder = self.decoder.clone();
-        let mut samples = Decoding::new(&decoder, &found.records, 2);
+        let mut samples = Decoding::<2>::new(&decoder, &found.records);
         for (index, record) in found.records.iter().enumerate() {
             if record.kind != RecordKind::SAMPLE {
                 self.take_other(record)?;

@@ -14,24 +14,23 @@ const USUAL_DEPTH_LIMIT: usize = 127;
 const MAX_WAITING: usize = 1 << 14;
 
 /// Decodes samples one after another into one place, since they are large to move.
-pub struct Decoding<'a> {
+/// `CACHE_LINES` is how much of each record will be read.
+pub struct Decoding<'a, const CACHE_LINES: usize> {
     decoder: &'a Decoder,
     records: &'a [StoredRecord],
-    cache_lines: usize,
     sample: Sample<'a>,
     event: usize,
 }
 
-impl<'a> Decoding<'a> {
-    /// `cache_lines` is how much of each record will be read.
-    pub fn new(decoder: &'a Decoder, records: &'a [StoredRecord], cache_lines: usize) -> Self {
-        Self { decoder, records, cache_lines, sample: Sample::default(), event: 0 }
+impl<'a, const CACHE_LINES: usize> Decoding<'a, CACHE_LINES> {
+    pub fn new(decoder: &'a Decoder, records: &'a [StoredRecord]) -> Self {
+        Self { decoder, records, sample: Sample::default(), event: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&mut self, index: usize) -> Result<&Sample<'a>, ReadError> {
         if let Some(soon) = self.records.get(index + RECORDS_AHEAD) {
-            prefetch(soon.raw().body, self.cache_lines);
+            prefetch::<CACHE_LINES>(soon.raw().body, 0);
         }
         let record = &self.records[index];
         if record.event() != self.event {

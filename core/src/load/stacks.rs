@@ -1,10 +1,8 @@
 //! Turns call chains of runtime addresses into the catalog's stacks.
 
-use std::hash::BuildHasher;
-
 use hashbrown::HashMap;
 
-use super::chain::{Chain, SEED, marks_cut};
+use super::chain::Chain;
 use super::{Catalog, LocationId, Place, StackId};
 use crate::address::{CodeAddress, FileOffset, RuntimeAddress};
 use crate::binary::ModuleKind;
@@ -26,7 +24,8 @@ pub struct Spaces<'a> {
 impl Spaces<'_> {
     #[inline]
     fn version(&self) -> u64 {
-        SEED.hash_one((self.user.version(), self.kernel.version(), self.jit_epoch))
+        let epoch = self.jit_epoch.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        self.user.version() ^ self.kernel.version().rotate_left(32) ^ epoch
     }
 
     fn place(&self, mode: CpuMode, address: CodeAddress) -> Place {
@@ -45,12 +44,6 @@ impl Spaces<'_> {
             is_call: matches!(address, CodeAddress::Return(_)),
             epoch: if is_jit { self.jit_epoch } else { 0 },
         }
-    }
-
-    fn cut_marked_by(&self, (mode, address): Frame) -> Option<Cut> {
-        let is_marker = matches!(address, CodeAddress::Return(RuntimeAddress(it)) if marks_cut(it));
-        let place = is_marker.then(|| self.place(mode, address))?;
-        (place.module == ModuleId::TRUNCATED).then(|| Cut::from_offset(place.offset))
     }
 
     /// The location of an address whose mode is not recorded, such as a branch's.
@@ -74,11 +67,10 @@ type Callers = (StackId, Option<Cut>);
 
 #[derive(Default)]
 pub struct Stacks {
-    /// By a chain's fingerprint and the version of its spaces. Most samples differ from an earlier
-    /// one only in the sampled address.
+    /// By a chain's fingerprint mixed with the version of its spaces, and by its sampled address.
+    chains: HashMap<(u64, u64), Interned>,
+    /// By the former alone: most new chains differ from an earlier one only in that address.
     callers: HashMap<u64, Callers>,
-    /// By address, and by its kind and the version of its spaces.
-    locations: HashMap<(u64, u64), LocationId>,
     frames: Vec<Frame>,
     /// The last new chain from its root up, since the next one mostly starts alike.
     last: Vec<(Frame, Callers)>,
@@ -88,60 +80,53 @@ pub struct Stacks {
 impl Stacks {
     #[inline]
     pub fn intern(&mut self, chain: &Chain, spaces: &Spaces, catalog: &mut Catalog) -> Interned {
-        let version = spaces.version();
-        let (below, cut) = match self.callers.get(&(chain.fingerprint ^ version)) {
+        let key = (chain.fingerprint ^ spaces.version(), chain.ip);
+        match self.chains.get(&key) {
             Some(known) => *known,
-            None => self.intern_callers(chain, spaces, catalog),
-        };
-        let frame = (chain.mode, CodeAddress::Sampled(RuntimeAddress(chain.ip)));
-        let top = self.locate(frame, version, spaces, catalog);
-        Interned { stack: catalog.intern_stack(below, top), top, cut }
-    }
-
-    #[inline]
-    fn locate(
-        &mut self,
-        (mode, address): Frame,
-        version: u64,
-        spaces: &Spaces,
-        catalog: &mut Catalog,
-    ) -> LocationId {
-        let kind = (mode as u64) << 1 | u64::from(matches!(address, CodeAddress::Return(_)));
-        let key = (address.within_instruction().0, version ^ kind);
-        match self.locations.get(&key) {
-            Some(known) => *known,
-            None => {
-                let location = catalog.intern_location(spaces.place(mode, address));
-                remember(&mut self.locations, key, location)
-            }
+            None => self.intern_new(key, chain, spaces, catalog),
         }
     }
 
     #[inline(never)]
+    fn intern_new(
+        &mut self,
+        key: (u64, u64),
+        chain: &Chain,
+        spaces: &Spaces,
+        catalog: &mut Catalog,
+    ) -> Interned {
+        let (below, cut) = self.callers.get(&key.0).copied().unwrap_or_else(|| {
+            let callers = self.intern_callers(chain, spaces, catalog);
+            remember(&mut self.callers, key.0, callers)
+        });
+        let sampled = CodeAddress::Sampled(RuntimeAddress(chain.ip));
+        let top = catalog.intern_location(spaces.place(chain.mode, sampled));
+        let stack = catalog.intern_stack(below, top);
+        remember(&mut self.chains, key, Interned { stack, top, cut })
+    }
+
     fn intern_callers(&mut self, chain: &Chain, spaces: &Spaces, catalog: &mut Catalog) -> Callers {
-        let (version, mut frames) = (spaces.version(), std::mem::take(&mut self.frames));
-        frames.clear();
-        chain.push_callers(&mut frames);
-        if self.last_context != (version, chain.cut) {
-            self.last_context = (version, chain.cut);
+        self.frames.clear();
+        chain.push_callers(&mut self.frames);
+        if self.last_context != (spaces.version(), chain.cut) {
+            self.last_context = (spaces.version(), chain.cut);
             self.last.clear();
         }
-        let same = frames.iter().rev().zip(&self.last).take_while(|(new, old)| **new == old.0);
+        let same = self.frames.iter().rev().zip(&self.last).take_while(|(new, old)| **new == old.0);
         let shared = same.count();
         self.last.truncate(shared);
         let mut below = self.last.last().map_or_else(|| root(chain.cut, catalog), |it| it.1);
-        for &frame in frames.iter().rev().skip(shared) {
-            below = match spaces.cut_marked_by(frame) {
-                Some(cut) => root(Some(cut), catalog),
-                None => {
-                    let top = self.locate(frame, version, spaces, catalog);
-                    (catalog.intern_stack(below.0, top), below.1)
-                }
+        for &(mode, address) in self.frames.iter().rev().skip(shared) {
+            let place = spaces.place(mode, address);
+            below = if place.module == ModuleId::TRUNCATED && place.is_call {
+                root(Some(Cut::from_offset(place.offset)), catalog)
+            } else {
+                let top = catalog.intern_location(place);
+                (catalog.intern_stack(below.0, top), below.1)
             };
-            self.last.push((frame, below));
+            self.last.push(((mode, address), below));
         }
-        self.frames = frames;
-        remember(&mut self.callers, chain.fingerprint ^ version, below)
+        below
     }
 }
 

@@ -111,9 +111,9 @@ impl Lane {
             match RawRecord::first(window.available(), self.order) {
                 Ok(Some(raw)) if raw.kind.0 <= u32::from(u16::MAX) => {
                     let record = StoredRecord::new(&window.block, window.at, raw, window.offset());
-                    window.at += record.size();
                     // Each header tells where the next is, so the CPU cannot read ahead by itself.
-                    prefetch(window.available().get(4 * record.size()..).unwrap_or_default(), 3);
+                    prefetch::<3>(window.available(), 6 * record.size());
+                    window.at += record.size();
                     return Ok(Some(record));
                 }
                 Ok(Some(_)) => self.ending = Some(self.diagnose_rest(None)?),

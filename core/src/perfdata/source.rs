@@ -8,11 +8,13 @@ use std::sync::Arc;
 use memmap2::{Mmap, MmapOptions};
 
 /// A mapping ends at a multiple of this, so that a huge page of the page cache is mapped in one step.
-const MAPPED_BLOCK: u64 = 2 << 20;
+const MAPPED_BLOCK: u64 = 8 << 20;
 pub const COPIED_BLOCK: usize = 256 << 10;
 
 /// Bytes that live as long as any record in them.
 #[derive(Debug)]
+// Keeps it out of the cache line of its `Arc`'s count, which one thread changes while others read.
+#[repr(align(128))]
 pub enum Block {
     Mapped(Mmap),
     Copied(Vec<u8>),

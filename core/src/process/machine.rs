@@ -86,12 +86,17 @@ impl Machine {
     }
 
     /// The thread that has the number `tid` now.
-    #[inline]
+    #[inline(always)]
     pub fn thread(&mut self, pid: i32, tid: i32) -> ThreadId {
         match self.by_tid.get(&tid) {
             Some(id) => *id,
-            None => self.add_thread(pid, tid, (tid == 0).then(|| "swapper".into())),
+            None => self.add_unannounced_thread(pid, tid),
         }
+    }
+
+    #[cold]
+    fn add_unannounced_thread(&mut self, pid: i32, tid: i32) -> ThreadId {
+        self.add_thread(pid, tid, (tid == 0).then(|| "swapper".into()))
     }
 
     /// The mappings of process `pid` now. A clone of the `Arc` is a snapshot.

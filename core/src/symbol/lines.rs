@@ -7,11 +7,12 @@ use addr2line::{Context, LookupContinuation, LookupResult};
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
-use super::units::{dropped_code_end, narrowed_to};
+use super::units::{dropped_code_end, narrowed_to, whole};
 use super::{Resolved, SourceFrame, demangle};
 use crate::address::ElfAddress;
 use crate::binary::{Binary, DwarfReader, lock};
 
+/// Readers repeat some of each other's parsing.
 const MAX_READERS: usize = 4;
 /// Fewer addresses than this do not repay the parsing that another reader starts with.
 const ADDRESSES_PER_READER: usize = 200;
@@ -33,8 +34,7 @@ struct Reader {
 
 impl Lines {
     pub fn new() -> Self {
-        // Readers repeat some of each other's parsing, and other binaries need the cores too.
-        let count = (rayon::current_num_threads() / 2).clamp(1, MAX_READERS);
+        let count = rayon::current_num_threads().min(MAX_READERS);
         Self {
             readers: (0..count).map(|_| Mutex::default()).collect(),
             asked_before: AtomicBool::new(false),
@@ -62,9 +62,7 @@ impl Lines {
         }
         let run = wanted.len().div_ceil(self.readers.len()).max(ADDRESSES_PER_READER);
         let look_up = |(run, reader): (&mut [&mut Resolved], &Mutex<Option<Option<Reader>>>)| {
-            if let Some(reader) =
-                lock(reader).get_or_insert_with(|| Reader::new(binary.dwarf_for_lines()?))
-            {
+            if let Some(reader) = lock(reader).get_or_insert_with(|| Reader::new(whole(binary)?)) {
                 // What is damaged has had all that can be read of it.
                 run.iter_mut().for_each(|resolved| _ = reader.fill(binary, resolved));
             }

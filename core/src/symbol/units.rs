@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gimli::{DebugInfoOffset, Dwarf, Range};
+use gimli::{AbbreviationsCacheStrategy, DebugInfoOffset, Dwarf, Range};
 use hashbrown::HashSet;
 
 use crate::binary::{Binary, DwarfReader};
@@ -34,6 +34,13 @@ pub(super) fn dropped_code_end(binary: &Binary) -> Option<u64> {
     ranges.iter().filter(|range| range.begin == 0).map(|range| range.end).max()
 }
 
+/// The DWARF with all units. After link-time optimisation, hundreds share one table of abbreviations.
+pub(super) fn whole(binary: &Binary) -> Option<Dwarf<DwarfReader>> {
+    let mut dwarf = binary.dwarf_for_lines()?;
+    dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
+    Some(dwarf)
+}
+
 /// The DWARF with only the units that may hold some of the sorted `addresses`, if those are few of
 /// many. addr2line parses the header of every unit first, which for the C library's thousands takes
 /// more time and memory than the lookups. It skips those that are given no abbreviations here, and
@@ -57,6 +64,7 @@ pub(super) fn narrowed_to(binary: &Binary, addresses: &[u64]) -> Option<Dwarf<Dw
         return None;
     }
     let shared: HashSet<_> = wanted.iter().map(|header| header.debug_abbrev_offset()).collect();
+    dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
     let none = Arc::new(gimli::Abbreviations::default());
     for offset in others.iter().map(|it| it.debug_abbrev_offset()).filter(|it| !shared.contains(it))
     {

@@ -44,10 +44,7 @@ impl Stack<'_> {
 
     #[inline]
     pub fn prefetch(&self, address: u64) {
-        prefetch(
-            self.bytes.get(address.wrapping_sub(self.start) as usize..).unwrap_or_default(),
-            1,
-        );
+        prefetch::<1>(self.bytes, address.wrapping_sub(self.start) as usize);
     }
 
     fn ends_with_page(&self) -> bool {
