@@ -150,16 +150,17 @@ impl Drain {
         let mut entry =
             Entry { time: self.last_time, offset: self.buffer.len(), event, ..Entry::default() };
         let attr = &self.layout.events[event].spec.attr;
-        match (record.kind, self.queue.room()) {
+        match (record.kind, self.queue.room_after(self.buffer.len())) {
             (RecordKind::SAMPLE | RecordKind::SWITCH | RecordKind::SWITCH_CPU_WIDE, Room::None) => {
                 self.given_up.records += 1;
                 self.given_up.switches += u64::from(record.kind != RecordKind::SAMPLE);
                 return;
             }
             // The kernel leaves room for a whole copy; encoding keeps only the part that it filled.
-            (RecordKind::SAMPLE, room) if attr.sample_type.contains(SampleType::STACK_USER) => {
+            (RecordKind::SAMPLE, _) if attr.sample_type.contains(SampleType::STACK_USER) => {
                 let trimmed = decoder.sample(record, event).and_then(|mut sample| {
-                    if room == Room::Little && !sample.stack.is_empty() {
+                    let room = self.queue.room_after(self.buffer.len() + sample.stack.len());
+                    if room != Room::Plenty && !sample.stack.is_empty() {
                         (sample.stack, entry.copy_dropped) = (&[], true);
                     }
                     encode_sample(attr, &sample, &mut self.buffer)

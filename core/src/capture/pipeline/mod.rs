@@ -18,14 +18,14 @@ mod rewrite;
 mod write;
 
 use std::io;
+use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex};
 use std::thread::{Builder, JoinHandle};
 
 use self::drain::{Drain, GivenUp, Pass};
 use self::order::{Ordered, Sequencer};
 use self::queue::{Block, Entry, Queue, Queued, first_record};
-use self::rewrite::{Counts, Rewriter};
+use self::rewrite::{Counts, Rewriter, Unwinders};
 use self::write::Writing;
 use super::plan::{Planned, Role};
 use super::rings::CpuRing;
@@ -108,7 +108,6 @@ impl Pipeline {
         let (halt, failure) = (Halt(Stop::new()?), Stop::new()?);
         let (to_order, passes) = channel();
         let (description, described) = channel();
-        let (to_unwinders, jobs) = channel();
         let (to_keeper, sightings) = channel();
         let (to_writer, writings) = channel();
 
@@ -119,12 +118,11 @@ impl Pipeline {
             let (halt, to_order) = (halt.0.clone(), to_order.clone());
             drains.push(spawn("drain", move || drain.run(rings, &halt, &to_order))?);
         }
-        let jobs = Arc::new(Mutex::new(jobs));
-        let mut unwinders = Vec::new();
+        let (mut unwinders, mut to_unwinders) = (Vec::new(), Unwinders::default());
         for _ in 0..(cpus / CPUS_PER_UNWINDER).max(2) {
             let rewriter =
                 Rewriter::new(layout.clone(), queue.clone(), binaries.clone(), to_keeper.clone());
-            let jobs = jobs.clone();
+            let jobs = to_unwinders.add();
             unwinders.push(spawn("unwind", move || rewriter.run(&jobs))?);
         }
         let outlets = order::Outlets { to_unwinders, to_keeper, to_writer: to_writer.clone() };

@@ -13,7 +13,7 @@ use super::duplicates::Duplicates;
 use super::keep::Sighting;
 use super::off_cpu::Blocked;
 use super::queue::{Block, Entry, Queued, first_record};
-use super::rewrite::{Job, Step};
+use super::rewrite::{Job, Step, Unwinders};
 use super::write::Writing;
 use super::{Layout, waiting};
 use crate::binary::Binaries;
@@ -30,7 +30,7 @@ const JOB_BYTES: usize = 2 << 20;
 const JOB_RECORDS: usize = 4096;
 
 pub(super) struct Outlets {
-    pub to_unwinders: Sender<Job>,
+    pub to_unwinders: Unwinders,
     pub to_keeper: Sender<Sighting>,
     pub to_writer: Sender<Writing>,
 }
@@ -181,7 +181,7 @@ impl Sequencer {
         }
     }
 
-    /// Sends a job to whichever unwinder is free, and its place in the file to the writer.
+    /// Sends a job to an unwinder, and its place in the file to the writer.
     fn dispatch(&mut self, commit: bool) {
         if self.steps.is_empty() {
             if commit {
@@ -192,11 +192,7 @@ impl Sequencer {
         let (done, records) = sync_channel(1);
         let steps = std::mem::take(&mut self.steps);
         self.step_bytes = 0;
-        let _ = self.outlets.to_unwinders.send(Job {
-            steps,
-            kernel: self.machine.kernel().clone(),
-            done,
-        });
+        self.outlets.to_unwinders.send(Job { steps, kernel: self.machine.kernel().clone(), done });
         let _ = self.outlets.to_writer.send(Writing::Records { records, commit });
     }
 }

@@ -31,8 +31,9 @@ impl Queue {
         Self { limit, waiting: AtomicUsize::new(0), spare: Mutex::default() }
     }
 
-    pub fn room(&self) -> Room {
-        match self.waiting.load(Relaxed) {
+    /// The room that is left once `more` bytes are admitted.
+    pub fn room_after(&self, more: usize) -> Room {
+        match self.waiting.load(Relaxed) + more {
             waiting if waiting < self.limit / 2 => Room::Plenty,
             waiting if waiting < self.limit => Room::Little,
             _ => Room::None,

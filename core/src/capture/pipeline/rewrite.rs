@@ -1,8 +1,8 @@
 //! Turning stack copies into call chains. Several threads do this, a job at a time.
 
 use std::collections::BTreeMap;
-use std::sync::mpsc::{Receiver, Sender, SyncSender};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel};
 
 use hashbrown::HashSet;
 use tracing::info_span;
@@ -23,6 +23,30 @@ pub(super) struct Job {
     pub steps: Vec<Step>,
     pub kernel: Arc<AddressSpace>,
     pub done: SyncSender<Block>,
+}
+
+/// Gives each job to the first unwinder of those with the least to do. So while one suffices, it
+/// gets them all, and rules are worked out only once.
+#[derive(Default)]
+pub(super) struct Unwinders(Vec<(Sender<(Job, Ticket)>, Ticket)>);
+
+/// An unwinder has as many unfinished jobs as there are clones of its ticket.
+type Ticket = Arc<()>;
+
+impl Unwinders {
+    /// Returns the jobs of a new one.
+    pub fn add(&mut self) -> Receiver<(Job, Ticket)> {
+        let (sender, jobs) = channel();
+        self.0.push((sender, Ticket::default()));
+        jobs
+    }
+
+    pub fn send(&self, job: Job) {
+        if let Some((sender, ticket)) = self.0.iter().min_by_key(|it| Arc::strong_count(&it.1)) {
+            // If the thread has died, the writer learns so from `done`.
+            let _ = sender.send((job, ticket.clone()));
+        }
+    }
 }
 
 pub(super) struct Step {
@@ -83,8 +107,8 @@ impl Rewriter {
     }
 
     /// Runs until there are no more jobs.
-    pub fn run(mut self, jobs: &Mutex<Receiver<Job>>) -> Counts {
-        while let Some(job) = waiting(|| jobs.lock().ok().and_then(|jobs| jobs.recv().ok())) {
+    pub fn run(mut self, jobs: &Receiver<(Job, Ticket)>) -> Counts {
+        while let Ok((job, _ticket)) = waiting(|| jobs.recv()) {
             let _span = info_span!("record.unwind", records = job.steps.len()).entered();
             self.marked.clear();
             let mut out = Vec::with_capacity(job.steps.len() * 256);
