@@ -142,7 +142,12 @@ pub struct EventProfile {
 impl EventProfile {
     /// Whether its periods are nanoseconds.
     pub fn counts_time(&self) -> bool {
-        self.attr.is_clock() || self.name == OFF_CPU_EVENT
+        Self::periods_are_time(&self.name, &self.attr)
+    }
+
+    /// The same of an event that has no profile.
+    pub(crate) fn periods_are_time(name: &str, attr: &Attr) -> bool {
+        attr.is_clock() || name == OFF_CPU_EVENT
     }
 }
 

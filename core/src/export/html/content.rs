@@ -9,6 +9,7 @@ use crate::analysis::annotate::{Annotation, Row, RowOptions};
 use crate::analysis::threads::{State, Threads};
 use crate::export::flames::{Flames, Key, Stacks, StacksBuilder};
 use crate::load::{FunctionId, Recording};
+use crate::profile::EventProfile;
 
 /// A page. Each part is shown if it is there.
 #[derive(Default, Serialize)]
@@ -111,8 +112,7 @@ impl Page {
         for ((event, slice, (lane, node)), weight) in sums {
             let graph = graphs.entry(event).or_insert_with(|| {
                 let event = &recording.metadata.events[event];
-                let counts_time =
-                    event.attr.is_clock() || event.name == crate::capture::OFF_CPU_EVENT;
+                let counts_time = EventProfile::periods_are_time(&event.name, &event.attr);
                 Graph { name: event.name.clone(), counts_time, ..Graph::default() }
             });
             graph.push(node, weight.period as f64, [weight.samples as f64, weight.period as f64]);
