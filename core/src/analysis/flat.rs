@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+use super::numbered::Numbered;
 use crate::load::{Catalog, Frame, FunctionId, FunctionKind, Location};
 use crate::process::ModuleId;
 use crate::profile::{Entry, EventProfile, Label, LabelValue, Profile, Weight};
@@ -123,19 +124,18 @@ pub fn rows(profile: &Profile, event: &EventProfile, options: &FlatOptions) -> V
     let _phase = tracing::info_span!("report.analyze", records = event.entries.len()).entered();
     let catalog = &profile.recording.catalog;
     let (codes, codes_at) = codes_by_location(catalog, options);
-    let mut contexts: HashMap<Vec<LabelValue>, usize> = HashMap::new();
+    let mut contexts = Numbered::default();
     let mut context_ids = HashMap::new();
-    let mut row_ids: HashMap<(usize, usize), usize> = HashMap::new();
+    let mut row_ids: HashMap<(u32, u32), usize> = HashMap::new();
     // With each row, the last entry that was added to its total.
     let mut rows: Vec<(Row, usize)> = Vec::new();
     for (entry_index, entry) in event.entries.iter().enumerate() {
         let values = |code: Option<&Code>| -> Vec<LabelValue> {
             options.keys.iter().map(|key| value(key, profile, entry, code)).collect()
         };
-        let context = *context_ids.entry((entry.thread, entry.labels)).or_insert_with(|| {
-            let next = contexts.len();
-            *contexts.entry(values(None)).or_insert(next)
-        });
+        let context = *context_ids
+            .entry((entry.thread, entry.labels))
+            .or_insert_with(|| contexts.number(values(None)));
         let stack = catalog.walk(entry.stack).flat_map(|location| &codes_at[location.0 as usize]);
         for (depth, &code_id) in stack.enumerate() {
             let row_id = *row_ids.entry((context, code_id)).or_insert_with(|| {
@@ -166,8 +166,8 @@ pub fn rows(profile: &Profile, event: &EventProfile, options: &FlatOptions) -> V
     rows
 }
 
-/// The distinct codes, and for each location the indices of its own, innermost first.
-fn codes_by_location(catalog: &Catalog, options: &FlatOptions) -> (Vec<Code>, Vec<Vec<usize>>) {
+/// The distinct codes, and for each location the numbers of its own, innermost first.
+fn codes_by_location(catalog: &Catalog, options: &FlatOptions) -> (Numbered<Code>, Vec<Vec<u32>>) {
     let has = |key: SortKey| options.keys.contains(&key);
     let (dso, symbol, line) = (has(SortKey::Dso), has(SortKey::Symbol), has(SortKey::SrcLine));
     let file = line || has(SortKey::SrcFile);
@@ -182,15 +182,12 @@ fn codes_by_location(catalog: &Catalog, options: &FlatOptions) -> (Vec<Code>, Ve
             line: source.line.filter(|_| line),
         }
     };
-    let (mut codes, mut ids) = (Vec::new(), HashMap::new());
-    let mut intern = |code: Code| {
-        *ids.entry(code).or_insert_with_key(|code| {
-            codes.push(code.clone());
-            codes.len() - 1
-        })
-    };
+    let mut codes = Numbered::default();
     let at = |it: &Location| {
-        it.visible_frames(options.inline).iter().map(|frame| intern(code(it, frame))).collect()
+        it.visible_frames(options.inline)
+            .iter()
+            .map(|frame| codes.number(code(it, frame)))
+            .collect()
     };
     let codes_at = catalog.locations.iter().map(at).collect();
     (codes, codes_at)

@@ -6,6 +6,7 @@ pub mod diff;
 pub mod flat;
 pub mod latency;
 pub mod neighbours;
+mod numbered;
 pub mod statistics;
 pub mod streams;
 pub mod threads;

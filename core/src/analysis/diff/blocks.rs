@@ -112,12 +112,11 @@ fn compare_event(sides: &[Vec<Run>], matching: &Matching, event: &CommonEvent) -
         }
     }
     let partners = follow(matching, [&sides[0], &sides[1]], &mut sites);
-    let function =
-        |side: usize, site: u32| &matching[sites[side].numbered.values[site as usize].function];
+    let function = |side: usize, site: u32| &matching[sites[side].numbered[site].function];
     let describe = |side: usize, site: u32| {
         let (name, file) =
             (&function(side, site).name, &sites[side].usage[site as usize].frame.1.file);
-        match (sites[side].numbered.values[site as usize].position, file) {
+        match (sites[side].numbered[site].position, file) {
             (Position::Line(line), Some(file)) => short_line(file, line),
             (Position::Offset(offset), _) => format!("{name}+{offset:#x}"),
             _ => name.to_string(),

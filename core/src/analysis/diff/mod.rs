@@ -29,4 +29,3 @@ pub use rows::{DiffOptions, compare};
 pub(super) use side::each_run;
 pub use side::{Run, RunId};
 pub(super) use sites::{Position, Sites, follow};
-pub(super) use tally::Numbered;

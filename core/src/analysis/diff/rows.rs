@@ -5,12 +5,13 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::binaries::some_of;
-use super::tally::{Identities, Numbered, RowKey, Tally};
+use super::tally::{Identities, RowKey, Tally};
 use super::{
     Change, CommonEvent, Comparison, EventChange, Incomparable, Matching, Presence, Row, Run,
     common_events, each_run,
 };
 use crate::analysis::flat::{SortKey, short_line};
+use crate::analysis::numbered::Numbered;
 use crate::analysis::statistics::{Costs, Ratio, Verdict, compare_rows, compare_totals};
 use crate::profile::{LabelValue, Weight};
 
@@ -160,9 +161,9 @@ impl<'a> Table<'a> {
 
     fn row(&self, id: usize, change: Change, event: &EventChange) -> Row {
         let (context, code) = self.rows[id];
-        let code = self.identities.codes.values[code as usize];
+        let code = self.identities.codes[code];
         let function = code.function.map(|id| &self.matching[id]);
-        let context = &self.identities.contexts.values[context as usize];
+        let context = &self.identities.contexts[context];
         let value = |(key, of_context): (&SortKey, &LabelValue)| {
             let text = match key {
                 SortKey::Dso => code.binary.map(|id| self.matching[id].name.clone()),
@@ -211,8 +212,8 @@ impl<'a> Table<'a> {
     fn doubt_inlining(&self, event: &EventChange) -> Option<String> {
         let clear = event.rows.iter().filter(|row| row.change.ratio.verdict != Verdict::Unclear);
         let one_sided = clear.filter(|row| row.presence != Presence::Both);
-        let functions = one_sided
-            .filter_map(|row| self.identities.codes.values[self.rows[row.id].1 as usize].function);
+        let functions =
+            one_sided.filter_map(|row| self.identities.codes[self.rows[row.id].1].function);
         let binaries = functions.map(|id| &self.matching[self.matching[id].binary]);
         let blind = binaries.filter(|it| it.is_file && !it.is_one_build && !it.has_lines);
         let mut names: Vec<_> = blind.map(|binary| &*binary.name).collect();

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{LineMap, MatchId, Matching, Numbered, Run, RunId, align};
+use super::{LineMap, MatchId, Matching, Run, RunId, align};
+use crate::analysis::numbered::Numbered;
 use crate::load::{Frame, FunctionKind, LocationId};
 use crate::symbol::{Source, SourceFile};
 

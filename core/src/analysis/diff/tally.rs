@@ -1,43 +1,17 @@
 //! Sums each run's samples into rows that all runs share.
 
-use std::hash::Hash;
-
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::homonyms::path_end;
 use super::{BinaryId, CommonEvent, MatchId, Matching, Run, RunId};
 use crate::analysis::flat::SortKey;
+use crate::analysis::numbered::Numbered;
 use crate::load::LocationId;
 use crate::profile::{Entry, LabelValue, Profile, Weight};
 
 /// The kernel cuts a thread's name to this many bytes.
 const MAX_COMM: usize = 15;
-
-/// Numbers distinct values in order of appearance.
-pub struct Numbered<T> {
-    pub values: Vec<T>,
-    ids: HashMap<T, u32>,
-}
-
-impl<T> Default for Numbered<T> {
-    fn default() -> Self {
-        Self { values: Vec::new(), ids: HashMap::new() }
-    }
-}
-
-impl<T: Clone + Eq + Hash> Numbered<T> {
-    pub fn number(&mut self, value: T) -> u32 {
-        *self.ids.entry(value).or_insert_with_key(|value| {
-            self.values.push(value.clone());
-            self.values.len() as u32 - 1
-        })
-    }
-
-    pub fn find(&self, value: &T) -> Option<u32> {
-        self.ids.get(value).copied()
-    }
-}
 
 /// The part of a row's identity that a frame decides.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -2,7 +2,8 @@
 
 use super::BranchPaths;
 use super::paths::Hits;
-use crate::analysis::diff::{CommonEvent, Matching, Numbered, Run, RunId, Sites};
+use crate::analysis::diff::{CommonEvent, Matching, Run, RunId, Sites};
+use crate::analysis::numbered::Numbered;
 use crate::capture::OFF_CPU_EVENT;
 use crate::load::{LocationId, StackId};
 
@@ -98,10 +99,8 @@ impl Trie {
             usage.roles.extend((self.hits[node].weight > 0.0).then_some(None));
             if let Some(before) = before {
                 through[before as usize] += through[node];
-                let function = sites.numbered.values[site as usize].function;
-                sites.usage[self.nodes.values[before as usize].1 as usize]
-                    .roles
-                    .insert(Some(function));
+                let function = sites.numbered[site].function;
+                sites.usage[self.nodes[before].1 as usize].roles.insert(Some(function));
             }
         }
     }
@@ -118,7 +117,7 @@ impl Trie {
 
     /// The sites of the stream that ends at `node`, from that end on.
     pub fn sites(&self, node: u32) -> impl Iterator<Item = u32> {
-        let at = |node: u32| self.nodes.values[node as usize];
+        let at = |node: u32| self.nodes[node];
         std::iter::successors(Some(at(node)), move |(before, _)| before.map(at)).map(|it| it.1)
     }
 
