@@ -33,6 +33,23 @@ pub enum SortKey {
     Label(Label),
 }
 
+impl SortKey {
+    /// The value that an entry's thread or labels give; unknown for a key that frames decide.
+    pub(super) fn of_entry(&self, profile: &Profile, entry: &Entry) -> LabelValue {
+        let thread = &profile.recording.catalog[entry.thread];
+        match self {
+            Self::Comm => LabelValue::Text(thread.name().into()),
+            Self::Pid => LabelValue::Number(thread.pid.into()),
+            Self::Tid => LabelValue::Number(thread.tid.into()),
+            Self::Label(label) => match profile.labels.iter().position(|loaded| loaded == label) {
+                Some(index) => profile.label_values[entry.labels.0 as usize][index].clone(),
+                None => LabelValue::Unknown,
+            },
+            Self::Dso | Self::Symbol | Self::SrcFile | Self::SrcLine => LabelValue::Unknown,
+        }
+    }
+}
+
 const KEY_NAMES: [(&str, SortKey); 9] = [
     ("comm", SortKey::Comm),
     ("pid", SortKey::Pid),
@@ -124,23 +141,23 @@ pub fn rows(profile: &Profile, event: &EventProfile, options: &FlatOptions) -> V
     let _phase = tracing::info_span!("report.analyze", records = event.entries.len()).entered();
     let catalog = &profile.recording.catalog;
     let (codes, codes_at) = codes_by_location(catalog, options);
-    let mut contexts = Numbered::default();
+    let mut contexts = Numbered::<Vec<LabelValue>>::default();
     let mut context_ids = HashMap::new();
     let mut row_ids: HashMap<(u32, u32), usize> = HashMap::new();
     // With each row, the last entry that was added to its total.
     let mut rows: Vec<(Row, usize)> = Vec::new();
     for (entry_index, entry) in event.entries.iter().enumerate() {
-        let values = |code: Option<&Code>| -> Vec<LabelValue> {
-            options.keys.iter().map(|key| value(key, profile, entry, code)).collect()
-        };
-        let context = *context_ids
-            .entry((entry.thread, entry.labels))
-            .or_insert_with(|| contexts.number(values(None)));
+        let context = *context_ids.entry((entry.thread, entry.labels)).or_insert_with(|| {
+            contexts.number(options.keys.iter().map(|key| key.of_entry(profile, entry)).collect())
+        });
         let stack = catalog.walk(entry.stack).flat_map(|location| &codes_at[location.0 as usize]);
         for (depth, &code_id) in stack.enumerate() {
             let row_id = *row_ids.entry((context, code_id)).or_insert_with(|| {
-                let Code { function, file, line, .. } = codes[code_id].clone();
-                let (values, none) = (values(Some(&codes[code_id])), Weight::default());
+                let code = &codes[code_id];
+                let values =
+                    options.keys.iter().map(|key| value(key, profile, entry, code)).collect();
+                let Code { function, file, line, .. } = code.clone();
+                let none = Weight::default();
                 rows.push((
                     Row { values, function, file, line, own: none, total: none },
                     usize::MAX,
@@ -205,25 +222,17 @@ fn with_inlined_copies_merged(catalog: &Catalog) -> Vec<FunctionId> {
         .collect()
 }
 
-fn value(key: &SortKey, profile: &Profile, entry: &Entry, code: Option<&Code>) -> LabelValue {
-    let catalog = &profile.recording.catalog;
-    let thread = &catalog[entry.thread];
-    let text = |text: &dyn Fn(&Code) -> Option<Arc<str>>| {
-        code.and_then(text).map_or(LabelValue::Unknown, LabelValue::Text)
+fn value(key: &SortKey, profile: &Profile, entry: &Entry, code: &Code) -> LabelValue {
+    let text = match key {
+        SortKey::Dso => code.dso.clone(),
+        SortKey::Symbol => code.function.map(|id| profile.recording.catalog[id].name.clone()),
+        SortKey::SrcFile => code.file.clone(),
+        SortKey::SrcLine => {
+            code.file.as_ref().zip(code.line).map(|(file, line)| short_line(file, line).into())
+        }
+        _ => return key.of_entry(profile, entry),
     };
-    match key {
-        SortKey::Comm => LabelValue::Text(thread.name().into()),
-        SortKey::Pid => LabelValue::Number(thread.pid.into()),
-        SortKey::Tid => LabelValue::Number(thread.tid.into()),
-        SortKey::Dso => text(&|code| code.dso.clone()),
-        SortKey::Symbol => text(&|code| Some(catalog[code.function?].name.clone())),
-        SortKey::SrcFile => text(&|code| code.file.clone()),
-        SortKey::SrcLine => text(&|code| Some(short_line(code.file.as_ref()?, code.line?).into())),
-        SortKey::Label(label) => match profile.labels.iter().position(|loaded| loaded == label) {
-            Some(index) => profile.label_values[entry.labels.0 as usize][index].clone(),
-            None => LabelValue::Unknown,
-        },
-    }
+    text.map_or(LabelValue::Unknown, LabelValue::Text)
 }
 
 /// `main.c:12`.

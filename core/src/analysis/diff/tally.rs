@@ -90,24 +90,14 @@ impl<'a> Identities<'a> {
     }
 
     fn context(&self, key: &SortKey, id: RunId, profile: &Profile, entry: &Entry) -> LabelValue {
-        let thread = &profile.recording.catalog[entry.thread];
-        match key {
-            SortKey::Comm => {
-                // A program's threads are named after it.
-                let comm = |name: &str| name[..name.floor_char_boundary(MAX_COMM)].to_owned();
-                let name = thread.name().to_string();
-                let mut renamed = self.matching.renamed.iter().rev().filter(|_| id.side == 0);
-                let new = renamed.find(|it| comm(&it.old) == name).map(|it| comm(&it.new));
-                LabelValue::Text(new.unwrap_or(name).into())
-            }
-            SortKey::Pid => LabelValue::Number(thread.pid.into()),
-            SortKey::Tid => LabelValue::Number(thread.tid.into()),
-            SortKey::Label(label) => match profile.labels.iter().position(|it| it == label) {
-                Some(index) => profile.label_values[entry.labels.0 as usize][index].clone(),
-                None => LabelValue::Unknown,
-            },
-            _ => LabelValue::Unknown,
+        if *key != SortKey::Comm || id.side != 0 {
+            return key.of_entry(profile, entry);
         }
+        // A program's threads are named after it.
+        let comm = |name: &str| name[..name.floor_char_boundary(MAX_COMM)].to_owned();
+        let name = profile.recording.catalog[entry.thread].name().into_owned();
+        let renamed = self.matching.renamed.iter().rfind(|it| comm(&it.old) == name);
+        LabelValue::Text(renamed.map_or(name, |it| comm(&it.new)).into())
     }
 }
 
