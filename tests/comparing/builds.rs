@@ -7,7 +7,7 @@ use crate::support::{Run, Scratch, User, row, rows};
 
 pub const THREE: &str = "comparing/workloads/three.c";
 
-fn record_both(scratch: &Scratch) {
+pub fn record_both(scratch: &Scratch) {
     scratch.shell("selfprof record -- ./old; selfprof record -- ./new").succeed();
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::builds::THREE;
+use super::builds::{THREE, record_both};
 use super::built::{Built, PATHS, Program};
 use super::diff;
 use crate::support::{Run, Scratch, public_recordings};
@@ -120,7 +120,7 @@ fn a_real_run_has_its_hot_stream_with_source() {
     let scratch = Scratch::new();
     scratch.build(THREE, "old", "");
     scratch.build(THREE, "new", "-DF2=3 -DINLINE");
-    scratch.shell("selfprof record -- ./old; selfprof record -- ./new").succeed();
+    record_both(&scratch);
     let streams = diff(&scratch, "--stream");
     let hottest = &list(&streams, "matched")[0]["new"];
     assert_eq!(hottest["frames"][0]["source"], "NOINLINE void f2(void) { SPIN(100 * F2); }");

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+use super::file_name;
 use super::numbered::Numbered;
 use crate::load::{Catalog, Frame, FunctionId, FunctionKind, Location};
 use crate::process::ModuleId;
@@ -237,5 +238,5 @@ fn value(key: &SortKey, profile: &Profile, entry: &Entry, code: &Code) -> LabelV
 
 /// `main.c:12`.
 pub fn short_line(file: &str, line: u32) -> String {
-    format!("{}:{line}", file.rsplit('/').next().unwrap_or(file))
+    format!("{}:{line}", file_name(file))
 }

@@ -11,3 +11,8 @@ pub mod statistics;
 pub mod streams;
 pub mod threads;
 pub mod tree;
+
+/// What follows a path's last slash.
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

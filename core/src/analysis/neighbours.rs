@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use hashbrown::HashMap;
 
-use super::tree::weights_by_stack;
+use super::tree::sampled_stacks;
 use crate::load::{Catalog, FunctionId, StackId};
 use crate::profile::{EventProfile, Weight};
 
@@ -17,8 +17,7 @@ pub fn of(
 ) -> [Vec<(FunctionId, Weight)>; 2] {
     // With each sum, the last stack that was added to it.
     let mut sides: [HashMap<FunctionId, (Weight, StackId)>; 2] = Default::default();
-    let stacks = (0..).map(StackId).zip(weights_by_stack(catalog, event));
-    for (stack, weight) in stacks.filter(|(_, weight)| weight.samples > 0) {
+    for (stack, weight) in sampled_stacks(catalog, event) {
         let functions = || catalog.frames(stack, false).map(|frame| frame.function);
         for (callee, caller) in functions().zip(functions().skip(1)) {
             for (side, (this, other)) in sides.iter_mut().zip([(callee, caller), (caller, callee)])

@@ -62,16 +62,23 @@ pub fn callers(
     let mut is_root = vec![false; catalog.functions.len()];
     functions.iter().for_each(|function| is_root[function.0 as usize] = true);
     let mut builder = Builder::new(options);
-    let stacks = (0..).map(StackId).zip(weights_by_stack(catalog, event));
-    for (stack, weight) in stacks.filter(|(_, weight)| weight.samples > 0) {
+    for (stack, weight) in sampled_stacks(catalog, event) {
         let frames = catalog.frames(stack, options.inline);
         builder.add(ROOT, frames.skip_while(|it| !is_root[it.function.0 as usize]), weight, weight);
     }
     builder.finish(catalog)
 }
 
-/// The samples of `event` in each stack, whatever their thread.
-pub fn weights_by_stack(catalog: &Catalog, event: &EventProfile) -> Vec<Weight> {
+/// The stacks in which `event` has samples, with those of all threads summed.
+pub(super) fn sampled_stacks(
+    catalog: &Catalog,
+    event: &EventProfile,
+) -> impl Iterator<Item = (StackId, Weight)> {
+    let stacks = (0..).map(StackId).zip(weights_by_stack(catalog, event));
+    stacks.filter(|(_, weight)| weight.samples > 0)
+}
+
+fn weights_by_stack(catalog: &Catalog, event: &EventProfile) -> Vec<Weight> {
     let mut weights = vec![Weight::default(); catalog.stack_count()];
     event.entries.iter().for_each(|entry| weights[entry.stack.0 as usize] += entry.weight);
     weights

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use hashbrown::HashMap;
 
+use crate::analysis::file_name;
 use crate::load::{Catalog, FunctionId, FunctionKind};
 use crate::process::{ModuleId, Thread};
 use crate::profile::{EventProfile, Weight};
@@ -82,7 +83,7 @@ fn frame_name(catalog: &Catalog, id: FunctionId) -> String {
         FunctionKind::Unnamed if catalog[id].module == ModuleId::UNKNOWN => "[unknown]".into(),
         FunctionKind::Unnamed => {
             let path = catalog.module_of(id).key.path.to_string_lossy();
-            format!("[{}]", module_path(path.rsplit('/').next().unwrap_or(&path)))
+            format!("[{}]", module_path(file_name(&path)))
         }
         _ => without_parameters(&function_name(&catalog[id].name)).into(),
     }

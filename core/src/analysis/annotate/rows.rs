@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::columns::Columns;
 use super::model::FEW_SAMPLES;
 use super::{AnnotatedEvent, Annotation, Branching, Figures, Instruction, Line, Skid, arrows};
+use crate::analysis::file_name;
 
 /// What has a smaller part of its function is cold.
 const COLD_SHARE: f64 = 0.005;
@@ -221,7 +222,7 @@ fn source_of(line: &Line) -> String {
 }
 
 fn place(file: &Option<String>, line: Option<u32>) -> String {
-    let name = file.as_deref().and_then(|file| file.rsplit('/').next()).unwrap_or("?");
+    let name = file.as_deref().map_or("?", file_name);
     line.map_or(name.into(), |line| format!("{name}:{line}"))
 }
 

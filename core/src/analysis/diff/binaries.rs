@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::names::{Mangling, in_either_mangling, normalize, unversioned};
 use super::side::{Run, RunId};
+use crate::analysis::file_name;
 use crate::binary::{ModuleKey, ModuleKind};
 use crate::load::FunctionKind;
 use crate::process::{Module, ModuleId};
@@ -81,8 +82,8 @@ impl Pairing {
             }
         }
         let is_used = |it: &&(String, String)| {
-            seen[0].contains_key(base(&it.0))
-                && seen[1..].iter().any(|side| side.contains_key(base(&it.1)))
+            seen[0].contains_key(file_name(&it.0))
+                && seen[1..].iter().any(|side| side.contains_key(file_name(&it.1)))
         };
         for (old, new) in map.iter().filter(|it| !is_used(it)) {
             warnings.push(format!(
@@ -102,10 +103,6 @@ impl Pairing {
     pub fn of(&self, run: RunId, module: &Module) -> Option<BinaryId> {
         self.ids.get(&(run.side, name_of(module).to_owned())).copied()
     }
-}
-
-fn base(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// The name of JIT code holds a process id, which no other run shares.
@@ -181,7 +178,7 @@ fn pair<'a>(
 ) -> HashMap<&'a str, (&'a str, &'static str)> {
     let mut pairs = HashMap::new();
     let mut left = [old, new].map(|side| side.keys().copied().collect::<Vec<_>>());
-    let asked = map.iter().map(|(old, new)| (base(old), base(new), "--map"));
+    let asked = map.iter().map(|(old, new)| (file_name(old), file_name(new), "--map"));
     for (old_name, new_name, reason) in asked.chain(old.keys().map(|it| (*it, *it, "its name"))) {
         if let (Ok(a), Ok(b)) = (left[0].binary_search(&old_name), left[1].binary_search(&new_name))
         {

@@ -118,6 +118,6 @@ pub(super) fn are_indistinct(members: &[&Member]) -> bool {
     })
 }
 
-pub(super) fn path_end(path: &str, parts: usize) -> &str {
+fn path_end(path: &str, parts: usize) -> &str {
     path.rmatch_indices('/').nth(parts - 1).map_or(path, |(at, _)| &path[at + 1..])
 }

@@ -9,9 +9,10 @@ use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::binaries::{Binary, BinaryId, Pairing, Renamed, some_of};
-use super::homonyms::{self, Member, Repeated, path_end};
+use super::homonyms::{self, Member, Repeated};
 use super::names::{self, Mangling, normalize};
 use super::side::{Run, RunId, each_run, warnings_of};
+use crate::analysis::file_name;
 use crate::binary::ModuleKind;
 use crate::load::{Catalog, Frame, FunctionId, FunctionKind, LocationId};
 
@@ -211,7 +212,7 @@ fn give_parameters_to_inlined(groups: &mut Groups) {
     for ((binary, name), members) in groups.iter().filter(|((_, name), _)| name.contains('(')) {
         let real = members.iter().filter(|member| member.symbol().is_some());
         for file in real.filter_map(|member| member.file) {
-            let key = (*binary, names::bare(name).to_owned(), path_end(file, 1));
+            let key = (*binary, names::bare(name).to_owned(), file_name(file));
             let only = fitting.entry(key).or_insert_with(|| Some(name.to_string()));
             only.take_if(|other| other != name);
         }
@@ -220,8 +221,7 @@ fn give_parameters_to_inlined(groups: &mut Groups) {
     let mut moved = Vec::new();
     groups.retain(|(binary, name), members| {
         members.retain(|member| {
-            let file =
-                inlined_file(member).map(|it| path_end(it, 1)).filter(|it| files.contains(it));
+            let file = inlined_file(member).map(file_name).filter(|it| files.contains(it));
             let full =
                 file.and_then(|file| fitting.get(&(*binary, name.to_string(), file))?.clone());
             full.map(|full| moved.push((*binary, full, *member))).is_none()

@@ -3,8 +3,8 @@
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::homonyms::path_end;
 use super::{BinaryId, CommonEvent, MatchId, Matching, Run, RunId};
+use crate::analysis::file_name;
 use crate::analysis::flat::SortKey;
 use crate::analysis::numbered::Numbered;
 use crate::load::LocationId;
@@ -72,7 +72,7 @@ impl<'a> Identities<'a> {
                 self.codes.number(Code {
                     binary: by_dso.then_some(matching[function].binary),
                     function: by_symbol.then_some(function),
-                    file: file.map(|file| path_end(file, 1)),
+                    file: file.map(file_name),
                     line: source.line.filter(|_| by_line),
                 })
             };
