@@ -115,7 +115,7 @@ fn compare_event(sides: &[Vec<Run>], matching: &Matching, event: &CommonEvent) -
     let function = |side: usize, site: u32| &matching[sites[side].numbered[site].function];
     let describe = |side: usize, site: u32| {
         let (name, file) =
-            (&function(side, site).name, &sites[side].usage[site as usize].frame.1.file);
+            (&function(side, site).name, &sites[side].usage[site as usize].frame.file);
         match (sites[side].numbered[site].position, file) {
             (Position::Line(line), Some(file)) => short_line(file, line),
             (Position::Offset(offset), _) => format!("{name}+{offset:#x}"),

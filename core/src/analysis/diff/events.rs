@@ -40,23 +40,32 @@ pub enum Incomparable {
     NoCycles(String),
 }
 
+/// An event as one run recorded it.
+struct Recorded<'a> {
+    /// Its place among the recording's events.
+    index: usize,
+    event: &'a Event,
+    /// `None` if it has no samples.
+    profile: Option<&'a EventProfile>,
+}
+
 /// An event that every run recorded.
 pub struct CommonEvent<'a> {
     pub name: &'a str,
     pub counts_time: bool,
-    /// By side and run: its index among the recorded events, and its samples if it has any.
-    runs: Vec<Vec<(usize, &'a Event, Option<&'a EventProfile>)>>,
+    /// By side and run.
+    runs: Vec<Vec<Recorded<'a>>>,
     /// The modes that some run left out, and others did not.
     dropped: AttrFlags,
 }
 
 impl<'a> CommonEvent<'a> {
     pub fn index(&self, id: RunId) -> usize {
-        self.runs[id.side][id.run].0
+        self.runs[id.side][id.run].index
     }
 
     pub fn profile(&self, id: RunId) -> Option<&'a EventProfile> {
-        self.runs[id.side][id.run].2
+        self.runs[id.side][id.run].profile
     }
 
     /// Whether samples at `top` could have been taken in every run.
@@ -81,7 +90,7 @@ impl<'a> CommonEvent<'a> {
     /// Refuses if some runs have call stacks and others do not.
     pub fn check_stacks(&self, sides: &[Vec<Run>]) -> Result<(), Incomparable> {
         let named = |wanted: bool| {
-            let has_stacks = |id: RunId| has_stacks(&self.runs[id.side][id.run].1.attr);
+            let has_stacks = |id: RunId| has_stacks(&self.runs[id.side][id.run].event.attr);
             each_run(sides).find(|(id, _)| has_stacks(*id) == wanted).map(|(_, it)| it.name.into())
         };
         match (named(true), named(false)) {
@@ -92,7 +101,7 @@ impl<'a> CommonEvent<'a> {
 
     /// Whether a run has the last taken branches, and not just the calls among them.
     pub fn has_branches(&self, id: RunId) -> bool {
-        !self.runs[id.side][id.run].1.attr.branches_are_call_stack()
+        !self.runs[id.side][id.run].event.attr.branches_are_call_stack()
             && self.profile(id).is_some_and(|it| !it.branches.is_empty())
     }
 }
@@ -138,15 +147,15 @@ pub fn common_events<'a>(
         let find = |run: &Run<'a>| {
             let (at, event) = counterpart(wanted, run)?;
             let is_mutual = counterpart(event, first)?.0 == index;
-            let samples = run.profile.events.iter().find(|it| it.name == event.name);
-            is_mutual.then_some((at, event, samples))
+            let profile = run.profile.events.iter().find(|it| it.name == event.name);
+            is_mutual.then_some(Recorded { index: at, event, profile })
         };
         let runs: Option<Vec<Vec<_>>> =
             sides.iter().map(|it| it.iter().map(find).collect()).collect();
         let Some(runs) = runs else { continue };
-        let Some(sampled) = runs.iter().flatten().find_map(|it| it.2) else { continue };
+        let Some(sampled) = runs.iter().flatten().find_map(|it| it.profile) else { continue };
         let modes = AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_USER;
-        let excluded = runs.iter().flatten().map(|it| it.1.attr.flags & modes);
+        let excluded = runs.iter().flatten().map(|it| it.event.attr.flags & modes);
         let dropped =
             excluded.clone().collect::<AttrFlags>() - excluded.fold(modes, |all, it| all & it);
         if dropped == modes {
@@ -159,7 +168,7 @@ pub fn common_events<'a>(
                 wanted.name
             ));
         }
-        used.extend(each_run(sides).map(|(id, _)| (id, &*runs[id.side][id.run].1.name)));
+        used.extend(each_run(sides).map(|(id, _)| (id, &*runs[id.side][id.run].event.name)));
         common.push(CommonEvent {
             name: &wanted.name,
             counts_time: sampled.counts_time(),

@@ -37,8 +37,10 @@ pub struct Site {
 
 /// What is known of a site.
 pub struct Usage<'a> {
-    /// A frame that is at it, and the index of its run.
-    pub frame: (usize, &'a Frame),
+    /// A frame that is at it.
+    pub frame: &'a Frame,
+    /// The index of that frame's run in its side.
+    pub run: usize,
     pub weight: f64,
     /// The functions that come next from it; `None` for an end.
     pub roles: HashSet<Option<MatchId>>,
@@ -78,15 +80,15 @@ impl<'a> Sites<'a> {
             };
             let number = self.numbered.number(Site { function, position });
             if number as usize == self.usage.len() {
-                let (frame, roles) = ((id.run, frame), HashSet::new());
-                self.usage.push(Usage { frame, weight: 0.0, roles, changed: false });
+                let (run, roles) = (id.run, HashSet::new());
+                self.usage.push(Usage { frame, run, weight: 0.0, roles, changed: false });
             }
             number
         })
     }
 
     fn source(&self, site: usize, runs: &[Run]) -> Option<Arc<SourceFile>> {
-        let (run, frame) = self.usage[site].frame;
+        let Usage { frame, run, .. } = self.usage[site];
         let module = &runs[run].catalog().module_of(frame.function).key;
         match runs[run].sources?.file(module, frame.file.as_ref()?) {
             Source::Found(text) => Some(text),

@@ -165,7 +165,7 @@ fn hottest<T>(mut streams: Vec<(f64, T)>, options: StreamOptions) -> impl Iterat
 
 fn frame(matching: &Matching, runs: &[Run], sites: &Sites, site: u32) -> StreamFrame {
     let (usage, site) = (&sites.usage[site as usize], sites.numbered[site]);
-    let (run, frame) = (&runs[usage.frame.0], usage.frame.1);
+    let (run, frame) = (&runs[usage.run], usage.frame);
     let (line, offset) = match site.position {
         Position::Anywhere => (None, None),
         Position::Line(line) => (Some(line), None),
