@@ -94,7 +94,6 @@ pub fn compare_lines(
     name: Option<&str>,
 ) -> Result<LineComparison, CompareError> {
     let sides = runs.map(|run| vec![run]);
-    let runs = [&sides[0][0], &sides[1][0]];
     let matching = Matching::new(&sides, &[]);
     let mut warnings = matching.warnings.clone();
     let common = common_events(&sides, &mut warnings)?;
@@ -108,7 +107,7 @@ pub fn compare_lines(
         warnings.extend(annotation.warnings.iter().map(|it| format!("{}: {it}", run.name)));
     }
     let text = |side: usize, file: &str| {
-        let module = &runs[side].profile.recording.catalog.module_of(functions[side]).key;
+        let module = &runs[side].catalog().module_of(functions[side]).key;
         match runs[side].sources?.file(module, file) {
             Source::Found(text) => Some(text),
             _ => None,
@@ -135,7 +134,7 @@ pub fn compare_lines(
 
 /// The old and the new function with code of its own.
 fn functions(
-    runs: [&Run; 2],
+    runs: [Run; 2],
     matching: &Matching,
     name: Option<&str>,
     warnings: &mut Vec<String>,
@@ -148,7 +147,7 @@ fn functions(
         Ok::<_, CompareError>(choice.function)
     };
     let new = chosen(1, name, warnings)?;
-    let catalogs = runs.map(|run| &run.profile.recording.catalog);
+    let catalogs = runs.map(|run| run.catalog());
     let name = name.unwrap_or(&catalogs[1][new].name);
     let partners = matching.counterparts(RUNS[1], new, RUNS[0]);
     let is_inlined = !catalogs[1].functions_named(name).contains(&new);

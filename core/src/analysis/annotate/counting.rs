@@ -92,8 +92,9 @@ impl ModuleSamples {
                  that ran was patched, or has data in it"
             ));
         }
-        let figures = |index| Figures(columns.iter().map(|(_, column)| column[index]).collect());
-        let figures = (0..instructions.len()).map(|index: usize| figures(index)).collect();
+        let figures =
+            |index: usize| Figures(columns.iter().map(|(_, column)| column[index]).collect());
+        let figures = (0..instructions.len()).map(figures).collect();
         (columns.into_iter().map(|(event, _)| event).collect(), figures)
     }
 }

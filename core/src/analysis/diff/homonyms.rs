@@ -47,8 +47,8 @@ impl Repeated {
         let run = &sides[member.run.side][member.run.run];
         let catalog = run.catalog();
         // The runs of a side are of one build, as a rule, but number its modules differently.
-        let first = sides[member.run.side][0].catalog().modules.iter();
-        let same = first.clone().find(|it| it.key == catalog[member.module].key);
+        let first = sides[member.run.side][0].catalog();
+        let same = first.modules.iter().find(|it| it.key == catalog[member.module].key);
         let (Some(module), Some(binaries)) = (same, run.binaries) else { return false };
         let names = self.0.entry((member.run.side, module.id)).or_insert_with(|| {
             binaries.open(&module.key).map(|it| repeated_in(&Names::new(it))).unwrap_or_default()

@@ -39,11 +39,7 @@ pub struct ThreadsBuilder {
 
 impl ThreadsBuilder {
     /// Takes the loader's filters, of which those on threads, CPUs and times apply.
-    pub fn new(filters: &Filters) -> Self {
-        Self::keeping_intervals(filters, 0)
-    }
-
-    /// Also keeps each thread's intervals: at most `limit` in all, and one more for each thread.
+    /// Keeps at most `limit` intervals in all, and one more for each thread; 0 keeps none.
     /// See [`DEFAULT_INTERVALS`](super::DEFAULT_INTERVALS); `usize::MAX` keeps all exact.
     pub fn keeping_intervals(filters: &Filters, limit: usize) -> Self {
         Self {

@@ -6,7 +6,7 @@
 
 use super::{State, StateTimes};
 
-/// A limit that takes about 12 MB, and is finer than any screen.
+/// A limit that takes about 10 MB, and is finer than any screen.
 pub const DEFAULT_INTERVALS: usize = 200_000;
 
 const FIRST_GRAIN: u64 = 1 << 10;
@@ -20,25 +20,18 @@ pub struct Interval {
     pub end: u64,
     /// Its time by state: all in one, unless several short stretches were merged.
     pub times: StateTimes,
-    /// The CPU that the thread ran on or had left, if that is known and was only one.
-    pub cpu: Option<u32>,
 }
 
 impl Interval {
     /// The state that fills most of it.
     pub fn state(&self) -> State {
-        self.times.dominant()
-    }
-
-    /// Whether one state fills all of it.
-    pub fn is_pure(&self) -> bool {
-        self.times[self.state()] == self.end - self.start
+        State::ALL.into_iter().max_by_key(|state| self.times[*state]).unwrap_or(State::Unknown)
     }
 
     fn absorb(&mut self, next: &Self, grain: u64) -> bool {
         let fits = next.end.saturating_sub(self.start) <= grain;
         if fits {
-            (self.end, self.cpu) = (next.end, self.cpu.filter(|_| self.cpu == next.cpu));
+            self.end = next.end;
             self.times += next.times;
         }
         fits

@@ -45,11 +45,6 @@ impl StateTimes {
     pub fn total(&self) -> u64 {
         self.0.into_iter().fold(0, u64::saturating_add)
     }
-
-    /// The state with the most time.
-    pub fn dominant(&self) -> State {
-        State::ALL.into_iter().max_by_key(|state| self[*state]).unwrap_or(State::Unknown)
-    }
 }
 
 impl Index<State> for StateTimes {

@@ -60,7 +60,6 @@ impl Signal {
 /// What the samples of an event tell.
 #[derive(Clone, Debug)]
 enum Meaning {
-    Nothing,
     RunningTime,
     Switch { previous: FieldFormat, state: FieldFormat, next: FieldFormat },
     WakeUp { woken: FieldFormat },
@@ -69,7 +68,7 @@ enum Meaning {
 /// What a recording's events tell.
 #[derive(Default)]
 pub(super) struct Meanings {
-    by_event: Vec<Meaning>,
+    by_event: Vec<Option<Meaning>>,
     pub has_switches: bool,
     pub switches_from_tracepoint: bool,
     pub has_wake_ups: bool,
@@ -102,10 +101,7 @@ impl Meanings {
             is_timer.then_some(Meaning::RunningTime)
         };
         Self {
-            by_event: attrs()
-                .enumerate()
-                .map(|it| meaning(it).unwrap_or(Meaning::Nothing))
-                .collect(),
+            by_event: attrs().enumerate().map(meaning).collect(),
             has_switches: has_records || switch.is_some(),
             switches_from_tracepoint: switch.is_some(),
             has_wake_ups: wake_up.is_some(),
@@ -130,8 +126,8 @@ impl Meanings {
             let subject = number(field)? as i32;
             Some(Signal { time, tid: subject, cpu, id: (subject == tid).then_some(thread), what })
         };
-        match self.by_event.get(event).unwrap_or(&Meaning::Nothing) {
-            Meaning::Nothing => [None, None],
+        let Some(Some(meaning)) = self.by_event.get(event) else { return [None, None] };
+        match meaning {
             Meaning::RunningTime => {
                 let what = What::Sampled { kernel: sample.mode == CpuMode::Kernel };
                 [Some(Signal { time, tid, cpu, id: Some(thread), what }), None]

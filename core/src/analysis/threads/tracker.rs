@@ -258,7 +258,7 @@ impl Tracker {
         if since == until || !self.allows_cpu(self.lives[index].cpu) {
             return;
         }
-        let Life { thread, cpu, .. } = &mut self.lives[index];
+        let thread = &mut self.lives[index].thread;
         for (start, end) in self.windows.within(since, until).filter(|(start, end)| start < end) {
             let times = StateTimes::of(state, end - start);
             (thread.start, thread.end) = (thread.start.min(start), end);
@@ -266,7 +266,7 @@ impl Tracker {
             if matches!(state, State::Preempted | State::Blocked) {
                 thread.figures.note_wait(Wait { start, length: end - start, state });
             }
-            self.lanes.push(index, Interval { start, end, times, cpu: *cpu });
+            self.lanes.push(index, Interval { start, end, times });
         }
     }
 }
