@@ -37,7 +37,7 @@ pub enum Skid {
 
 impl Skid {
     /// The coarser verdict.
-    pub fn precision(self) -> Precision {
+    pub(super) fn precision(self) -> Precision {
         if self == Self::None { Precision::Exact } else { Precision::Skids }
     }
 }

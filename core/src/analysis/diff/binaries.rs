@@ -18,19 +18,19 @@ const MAX_CANDIDATES: usize = 10_000;
 
 /// The index of a [`Binary`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BinaryId(pub u32);
+pub(crate) struct BinaryId(pub u32);
 
 /// The builds of one binary, on all sides.
 #[derive(Clone, Debug)]
-pub struct Binary {
+pub(crate) struct Binary {
     /// Its name on the last side that has it.
     pub name: Arc<str>,
     /// Whether an address means the same in all of them.
     pub is_one_build: bool,
     /// Whether all of them have lines.
     pub has_lines: bool,
-    pub(super) is_file: bool,
-    pub(super) mixes_manglings: bool,
+    pub is_file: bool,
+    pub mixes_manglings: bool,
 }
 
 /// Two binaries of different names that are compared with each other.

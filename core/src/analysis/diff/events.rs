@@ -50,7 +50,7 @@ struct Recorded<'a> {
 }
 
 /// An event that every run recorded.
-pub struct CommonEvent<'a> {
+pub(crate) struct CommonEvent<'a> {
     pub name: &'a str,
     pub counts_time: bool,
     /// By side and run.
@@ -136,7 +136,7 @@ fn counterpart<'a>(wanted: &Event, run: &Run<'a>) -> Option<(usize, &'a Event)> 
 }
 
 /// The events to compare, in the old recording's order.
-pub fn common_events<'a>(
+pub(crate) fn common_events<'a>(
     sides: &[Vec<Run<'a>>],
     warnings: &mut Vec<String>,
 ) -> Result<Vec<CommonEvent<'a>>, Incomparable> {

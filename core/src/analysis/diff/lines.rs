@@ -58,7 +58,7 @@ impl LineMap {
     }
 
     /// Whether a new line was edited or added.
-    pub fn is_new_changed(&self, new_line: u32) -> bool {
+    pub(crate) fn is_new_changed(&self, new_line: u32) -> bool {
         self.partner(1, new_line).is_none_or(|(_, same)| !same)
     }
 

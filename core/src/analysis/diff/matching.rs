@@ -21,11 +21,11 @@ const UNNAMED: &str = "0x… (unnamed)";
 
 /// The index of a [`MatchedFunction`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct MatchId(pub u32);
+pub(crate) struct MatchId(pub u32);
 
 /// One function as it was written, with its clones and its inlined copies, in all builds.
 #[derive(Clone, Debug)]
-pub struct MatchedFunction {
+pub(crate) struct MatchedFunction {
     /// Its binary.
     pub binary: BinaryId,
     /// Its normalised name.
@@ -40,14 +40,14 @@ pub struct MatchedFunction {
     pub members: Vec<(RunId, FunctionId)>,
 }
 
-/// The functions of all sides, matched one to one. Index it with a [`MatchId`] or a [`BinaryId`].
+/// The functions of all sides, matched one to one.
 pub struct Matching {
     /// By [`MatchId`].
-    pub functions: Vec<MatchedFunction>,
+    functions: Vec<MatchedFunction>,
     /// The binaries that were paired in spite of their names.
-    pub renamed: Vec<Renamed>,
+    pub(crate) renamed: Vec<Renamed>,
     /// What the loader said of the runs, and what could not be matched.
-    pub warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
     binaries: Vec<Binary>,
     /// By side, run and location: the function of each frame.
     frames: Vec<Vec<Vec<SmallVec<[MatchId; 4]>>>>,
@@ -104,13 +104,13 @@ impl Matching {
     }
 
     /// The function of each of a location's frames, innermost first.
-    pub fn frames(&self, run: RunId, location: LocationId) -> &[MatchId] {
+    pub(crate) fn frames(&self, run: RunId, location: LocationId) -> &[MatchId] {
         &self.frames[run.side][run.run][location.0 as usize]
     }
 
     /// Those of [`Matching::frames`] that are real functions in some build, each with the index of
     /// its frame. The first is credited with the location's samples.
-    pub fn real_frames(
+    pub(crate) fn real_frames(
         &self,
         run: RunId,
         location: LocationId,
@@ -123,7 +123,12 @@ impl Matching {
     }
 
     /// The functions of run `to` that match `function` of run `from`: itself, and its clones.
-    pub fn counterparts(&self, from: RunId, function: FunctionId, to: RunId) -> Vec<FunctionId> {
+    pub(crate) fn counterparts(
+        &self,
+        from: RunId,
+        function: FunctionId,
+        to: RunId,
+    ) -> Vec<FunctionId> {
         let matched = self.functions.iter().filter(|it| it.members.contains(&(from, function)));
         let members = matched.flat_map(|it| &it.members);
         members.filter(|(run, _)| *run == to).map(|(_, function)| *function).collect()

@@ -29,14 +29,14 @@ impl<'a> Run<'a> {
     }
 
     /// What its samples refer to.
-    pub fn catalog(&self) -> &'a Catalog {
+    pub(crate) fn catalog(&self) -> &'a Catalog {
         &self.profile.recording.catalog
     }
 }
 
 /// Where a run stands among those compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RunId {
+pub(crate) struct RunId {
     /// Its side; 0 is the old one.
     pub side: usize,
     /// Its place in the side.
@@ -50,7 +50,7 @@ impl RunId {
     pub const NEW: Self = Self { side: 1, run: 0 };
 }
 
-pub fn each_run<'s, 'a>(
+pub(crate) fn each_run<'s, 'a>(
     sides: &'s [Vec<Run<'a>>],
 ) -> impl Iterator<Item = (RunId, &'s Run<'a>)> + Clone {
     sides.iter().enumerate().flat_map(|(side, runs)| {

@@ -22,7 +22,7 @@ const SURELY_ALIKE: f64 = 1.4;
 
 /// Where in a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Position {
+pub(crate) enum Position {
     Anywhere,
     Line(u32),
     Offset(u64),
@@ -30,13 +30,13 @@ pub enum Position {
 
 /// A place on one side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Site {
+pub(crate) struct Site {
     pub function: MatchId,
     pub position: Position,
 }
 
 /// What is known of a site.
-pub struct Usage<'a> {
+pub(crate) struct Usage<'a> {
     /// A frame that is at it.
     pub frame: &'a Frame,
     /// The index of that frame's run in its side.
@@ -50,7 +50,7 @@ pub struct Usage<'a> {
 
 /// The sites of one side, by number.
 #[derive(Default)]
-pub struct Sites<'a> {
+pub(crate) struct Sites<'a> {
     pub numbered: Numbered<Site>,
     pub usage: Vec<Usage<'a>>,
 }
@@ -102,7 +102,11 @@ impl<'a> Sites<'a> {
 type Listed = BTreeMap<u64, usize>;
 
 /// For each old site, the new one that it became. Marks the sites whose lines have changed.
-pub fn follow(matching: &Matching, runs: [&[Run]; 2], sites: &mut [Sites; 2]) -> Vec<Option<u32>> {
+pub(crate) fn follow(
+    matching: &Matching,
+    runs: [&[Run]; 2],
+    sites: &mut [Sites; 2],
+) -> Vec<Option<u32>> {
     let [old, new] = &*sites;
     let mut partners: Vec<_> = old.numbered.values.iter().map(|it| new.numbered.find(it)).collect();
     let mut rebuilt: HashMap<(MatchId, bool), [Listed; 2]> = HashMap::new();

@@ -11,10 +11,10 @@ use crate::profile::Weight;
 const FEWEST_TESTED: u64 = 6;
 
 /// What something cost in each old run, and in each new run.
-pub type Costs<'a> = [&'a [Weight]; 2];
+pub(crate) type Costs<'a> = [&'a [Weight]; 2];
 
 /// Compares whole runs. With repeats the noise is what they show; without, it is that of sampling.
-pub fn compare_totals(totals: Costs) -> Ratio {
+pub(crate) fn compare_totals(totals: Costs) -> Ratio {
     let sides = sampled(totals, mean_periods(totals));
     // A run's cost is known to one sample at best, however well the runs agree.
     let spreads =
@@ -24,7 +24,7 @@ pub fn compare_totals(totals: Costs) -> Ratio {
 
 /// Compares each row. Of the rows that are called changed, a share of at most [`LEVEL`] is expected
 /// to be noise; so if nothing changed, that is the chance that any is.
-pub fn compare_rows(totals: Costs, rows: &[Costs]) -> Vec<Ratio> {
+pub(crate) fn compare_rows(totals: Costs, rows: &[Costs]) -> Vec<Ratio> {
     let periods = mean_periods(totals);
     let sides: Vec<_> = rows.iter().map(|row| sampled(*row, periods)).collect();
     let noise = Noise::of(&sides);

@@ -9,7 +9,8 @@ mod schedule;
 #[cfg(test)]
 mod simulation;
 
-pub use costs::{Costs, compare_rows, compare_totals};
-pub use ratio::{LEVEL, Ratio, Verdict};
+pub(crate) use costs::{Costs, compare_rows, compare_totals};
+use ratio::LEVEL;
+pub use ratio::{Ratio, Verdict};
 pub use runs::{ratio_of_runs, runs_needed};
 pub use schedule::schedule;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// How often a test may call noise a change. Intervals cover the rest: 95%.
-pub const LEVEL: f64 = 0.05;
+pub(super) const LEVEL: f64 = 0.05;
 
 /// Beyond this, Student's distribution is the normal one for all purposes.
 const MAX_FREEDOM: f64 = 10_000.0;

@@ -35,7 +35,7 @@ pub struct StateTimes([u64; 4]);
 
 impl StateTimes {
     /// So much time in one state.
-    pub fn of(state: State, time: u64) -> Self {
+    pub(super) fn of(state: State, time: u64) -> Self {
         let mut times = Self::default();
         times[state] = time;
         times
