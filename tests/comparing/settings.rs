@@ -19,6 +19,9 @@ fn rates_clocks_and_privilege_change_nothing() {
     assert_eq!((rows(&changes).len(), &changes["events"][0]["ratio"]), (1, &1.0.into()));
     assert_eq!(row(&changes, "leaf")["verdict"], "unclear");
     assert!(warns(&changes, "in the kernel, so those samples are left out"));
+    scratch.selfprof("diff a b --svg change.svg").succeed();
+    let picture = std::fs::read_to_string(scratch.path("change.svg")).unwrap();
+    assert!(picture.contains("<title>all  (100.00 ms → 100.00 ms)"), "{picture}");
 }
 
 #[test]

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use serde::Serialize;
 
-use crate::analysis::diff::{EventChange, MatchId, Matching, Run, RunId};
+use crate::analysis::diff::{EventChange, MatchId, Matching, Run, RunId, common_events};
 use crate::load::{Catalog, FunctionId, FunctionKind, LocationId, StackId};
-use crate::profile::EventProfile;
+use crate::profile::{Entry, EventProfile};
 
 /// A function as a picture shows it.
 #[derive(Clone, Debug, Serialize)]
@@ -115,8 +115,13 @@ impl StacksBuilder<Key<FunctionId>> {
     }
 }
 
-fn add_costs(costs: &mut Vec<f64>, event: &EventProfile, nodes: &[u32], runs: usize) {
-    for entry in &event.entries {
+fn add_costs<'a>(
+    costs: &mut Vec<f64>,
+    entries: impl Iterator<Item = &'a Entry>,
+    nodes: &[u32],
+    runs: usize,
+) {
+    for entry in entries {
         let node = nodes[entry.stack.0 as usize] as usize;
         costs.resize(costs.len().max(node + 1), 0.0);
         costs[node] += entry.weight.period as f64 / runs as f64;
@@ -127,22 +132,20 @@ impl Flames {
     /// Those of one event.
     pub fn of(catalog: &Catalog, event: &EventProfile) -> Self {
         let (mut builder, mut costs) = (StacksBuilder::new(), Vec::new());
-        add_costs(&mut costs, event, &builder.add(catalog), 1);
+        add_costs(&mut costs, event.entries.iter(), &builder.add(catalog), 1);
         Self::finish(builder.stacks, event.counts_time(), vec![costs])
     }
 
     /// Those of the two sides that `change` compares, with functions as `matching` pairs them.
     pub fn of_change(sides: &[Vec<Run>], matching: &Matching, change: &EventChange) -> Self {
         let (mut builder, mut costs) = (StacksBuilder::new(), vec![Vec::new(); 2]);
-        let bare = |name: &'_ str| name.split(':').next().map(str::to_owned);
+        // The comparison has given the warnings already.
+        let events = common_events(sides, &mut Vec::new()).unwrap_or_default();
+        let event = events.iter().find(|event| event.name == change.name);
         for (side, costs) in [0, change.side].into_iter().zip(&mut costs) {
             for (run, recorded) in sides[side].iter().enumerate() {
-                let (id, catalog, events) =
-                    (RunId { side, run }, recorded.catalog(), &recorded.profile.events);
-                let exact = events.iter().find(|event| event.name == change.name);
-                let Some(event) =
-                    exact.or(events.iter().find(|it| bare(&it.name) == bare(&change.name)))
-                else {
+                let (id, catalog) = (RunId { side, run }, recorded.catalog());
+                let Some(event) = event.filter(|event| event.profile(id).is_some()) else {
                     continue;
                 };
                 let mut at = |location: LocationId| -> Vec<u32> {
@@ -156,7 +159,12 @@ impl Flames {
                 };
                 let functions_at: Vec<_> =
                     (0..catalog.locations.len() as u32).map(|it| at(LocationId(it))).collect();
-                add_costs(costs, event, &builder.nodes(catalog, &functions_at), sides[side].len());
+                add_costs(
+                    costs,
+                    event.entries(id, catalog),
+                    &builder.nodes(catalog, &functions_at),
+                    sides[side].len(),
+                );
             }
         }
         Self::finish(builder.stacks, change.counts_time, costs)

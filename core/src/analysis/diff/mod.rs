@@ -21,7 +21,7 @@ use binaries::BinaryId;
 pub use binaries::Renamed;
 pub use blocks::{BlockChange, BlockComparison, BlockCost, EventBlocks, compare_blocks};
 pub use events::Incomparable;
-pub(super) use events::{CommonEvent, common_events};
+pub(crate) use events::{CommonEvent, common_events};
 pub use lines::LineMap;
 pub(crate) use matching::MatchId;
 pub use matching::Matching;
