@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use selfprof_core::analysis::flat::{FlatOptions, SortKey};
 use selfprof_core::binary::Binaries;
 use selfprof_core::load::{Filters, LoadOptions, Loader, Recording, Sink, TimeRanges};
 use selfprof_core::perfdata::Reader;
@@ -77,6 +78,28 @@ pub struct Needs {
     pub labels: Vec<Label>,
     /// A page is made to be passed on, so it takes source only from folders that the user chose.
     pub embeds_source: bool,
+}
+
+impl Needs {
+    /// What rows by `keys` need, and lines in any case if `wants_lines`.
+    pub fn of_keys(keys: Vec<SortKey>, wants_lines: bool) -> Self {
+        let by_source = keys.iter().any(|key| matches!(key, SortKey::SrcLine | SortKey::SrcFile));
+        let label = |key| if let SortKey::Label(label) = key { Some(label) } else { None };
+        Self {
+            detail: if wants_lines || by_source { Detail::Lines } else { Detail::Functions },
+            labels: keys.into_iter().filter_map(label).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+/// The keys that `--sort` names, each once, or else the usual ones.
+pub fn sort_keys(named: &[SortKey]) -> Vec<SortKey> {
+    if named.is_empty() {
+        return FlatOptions::default().keys;
+    }
+    let firsts = named.iter().enumerate().filter(|(at, key)| !named[..*at].contains(key));
+    firsts.map(|(_, key)| key.clone()).collect()
 }
 
 /// A recording that is open and not yet read.

@@ -12,7 +12,7 @@ use selfprof_core::symbol::Detail;
 use super::compute::{Compute, PerfFlags};
 use super::pictures::{PictureFlags, Subject};
 use super::{Input, SideFlags, WallTime, blocks, gate, rows, streams};
-use crate::input::{Needs, ReadingArgs};
+use crate::input::{Needs, ReadingArgs, sort_keys};
 use crate::output::{WrongUsage, parse_percent};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -93,18 +93,15 @@ impl ViewArgs {
         flags: &SideFlags,
         wall: Option<&WallTime>,
     ) -> anyhow::Result<ExitCode> {
-        let needs = self.needs();
+        let (keys, needs) = (sort_keys(&self.sort), self.needs());
         let mut loaded = flags.load(inputs, reading, &needs)?;
-        if needs.detail == Detail::Functions
-            && !self.no_inline
-            && self.keys().contains(&SortKey::Symbol)
-        {
+        if needs.detail == Detail::Functions && !self.no_inline && keys.contains(&SortKey::Symbol) {
             loaded.follow_inlining();
         }
         let sides = loaded.runs(inputs, flags);
         let matching = Matching::new(&sides, &self.map);
         let by_row = !self.stream && !self.is_by_block();
-        let options = DiffOptions { keys: self.keys(), children: self.children };
+        let options = DiffOptions { keys, children: self.children };
         let mut comparison = (by_row || self.fail_above.is_some() || self.pictures.are_given())
             .then(|| compare(&sides, &matching, &options))
             .transpose()?;
@@ -149,25 +146,10 @@ impl ViewArgs {
         self.perf.compute == Some(Compute::Cycles)
     }
 
-    fn keys(&self) -> Vec<SortKey> {
-        let firsts =
-            self.sort.iter().enumerate().filter(|(at, key)| !self.sort[..*at].contains(key));
-        let keys: Vec<_> = firsts.map(|(_, key)| key.clone()).collect();
-        if keys.is_empty() { DiffOptions::default().keys } else { keys }
-    }
-
     fn needs(&self) -> Needs {
-        let keys = self.keys();
-        let branches = self.stream || self.pictures.html.is_some() || self.is_by_block();
-        let needs_lines =
-            branches || keys.iter().any(|key| matches!(key, SortKey::SrcLine | SortKey::SrcFile));
-        let label = |key| if let SortKey::Label(label) = key { Some(label) } else { None };
-        Needs {
-            detail: if needs_lines { Detail::Lines } else { Detail::Functions },
-            branches,
-            labels: keys.into_iter().filter_map(label).collect(),
-            embeds_source: self.pictures.html.is_some(),
-        }
+        let embeds_source = self.pictures.html.is_some();
+        let branches = self.stream || embeds_source || self.is_by_block();
+        Needs { branches, embeds_source, ..Needs::of_keys(sort_keys(&self.sort), branches) }
     }
 
     /// Drops and sorts rows as the flags say, all but `--limit`.

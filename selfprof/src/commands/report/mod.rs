@@ -9,12 +9,11 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use selfprof_core::analysis::flat::SortKey;
-use selfprof_core::profile::{EventProfile, Label};
-use selfprof_core::symbol::Detail;
+use selfprof_core::profile::EventProfile;
 use serde_json::{Map, Value, json};
 
 use crate::explorer;
-use crate::input::{InputArgs, Loaded, Needs};
+use crate::input::{InputArgs, Loaded, Needs, sort_keys};
 use crate::output::{self, Format, Output, Table, printable};
 
 /// Show where the time went
@@ -135,32 +134,16 @@ impl ViewArgs {
 
     /// Source text needs a line to stand below.
     fn keys(&self) -> Vec<SortKey> {
-        let mut keys = self.sort.clone();
-        if keys.is_empty() {
-            keys = vec![SortKey::Dso, SortKey::Symbol];
+        let mut keys = sort_keys(&self.sort);
+        if self.source && !self.is_tree() && !keys.contains(&SortKey::SrcLine) {
+            keys.push(SortKey::SrcLine);
         }
-        keys.extend((self.source && !self.is_tree()).then_some(SortKey::SrcLine));
-        let mut seen = Vec::new();
-        keys.retain(|key| {
-            !seen.contains(key) && {
-                seen.push(key.clone());
-                true
-            }
-        });
         keys
     }
 
     fn needs(&self) -> Needs {
-        let keys = self.keys();
-        let by_source = keys.iter().any(|key| matches!(key, SortKey::SrcLine | SortKey::SrcFile));
-        let lines = by_source || self.inline || self.is_tree() || self.tui || self.checks_lines;
-        let label = |key| if let SortKey::Label(label) = key { Some::<Label>(label) } else { None };
-        Needs {
-            detail: if lines { Detail::Lines } else { Detail::Functions },
-            branches: self.branches,
-            labels: keys.into_iter().filter_map(label).collect(),
-            embeds_source: false,
-        }
+        let wants_lines = self.inline || self.is_tree() || self.tui || self.checks_lines;
+        Needs { branches: self.branches, ..Needs::of_keys(self.keys(), wants_lines) }
     }
 
     /// Whether a row of this weight is large enough to be shown.
