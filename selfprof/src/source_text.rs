@@ -1,8 +1,10 @@
 //! The source text that stands below a `file:line`, in every view.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+use selfprof_core::analysis::flat::short_line;
 use selfprof_core::load::{Catalog, Frame};
 use selfprof_core::symbol::{Source, Sources};
 use serde_json::{Map, Value, json};
@@ -16,6 +18,19 @@ pub struct Line(pub Source<Arc<str>>);
 pub fn of_frame(sources: &Sources, catalog: &Catalog, frame: &Frame) -> Option<Line> {
     let module = &catalog.module_of(frame.function).key;
     Some(Line(sources.line(module, frame.file.as_ref()?, frame.line?)))
+}
+
+/// A frame's `file:line`, if it has one.
+pub fn short_line_of(frame: &Frame) -> Option<String> {
+    Some(short_line(frame.file.as_ref()?, frame.line?))
+}
+
+/// Tells the user whose text a page gives away, if any, and returns those words.
+pub fn tell_embedded(files: &BTreeSet<&str>) -> Option<String> {
+    let names: Vec<_> = files.iter().copied().collect();
+    let words =
+        (!names.is_empty()).then(|| format!("the page holds lines of {}", names.join(", ")));
+    words.inspect(|words| output::tell(words))
 }
 
 /// The JSON fields of a line. `source` holds only text that is known to be the build's.

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use selfprof_core::analysis::annotate::{Annotator, RowKind, RowOptions};
-use selfprof_core::analysis::flat::{self, FlatOptions, short_line};
+use selfprof_core::analysis::flat::{self, FlatOptions};
 use selfprof_core::analysis::neighbours;
 use selfprof_core::analysis::tree::{self, Node, TreeOptions};
 use selfprof_core::load::{Catalog, FunctionId, FunctionKind};
 use selfprof_core::profile::{EventProfile, Profile, Weight};
 
 use crate::output::{count, percent};
+use crate::source_text::short_line_of;
 
 const HELP: &str = "\
 ↑ ↓  j k        move; also PgUp, PgDn, Home and End
@@ -179,15 +180,13 @@ impl Pages<'_> {
             let function = &self.catalog()[frame.function];
             let inlined =
                 if matches!(function.kind, FunctionKind::Inlined) { " (inlined)" } else { "" };
-            let place =
-                frame.file.as_ref().zip(frame.line).map(|(file, line)| short_line(file, line));
             let text = format!(
                 "{}  {}  {}{mark} {}{inlined}  {}",
                 self.share(*total),
                 self.share(*own),
                 " ".repeat(*depth),
                 function.name,
-                place.unwrap_or_default()
+                short_line_of(frame).unwrap_or_default()
             );
             lines.push(self.line(
                 Subject::Node { index, function: frame.function, unfolded },

@@ -8,7 +8,8 @@ use selfprof_core::export::html::{Cell, Page, Section};
 use selfprof_core::export::{Flames, svg};
 
 use super::{WallTime, figures, streams};
-use crate::output::{Output, tell};
+use crate::output::Output;
+use crate::source_text;
 
 #[derive(Clone, Default, clap::Args)]
 pub struct PictureFlags {
@@ -71,20 +72,13 @@ fn page(Subject { sides, matching, comparison, streams, wall }: &Subject) -> Pag
         });
     }
     for event in streams.iter().flat_map(|streams| &streams.events) {
-        let all = event.matched.iter().flatten().chain(&event.old_only).chain(&event.new_only);
-        let frames = all.flat_map(|stream| &stream.frames);
-        let with_text =
-            frames.filter(|frame| frame.source.as_ref().is_some_and(|it| it.text().is_some()));
-        let files: std::collections::BTreeSet<_> =
-            with_text.filter_map(|frame| frame.file.as_deref()).collect();
-        let embedded = (!files.is_empty())
-            .then(|| format!("the page holds lines of {}", Vec::from_iter(files).join(", ")));
-        embedded.iter().for_each(tell);
-        let (lines, verbatim) = (embedded.into_iter().collect(), streams::event_text(event));
+        let with_text = streams::frames(event)
+            .filter(|frame| frame.source.as_ref().is_some_and(|it| it.text().is_some()));
+        let files = with_text.filter_map(|frame| frame.file.as_deref()).collect();
         page.sections.push(Section {
             title: "Hot streams".into(),
-            lines,
-            verbatim,
+            lines: source_text::tell_embedded(&files).into_iter().collect(),
+            verbatim: streams::event_text(event),
             ..Section::default()
         });
     }

@@ -43,6 +43,12 @@ fn kind(event: &EventStreams) -> &'static str {
     if event.kind == StreamKind::Branches { "branches" } else { "calls" }
 }
 
+/// The frames of all of an event's streams.
+pub fn frames(event: &EventStreams) -> impl Iterator<Item = &StreamFrame> {
+    let streams = event.matched.iter().flatten().chain(&event.old_only).chain(&event.new_only);
+    streams.flat_map(|stream| &stream.frames)
+}
+
 fn frame_json(frame: &StreamFrame) -> Map<String, Value> {
     let mut fields = output::object(json!({
         "dso": &*frame.dso, "symbol": &*frame.symbol, "offset": frame.offset,
@@ -100,8 +106,7 @@ pub fn event_text(event: &EventStreams) -> Vec<String> {
         StreamKind::Calls => "call chains, innermost first",
     };
     let mut lines = vec![format!("{}: streams come from {origin}", event.name)];
-    let streams = event.matched.iter().flatten().chain(&event.old_only).chain(&event.new_only);
-    if streams.flat_map(|stream| &stream.frames).any(|frame| frame.changed) {
+    if frames(event).any(|frame| frame.changed) {
         lines.push("* marks a line that differs between the two sources".into());
     }
     let pairs: Vec<&[Stream]> = event.matched.iter().map(|pair| &pair[..]).collect();

@@ -8,7 +8,8 @@ use selfprof_core::export::html::{Page, Section, TimeSlices};
 use selfprof_core::load::Recording;
 
 use crate::input::{Loaded, Opened};
-use crate::output::{tell, what_is_amiss, what_was_sampled};
+use crate::output::{what_is_amiss, what_was_sampled};
+use crate::source_text;
 
 const ANNOTATED_FUNCTIONS: usize = 30;
 /// More stretches than this could not be told apart in lanes that fit a screen.
@@ -30,12 +31,12 @@ pub fn build(opened: Opened) -> anyhow::Result<(Page, Recording)> {
     page.notes =
         profile.events.iter().map(what_was_sampled).chain(what_is_amiss(recording)).collect();
     let lines = annotations.iter().flat_map(|(_, annotation)| &annotation.lines);
-    let embedded: BTreeSet<_> =
-        lines.filter(|line| line.source.is_some()).filter_map(|line| line.file.clone()).collect();
-    let mut lines = Vec::from_iter(embedded);
-    if !lines.is_empty() {
-        tell(format!("the page holds lines of {}", lines.join(", ")));
-    }
+    let embedded: BTreeSet<_> = lines
+        .filter(|line| line.source.is_some())
+        .filter_map(|line| line.file.as_deref())
+        .collect();
+    source_text::tell_embedded(&embedded);
+    let mut lines: Vec<_> = embedded.into_iter().map(String::from).collect();
     lines.push(
         "Source is taken only from the working folder, and from those that --source-dir names."
             .into(),

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use selfprof_core::analysis::branches;
-use selfprof_core::analysis::flat::{SortKey, short_line};
+use selfprof_core::analysis::flat::SortKey;
 use selfprof_core::load::LocationId;
 use selfprof_core::profile::{BranchCount, EventProfile};
 use serde_json::{Map, Value, json};
@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{View, ViewArgs};
 use crate::input::Loaded;
 use crate::output::{self, Align, Output, Table, count, percent};
+use crate::source_text::short_line_of;
 
 pub struct Branches<'a> {
     args: &'a ViewArgs,
@@ -49,11 +50,7 @@ impl<'a> Branches<'a> {
         End {
             dso: &catalog.module_of(function).name,
             symbol: &catalog[function].name,
-            line: innermost
-                .file
-                .as_ref()
-                .zip(innermost.line)
-                .map(|(file, line)| short_line(file, line)),
+            line: short_line_of(innermost),
         }
     }
 }

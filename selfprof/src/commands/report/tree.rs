@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use anyhow::bail;
-use selfprof_core::analysis::flat::short_line;
 use selfprof_core::analysis::tree::{self, Node, TreeOptions};
 use selfprof_core::load::{Catalog, FunctionId, FunctionKind};
 use selfprof_core::profile::EventProfile;
@@ -64,8 +63,8 @@ impl<'a> Tree<'a> {
 
     /// What follows a node's name: whether it is inlined, and its line or else its binary.
     fn whereabouts(&self, node: &Node) -> String {
-        let place = match (&node.frame.file, node.frame.line) {
-            (Some(file), Some(line)) => short_line(file, line),
+        let place = match source_text::short_line_of(&node.frame) {
+            Some(line) => line,
             _ if matches!(self.catalog()[node.frame.function].kind, FunctionKind::Truncated) => {
                 return String::new();
             }
@@ -76,7 +75,7 @@ impl<'a> Tree<'a> {
 }
 
 /// The functions that a user means by `name`, or an error that offers similar names.
-pub fn functions_named(catalog: &Catalog, name: &str) -> anyhow::Result<Vec<FunctionId>> {
+fn functions_named(catalog: &Catalog, name: &str) -> anyhow::Result<Vec<FunctionId>> {
     let functions = catalog.functions_named(name);
     if functions.is_empty() {
         match &catalog.similar_names(name)[..] {

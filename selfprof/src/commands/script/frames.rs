@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 
-use selfprof_core::analysis::flat::short_line;
 use selfprof_core::export::folded::{function_name, module_path};
 use selfprof_core::load::{Catalog, Frame, FunctionKind, Location, LocationId};
 use selfprof_core::symbol::Sources;
@@ -71,7 +70,7 @@ impl<'a> FrameTexts<'a> {
         if !self.fields.has(Field::SrcLine) && self.sources.is_none() {
             return String::new();
         }
-        let line = frame.file.as_ref().zip(frame.line).map(|(file, line)| short_line(file, line));
+        let line = source_text::short_line_of(frame);
         let mut text = format!("\n  {}", printable(line.as_deref().unwrap_or("??:0")));
         if let Some(source) = self.sources.and_then(|it| source_text::of_frame(it, catalog, frame))
         {
