@@ -108,15 +108,15 @@ pub struct Opened {
     strict: bool,
     labels: Vec<Label>,
     loader: Loader,
-    pub binaries: Arc<Binaries>,
-    pub sources: Sources,
+    binaries: Arc<Binaries>,
+    pub sources: Arc<Sources>,
 }
 
 /// A profile, with the binaries and the source that go with it.
 pub struct Loaded {
     pub profile: Profile,
     pub binaries: Arc<Binaries>,
-    pub sources: Sources,
+    pub sources: Arc<Sources>,
 }
 
 impl InputArgs {
@@ -149,7 +149,7 @@ impl ReadingArgs {
         if embeds_source {
             sources = sources.confined_to(&std::env::current_dir()?);
         }
-        Ok(Opened { name, strict: self.strict, labels, loader, binaries, sources })
+        Ok(Opened { name, strict: self.strict, labels, loader, binaries, sources: sources.into() })
     }
 }
 

@@ -116,7 +116,8 @@ impl SideFlags {
         if let Some(folder) = self.source(side) {
             // The path that the build states may hold the other side's text by now.
             let folders = vec![SourceFolder { old: None, new: folder.clone() }];
-            loaded.sources = Sources::new(loaded.binaries.clone(), folders).confined_to(&folder);
+            loaded.sources =
+                Sources::new(loaded.binaries.clone(), folders).confined_to(&folder).into();
         }
         Ok((loaded, paths))
     }

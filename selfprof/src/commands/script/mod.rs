@@ -64,7 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let detail = if lines { Detail::Lines } else { Detail::Functions };
     let needs = Needs { detail, branches: asks_for(Field::BranchSymbols), ..Needs::default() };
     let opened = args.input.open(needs)?;
-    let sources = args.input.reading.search.sources(&opened.binaries);
+    let sources = opened.sources.clone();
     let mut printer = Printer::new(&args, &sources, opened.filters().clone(), Output::stdout()?);
     let recording = opened.stream(&mut printer);
     printer.finish()?;
