@@ -1,4 +1,5 @@
-//! Everything particular to a CPU architecture. Only the one that selfprof was built for is known.
+//! Everything particular to a CPU architecture. Only the one that selfprof was built for is known,
+//! apart from the names of registers.
 //!
 //! Registers have their DWARF numbers, unless a name says otherwise.
 
@@ -22,6 +23,16 @@ pub const SAMPLED_REGISTERS: u64 = {
     }
     mask
 };
+
+/// perf's name for the register that has perf's `number`, in a recording made on `arch`.
+pub fn perf_register_name(arch: Option<&str>, number: u32) -> String {
+    const X86: &str =
+        "AX BX CX DX SI DI BP SP IP FLAGS CS SS DS ES FS GS R8 R9 R10 R11 R12 R13 R14 R15";
+    match X86.split(' ').nth(number as usize) {
+        Some(name) if arch.is_some_and(|arch| arch.contains("86")) => name.into(),
+        _ => format!("x{number}"),
+    }
+}
 
 /// What the stack pointer is a multiple of at a call.
 pub(crate) const STACK_ALIGNMENT: u64 = 16;

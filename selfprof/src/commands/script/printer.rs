@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 
+use selfprof_core::arch::perf_register_name;
 use selfprof_core::event::{Origin, Record, Registers};
 use selfprof_core::export::folded::command_name;
 use selfprof_core::load::{Filters, LoadedSample, LocationId, Recording, Sink};
@@ -14,9 +15,6 @@ use super::fields::{Field, Fields, has_stacks};
 use super::frames::{self, FrameTexts};
 use crate::output::{Output, printable};
 use crate::record_text;
-
-const X86_REGISTERS: &str =
-    "AX BX CX DX SI DI BP SP IP FLAGS CS SS DS ES FS GS R8 R9 R10 R11 R12 R13 R14 R15";
 
 /// How the samples of one event are printed.
 struct Layout<'a> {
@@ -197,13 +195,11 @@ fn write_hardware_fields(
 }
 
 fn write_registers(registers: &Registers, arch: Option<&str>, out: &mut Output) -> io::Result<()> {
-    let x86 = arch.filter(|arch| arch.contains("86")).map(|_| X86_REGISTERS);
     write!(out, " ABI:{} ", registers.abi)?;
     for (number, value) in
         (0..u64::BITS).filter_map(|number| Some((number, registers.get(number)?)))
     {
-        let name = x86.and_then(|names| names.split(' ').nth(number as usize));
-        write!(out, "{:>5}:{value:#x} ", name.map_or(format!("x{number}"), Into::into))?;
+        write!(out, "{:>5}:{value:#x} ", perf_register_name(arch, number))?;
     }
     Ok(())
 }
