@@ -107,7 +107,8 @@ pub struct Opened {
     name: String,
     strict: bool,
     labels: Vec<Label>,
-    loader: Loader,
+    /// Boxed, or each call that passes it on would keep a copy on the stack while it loads.
+    loader: Box<Loader>,
     binaries: Arc<Binaries>,
     pub sources: Arc<Sources>,
 }
@@ -144,7 +145,7 @@ impl ReadingArgs {
             filters: self.filters.parse(),
             branches,
         };
-        let loader = Loader::new(reader, options).with_context(|| name.clone())?;
+        let loader = Box::new(Loader::new(reader, options).with_context(|| name.clone())?);
         let mut sources = self.search.sources(&binaries);
         if embeds_source {
             sources = sources.confined_to(&std::env::current_dir()?);
@@ -189,7 +190,7 @@ impl Opened {
     }
 }
 
-fn stream(loader: Loader, sink: &mut impl Sink, strict: bool) -> anyhow::Result<Recording> {
+fn stream(loader: Box<Loader>, sink: &mut impl Sink, strict: bool) -> anyhow::Result<Recording> {
     let recording = loader.stream(sink)?;
     match &recording.gap {
         Some(gap) if strict => anyhow::bail!("{gap}; leave out --strict to see what precedes that"),

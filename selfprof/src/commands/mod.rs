@@ -43,23 +43,30 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Run(args) => run::run(args),
-            Self::Record(args) => record::run(args),
-            Self::Report(args) => report::run(args),
-            Self::Diff(args) => diff::run(args),
-            Self::Ab(args) => ab::run(args),
-            Self::Threads(args) => threads::run(args),
-            Self::Stat(args) => stat::run(args),
-            Self::Annotate(args) => annotate::run(args),
-            Self::Probe(args) => probe::run(args),
-            Self::Supervise(args) => supervise::run(args),
-            Self::Archive(args) => archive::run(args),
-            Self::Script(args) => script::run(args),
-            Self::Export(args) => export::run(args),
-            Self::Inspect(args) => inspect::run(args),
-            Self::Doctor(args) => doctor::run(args),
-            Self::Completions(args) => manual::completions(args),
-            Self::Man(args) => manual::man(args),
+            Self::Run(args) => in_own_frame(run::run, args),
+            Self::Record(args) => in_own_frame(record::run, args),
+            Self::Report(args) => in_own_frame(report::run, args),
+            Self::Diff(args) => in_own_frame(diff::run, args),
+            Self::Ab(args) => in_own_frame(ab::run, args),
+            Self::Threads(args) => in_own_frame(threads::run, args),
+            Self::Stat(args) => in_own_frame(stat::run, args),
+            Self::Annotate(args) => in_own_frame(annotate::run, args),
+            Self::Probe(args) => in_own_frame(probe::run, args),
+            Self::Supervise(args) => in_own_frame(supervise::run, args),
+            Self::Archive(args) => in_own_frame(archive::run, args),
+            Self::Script(args) => in_own_frame(script::run, args),
+            Self::Export(args) => in_own_frame(export::run, args),
+            Self::Inspect(args) => in_own_frame(inspect::run, args),
+            Self::Doctor(args) => in_own_frame(doctor::run, args),
+            Self::Completions(args) => in_own_frame(manual::completions, args),
+            Self::Man(args) => in_own_frame(manual::man, args),
         }
     }
+}
+
+/// Inlined into [`Command::run`], the commands would make a frame of 13 kB that stays below each of
+/// them, and selfprof's own stacks would outgrow the 32 kB that it copies of a stack.
+#[inline(never)]
+fn in_own_frame<A, R>(command: impl FnOnce(A) -> R, args: A) -> R {
+    command(args)
 }
