@@ -51,7 +51,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let kinds = counts.by_kind.iter().map(|(kind, (count, bytes))| {
         output::object(json!({"type": kind.to_string(), "count": count, "bytes": bytes}))
     });
-    let columns = ["type", "count", "bytes"].map(String::from);
+    let columns = ["type", "count", "bytes"];
     match args.format {
         Format::Csv => Table::of_records(&columns, kinds).write_csv(&mut out)?,
         Format::Json => {

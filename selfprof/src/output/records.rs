@@ -24,16 +24,17 @@ pub fn cell(value: &Value) -> String {
 impl Table {
     /// A table of the fields `columns`. A column that holds any text is one of names.
     pub fn of_records(
-        columns: &[String],
+        columns: &[impl AsRef<str>],
         records: impl IntoIterator<Item = Map<String, Value>>,
     ) -> Self {
         let records: Vec<_> = records.into_iter().collect();
+        let names = || columns.iter().map(AsRef::as_ref);
         let has_text =
-            |name: &String| records.iter().any(|it| it.get(name).is_some_and(Value::is_string));
+            |name: &str| records.iter().any(|it| it.get(name).is_some_and(Value::is_string));
         let align = |name| if has_text(name) { Align::Left } else { Align::Right };
-        let mut table = Self::new(columns.iter().map(|name| (name.clone(), align(name))));
+        let mut table = Self::new(names().map(|name| (name, align(name))));
         for record in &records {
-            table.push(columns.iter().map(|name| record.get(name).map(cell).unwrap_or_default()));
+            table.push(names().map(|name| record.get(name).map(cell).unwrap_or_default()));
         }
         table
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{fit, printable, terminal_width};
+use super::{Output, fit, printable, terminal_width};
 
 const GAP: &str = "  ";
 const NARROWEST_NAME: usize = 8;
@@ -17,24 +17,22 @@ pub enum Align {
     Right,
 }
 
-pub type Cell = String;
-
 pub struct Table {
     aligns: Vec<Align>,
     /// The first is the header.
-    rows: Vec<Vec<Cell>>,
+    rows: Vec<Vec<String>>,
     /// Free text, each line with the index of the row that it follows.
     lines: Vec<(usize, String)>,
 }
 
 impl Table {
-    pub fn new<T: Into<Cell>>(columns: impl IntoIterator<Item = (T, Align)>) -> Self {
+    pub fn new<T: Into<String>>(columns: impl IntoIterator<Item = (T, Align)>) -> Self {
         let (header, aligns) =
             columns.into_iter().map(|(name, align)| (name.into(), align)).unzip();
         Self { aligns, rows: vec![header], lines: Vec::new() }
     }
 
-    pub fn push(&mut self, row: impl IntoIterator<Item = Cell>) {
+    pub fn push(&mut self, row: impl IntoIterator<Item = String>) {
         self.rows.push(row.into_iter().collect());
     }
 
@@ -76,6 +74,13 @@ impl Table {
             }))?;
         }
         out.write_all(&csv.into_inner().map_err(io::Error::other)?)
+    }
+
+    /// Writes it as CSV to standard output.
+    pub fn print_csv(&self) -> io::Result<()> {
+        let mut out = Output::stdout()?;
+        self.write_csv(&mut out)?;
+        out.finish()
     }
 
     /// The widest names give way first.

@@ -37,5 +37,5 @@ pub fn table(annotation: &Annotation, by_line: bool) -> Table {
     let subject: &[&str] =
         if by_line { &["file", "line", "source"] } else { &["address", "text", "file", "line"] };
     let columns = [&["event", "precision"], subject, &COUNTS].concat();
-    Table::of_records(&columns.into_iter().map(String::from).collect::<Vec<_>>(), records)
+    Table::of_records(&columns, records)
 }

@@ -13,11 +13,10 @@ pub fn print(comparison: &LineComparison, format: Format, unfolded: bool) -> any
     if format == Format::Json {
         return Ok(output::print_json(comparison)?);
     }
-    let mut out = Output::stdout()?;
     if format == Format::Csv {
-        csv(comparison).write_csv(&mut out)?;
-        return Ok(out.finish()?);
+        return Ok(csv(comparison).print_csv()?);
     }
+    let mut out = Output::stdout()?;
     for event in &comparison.events {
         let [old, new] = [event.old, event.new].map(|it| amount(event, it.period));
         let title = format!("{}, {}: {old} before, {new} now", comparison.symbol, event.name);

@@ -14,7 +14,7 @@ use selfprof_core::analysis::diff::Run;
 use selfprof_core::symbol::Detail;
 
 use crate::input::{InputArgs, Loaded, Needs, describe};
-use crate::output::{self, Format, Output};
+use crate::output::{self, Format};
 
 /// Show a function's source and instructions with their samples
 #[derive(clap::Args)]
@@ -72,11 +72,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Text => text::print(
             &annotation.rows(RowOptions { unfolded: args.unfold, inlined: args.inline }),
         )?,
-        Format::Csv => {
-            let mut out = Output::stdout()?;
-            csv::table(&annotation, args.lines).write_csv(&mut out)?;
-            out.finish()?;
-        }
+        Format::Csv => csv::table(&annotation, args.lines).print_csv()?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,7 +4,7 @@ use selfprof_core::analysis::diff::{BlockChange, BlockComparison, BlockCost};
 use serde_json::json;
 
 use super::page::Page;
-use super::rows::{flattened, write_csv};
+use super::rows::{flattened, print_csv};
 use super::{DiffFormat, ViewArgs};
 use crate::output::{self, Align, count};
 
@@ -36,7 +36,7 @@ pub fn write(view: &ViewArgs, mut comparison: BlockComparison) -> anyhow::Result
                     record
                 })
             });
-            write_csv(FIELDS.split_whitespace(), records.collect())
+            print_csv(FIELDS.split_whitespace(), records)
         }
         DiffFormat::Text | DiffFormat::Markdown => {
             let mut page = Page::new(view.format)?;

@@ -1,12 +1,10 @@
 //! The rows of a comparison, as JSON and CSV.
 
-use std::io::Write;
-
 use selfprof_core::analysis::diff::{Comparison, EventChange, Row};
 use serde_json::{Map, Value, json};
 
 use super::{DiffFormat, ViewArgs, WallTime, text};
-use crate::output::{self, Output, Table};
+use crate::output::{self, Table};
 
 const FIGURES: &str = "file old_samples old_period new_samples new_period delta ratio low high \
                        p_value verdict presence ambiguous";
@@ -51,7 +49,7 @@ pub fn write(
     let has_wdiff = records.first().is_some_and(|record| record.contains_key("wdiff"));
     let keys = comparison.keys.iter().map(String::as_str);
     let columns = ["event", "side"].into_iter().chain(keys).chain(FIGURES.split_whitespace());
-    write_csv(columns.chain(has_wdiff.then_some("wdiff")), records)
+    print_csv(columns.chain(has_wdiff.then_some("wdiff")), records)
 }
 
 /// An object whose `old: {period}` has become `old_period`.
@@ -65,12 +63,9 @@ pub fn flattened(object: Value) -> Map<String, Value> {
     fields.collect()
 }
 
-pub fn write_csv<'a>(
+pub fn print_csv<'a>(
     columns: impl Iterator<Item = &'a str>,
-    records: Vec<Map<String, Value>>,
+    records: impl IntoIterator<Item = Map<String, Value>>,
 ) -> anyhow::Result<()> {
-    let mut out = Output::stdout()?;
-    Table::of_records(&columns.map(String::from).collect::<Vec<_>>(), records)
-        .write_csv(&mut out)?;
-    Ok(out.flush()?)
+    Ok(Table::of_records(&columns.collect::<Vec<_>>(), records).print_csv()?)
 }

@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::DiffFormat;
 use super::page::Page;
-use super::rows::write_csv;
+use super::rows::print_csv;
 use crate::output::{self, fit, printable, terminal_width};
 use crate::source_text::{self, Line};
 
@@ -28,9 +28,7 @@ pub fn write(format: DiffFormat, comparison: &StreamComparison) -> anyhow::Resul
             let events: Vec<_> = events.iter().map(event_json).collect();
             Ok(output::print_json(&json!({"events": events, "warnings": warnings}))?)
         }
-        DiffFormat::Csv => {
-            write_csv(FIELDS.split_whitespace(), events.iter().flat_map(records).collect())
-        }
+        DiffFormat::Csv => print_csv(FIELDS.split_whitespace(), events.iter().flat_map(records)),
         DiffFormat::Text | DiffFormat::Markdown => {
             let mut page = Page::new(format)?;
             events.iter().try_for_each(|event| page.verbatim(&event_text(event)))?;

@@ -91,9 +91,7 @@ fn print_csv(capabilities: &[Capability]) -> io::Result<()> {
             capability.detail.clone(),
         ]);
     }
-    let mut out = Output::stdout()?;
-    table.write_csv(&mut out)?;
-    out.finish()
+    table.print_csv()
 }
 
 fn print_events(events: &[String], format: Format) -> io::Result<()> {

@@ -66,8 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn table(columns: &[&str], rows: Vec<Value>) -> Table {
-    let columns: Vec<String> = columns.iter().map(|it| (*it).into()).collect();
-    Table::of_records(&columns, rows.into_iter().map(output::object))
+    Table::of_records(columns, rows.into_iter().map(output::object))
 }
 
 fn print_rows(

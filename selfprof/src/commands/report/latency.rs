@@ -32,8 +32,7 @@ pub fn show(function: &str, input: &InputArgs, format: Format) -> anyhow::Result
     match format {
         Format::Text => write_text(function, &latency, &mut out)?,
         Format::Csv => {
-            Table::of_records(&["from_ns", "to_ns", "calls"].map(String::from), buckets)
-                .write_csv(&mut out)?;
+            Table::of_records(&["from_ns", "to_ns", "calls"], buckets).write_csv(&mut out)?;
         }
         Format::Json => {
             let mut document = output::object(json!({

@@ -62,7 +62,7 @@ pub fn spreadsheet(figures: &Figures) -> Table {
         let thread = object(json!({ "tid": tid, "comm": comm }));
         events.iter().map(move |it| object(json!(it)).into_iter().chain(thread.clone()).collect())
     });
-    Table::of_records(&CSV_COLUMNS.map(String::from), totals.chain(of_threads))
+    Table::of_records(&CSV_COLUMNS, totals.chain(of_threads))
 }
 
 fn by_thread(figures: &Figures) -> Table {
