@@ -7,6 +7,7 @@ mod output;
 mod phases;
 mod record_text;
 mod search;
+mod signals;
 mod source_text;
 
 use std::process::ExitCode;
@@ -27,7 +28,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    output::explain_bus_errors();
+    signals::explain_bus_errors();
     match phases::around(|| Cli::parse().command.run()) {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,

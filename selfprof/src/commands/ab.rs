@@ -11,10 +11,10 @@ use selfprof_core::sys::{Exit, Launch, Stream};
 
 use super::diff::{DiffFormat, Input, SideFlags, ViewArgs, WallTime};
 use super::record::flags::SamplingFlags;
-use super::record::stop_on_signals;
 use crate::input::ReadingArgs;
 use crate::output::{tell, warn};
 use crate::search::SearchArgs;
+use crate::signals::stop_on_signals;
 
 const SIDES: [&str; 2] = ["old", "new"];
 /// As a shell reports Ctrl-C.

@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use nix::sys::signal::{SigHandler, Signal, signal};
 
 use super::printable;
 
@@ -43,19 +42,4 @@ fn labelled(label: &str, style: Style, message: impl Display) {
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
     causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
-}
-
-/// Recordings and binaries are mapped, and reading one that has since shrunk raises `SIGBUS`.
-pub fn explain_bus_errors() {
-    extern "C" fn explain(_: libc::c_int) {
-        const TEXT: &str = "error: a recording or a binary shrank while it was being read; \
-                            try again once nothing writes to it\n";
-        // SAFETY: both calls are safe in a signal handler, and the text is static.
-        unsafe {
-            libc::write(libc::STDERR_FILENO, TEXT.as_ptr().cast(), TEXT.len());
-            libc::_exit(1);
-        }
-    }
-    // SAFETY: the handler touches no state of the program.
-    let _ = unsafe { signal(Signal::SIGBUS, SigHandler::Handler(explain)) };
 }

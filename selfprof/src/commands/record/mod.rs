@@ -12,15 +12,13 @@ use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
 
 use selfprof_core::capture::{self, Options, Output, Progress, Summary};
-use selfprof_core::sys::{Stop, Stream};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use selfprof_core::sys::Stream;
 
 pub use self::flags::RecordFlags;
 use crate::output::{WrongUsage, print_error, tell};
+use crate::signals::stop_on_signals;
 
 /// Sample a command, or what already runs, into a file
 #[derive(clap::Args)]
@@ -50,35 +48,6 @@ pub fn failure(error: anyhow::Error) -> anyhow::Result<ExitCode> {
     }
     print_error(&error);
     Ok(error.downcast_ref().map_or(125, capture::Error::exit_code).into())
-}
-
-/// The request that Ctrl-C, `SIGTERM` and `SIGHUP` make from now on, in place of ending selfprof.
-pub fn stop_on_signals() -> io::Result<&'static Stop> {
-    static STOP: OnceLock<Stop> = OnceLock::new();
-    if let Some(stop) = STOP.get() {
-        return Ok(stop);
-    }
-    let fresh = Stop::new()?;
-    let stop = STOP.get_or_init(|| fresh);
-    // Under nohup the hang-up is ignored, and must stay so for the workload too.
-    for signal in
-        [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|it| *it != SIGHUP || !is_ignored(*it))
-    {
-        // SAFETY: the handler only writes to a descriptor.
-        unsafe { signal_hook::low_level::register(signal, || stop.request()) }?;
-    }
-    // With a handler, a file past `ulimit -f` is an error of the write, like a full disk.
-    signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default())?;
-    Ok(stop)
-}
-
-fn is_ignored(signal: libc::c_int) -> bool {
-    // SAFETY: zeros are a valid action, and without a new action the call changes nothing.
-    unsafe {
-        let mut present: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &raw mut present);
-        present.sa_sigaction == libc::SIG_IGN
-    }
 }
 
 impl RecordFlags {

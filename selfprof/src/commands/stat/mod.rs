@@ -13,9 +13,10 @@ use selfprof_core::sys::Stream;
 
 use self::figures::Figures;
 use super::record::event_flags::EventFlags;
+use super::record::failure;
 use super::record::target_flags::TargetFlags;
-use super::record::{failure, stop_on_signals};
 use crate::output::{Format, Output, WrongUsage, print_json, tell, warn};
+use crate::signals::stop_on_signals;
 
 const EVENTS_HELP: &str = "Events, such as cycles:u, page-faults, syscalls:sys_enter_* or {a,b} \
     [default: CPU time, switches, migrations, faults, cycles, instructions and branches]";

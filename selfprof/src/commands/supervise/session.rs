@@ -17,9 +17,9 @@ use super::process::{Limits, Orphans};
 use super::profiler::Profiler;
 use super::watch::{Outer, Stage, WatchedRun};
 use super::{Args, accounts, built_in, findings, ring, sweep, timeline};
-use crate::commands::record::stop_on_signals;
 use crate::input::open_reader;
 use crate::output::{Format, WrongUsage};
+use crate::signals::stop_on_signals;
 
 const DEFAULT_RUNS: u32 = 10;
 const DEFAULT_BUDGET_PERCENT: f64 = 2.0;

@@ -9,9 +9,9 @@ use selfprof_core::capture::{self, Options, Output, Progress, Rate, Stacks, Targ
 use selfprof_core::sys::{Exit, Launch, Stream};
 use tempfile::TempDir;
 
-use crate::commands::record::stop_on_signals;
 use crate::commands::record::values::{frequency, ring_size, seconds};
 use crate::output::{Format, WrongUsage, tell};
+use crate::signals::stop_on_signals;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("target").multiple(true).conflicts_with("input"))]
