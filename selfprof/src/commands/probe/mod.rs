@@ -1,7 +1,8 @@
 //! `selfprof probe`: what can be probed in a binary.
 
-pub mod flags;
+mod flags;
 mod lines;
+mod program;
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -13,6 +14,8 @@ use selfprof_core::probe::{Program, Spec, matches_pattern};
 use serde_json::{Value, json};
 
 pub use self::flags::ProbeFlags;
+use self::program::open_program;
+pub use self::program::resolve;
 use crate::output::{self, Format, Output, Table, printable};
 use crate::search::SearchArgs;
 
@@ -50,7 +53,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let search = args.search.options();
     let binary = args.binary.or(search.vmlinux.clone()).context("name a binary with -x")?;
-    let (program, binaries) = flags::program(&binary, search)?;
+    let (program, binaries) = open_program(&binary, search)?;
     if let Some(pattern) = &args.funcs {
         functions(&program, pattern, args.format)?;
     } else if let Some(spec) = &args.line {

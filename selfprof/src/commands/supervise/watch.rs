@@ -23,7 +23,7 @@ use super::observed::Observed;
 use super::process::{self, Ended, Limits};
 use super::profiler::Profiler;
 use super::wakeups::{WakeupTracer, Wakeups};
-use crate::commands::probe::flags::resolve;
+use crate::commands::probe::resolve;
 use crate::phases::{self, Journal};
 
 /// One of the profiler's two processes.
