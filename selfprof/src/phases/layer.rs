@@ -47,7 +47,6 @@ impl Pen {
     pub fn write_end(&self) {
         self.write(Happening::End {
             peak_rss_bytes: peak_rss_bytes(getpid().as_raw()).unwrap_or(0),
-
             faults: faults(UsageWho::RUSAGE_SELF),
             cpu_ns: read_clock(ClockId::CLOCK_PROCESS_CPUTIME_ID),
         });

@@ -148,7 +148,7 @@ fn slow_binaries(run: &WatchedRun) -> Vec<Finding> {
         }
         Stage::Report => {
             "keep it on a local disk; --inline, --source and -s srcline read all its \
-                          debug information, and --dsos leaves it out"
+             debug information, and --dsos leaves it out"
         }
     };
     let slow = costs.into_iter().filter(|(_, (cpu, blocked))| cpu + blocked >= SLOW_BINARY_NS);

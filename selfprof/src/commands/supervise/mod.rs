@@ -9,7 +9,7 @@ mod built_in;
 mod findings;
 mod ledger;
 mod observed;
-pub mod outcome;
+mod outcome;
 mod overhead;
 mod page;
 mod process;
@@ -109,7 +109,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let mut outcome = session::supervise(&args)?;
     outcome.warnings.iter().for_each(output::warn);
-    args.html.iter().try_for_each(|path| page::write(&mut outcome, path))?;
+    args.html.iter().try_for_each(|path| page::write(&outcome, path))?;
     outcome.timeline.take_if(|_| !args.timeline);
     show(&outcome, args.format)?;
     if !outcome.failures.is_empty() {

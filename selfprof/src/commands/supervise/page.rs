@@ -8,17 +8,15 @@ use super::outcome::{Outcome, Phase, Timeline};
 use super::text;
 use crate::output::{Output, bytes, count, duration};
 
-pub fn write(outcome: &mut Outcome, path: &Path) -> anyhow::Result<()> {
+pub fn write(outcome: &Outcome, path: &Path) -> anyhow::Result<()> {
     let mut page = Page::default();
-    // The picture stands in for the text's long list.
-    let timeline = outcome.timeline.take();
     page.title = format!("What {} cost", outcome.profiler.program);
     page.notes = outcome.workload.iter().map(|workload| workload.description.clone()).collect();
     let findings =
         outcome.findings.iter().map(|it| format!("{}: {}; {}", it.problem, it.evidence, it.remedy));
     page.warnings =
         outcome.failures.iter().chain(&outcome.warnings).cloned().chain(findings).collect();
-    page.timeline = timeline.as_ref().map(lanes);
+    page.timeline = outcome.timeline.as_ref().map(lanes);
     let columns = [
         "phase",
         "wall",
@@ -37,8 +35,7 @@ pub fn write(outcome: &mut Outcome, path: &Path) -> anyhow::Result<()> {
         ..Section::default()
     });
     let mut summary = Vec::new();
-    text::write(outcome, &mut summary)?;
-    outcome.timeline = timeline;
+    text::write_summary(outcome, &mut summary)?;
     let verbatim = String::from_utf8_lossy(&summary).lines().map(Into::into).collect();
     page.sections.push(Section { title: "In full".into(), verbatim, ..Section::default() });
     let mut out = Output::create(path)?;

@@ -11,6 +11,14 @@ const WORKLOAD_FUNCTIONS: usize = 5;
 const PHASE_FUNCTIONS: usize = 3;
 
 pub fn write(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
+    write_summary(outcome, out)?;
+    let Some(moments) = &outcome.timeline else { return Ok(()) };
+    writeln!(out)?;
+    timeline::write(moments, out)
+}
+
+/// All but the timeline.
+pub fn write_summary(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
     for failure in &outcome.failures {
         writeln!(out, "Partial result: {}\n", printable(failure))?;
     }
@@ -35,10 +43,6 @@ pub fn write(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
             "\nFinding: {problem}\n  evidence: {evidence}\n  remedy: {}",
             finding.remedy
         )?;
-    }
-    if let Some(moments) = &outcome.timeline {
-        writeln!(out)?;
-        timeline::write(moments, out)?;
     }
     Ok(())
 }

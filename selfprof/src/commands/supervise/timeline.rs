@@ -66,7 +66,7 @@ fn describe_drain(drain: &Drain) -> String {
     let Drain { ring, old_head, new_head, .. } = drain;
     let mut text = format!(
         "drain  ring {ring}{}: head {old_head} to {new_head}, {}, {:.1}% full",
-        on_cpu(drain.recorder_cpu).replace(" on", " from"),
+        drain.recorder_cpu.map(|cpu| format!(" from CPU {cpu}")).unwrap_or_default(),
         bytes(drain.bytes),
         100.0 * drain.fill
     );

@@ -104,8 +104,8 @@ impl Outer {
             .environment
             .extend(journal.iter().map(|it| (phases::REQUEST.into(), it.request().into())));
         // The recorder attaches and does not launch, so that the process is ours to wait for.
-        let mut paused = Some(launch.pause().context("cannot start the profiler")?);
-        let pid = paused.as_ref().map_or(0, |it| it.pid());
+        let paused = launch.pause().context("cannot start the profiler")?;
+        let (pid, mut paused) = (paused.pid(), Some(paused));
         let options = self.options(pid, output)?;
         let tracer = (stage == Stage::Record && self.has_journal && geteuid().is_root())
             .then(|| WakeupTracer::start(pid));
