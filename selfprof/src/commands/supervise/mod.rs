@@ -34,6 +34,8 @@ use super::record::flags::SamplingFlags;
 use super::record::values::{frequency, seconds};
 use crate::output::{self, Format, Output};
 
+const OVER_BUDGET: u8 = 3;
+
 /// Profile the profiler: its phases, its rings, and what it costs the workload
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -111,11 +113,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     outcome.warnings.iter().for_each(output::warn);
     args.html.iter().try_for_each(|path| page::write(&outcome, path))?;
     outcome.timeline.take_if(|_| !args.timeline);
-    show(&outcome, args.format)?;
+    // A reader that leaves early must hide neither a failure nor an exceeded budget.
+    let shown = show(&outcome, args.format);
     if !outcome.failures.is_empty() {
         anyhow::bail!("the result is partial: {}", outcome.failures.join("; "));
     }
-    Ok(if outcome.overhead.exceeds_budget == Some(true) && !args.sweep { 3 } else { 0 }.into())
+    if outcome.overhead.exceeds_budget == Some(true) && !args.sweep {
+        return Ok(OVER_BUDGET.into());
+    }
+    shown?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn show(outcome: &Outcome, format: Format) -> std::io::Result<()> {
