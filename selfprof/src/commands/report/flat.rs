@@ -5,7 +5,7 @@ use std::io::Write;
 
 use selfprof_core::analysis::flat::{self, FlatOptions, Row, SortKey};
 use selfprof_core::load::{Catalog, Frame, FunctionKind};
-use selfprof_core::profile::{EventProfile, LabelValue};
+use selfprof_core::profile::{EventProfile, LabelValue, Weight};
 use serde_json::{Map, Value, json};
 
 use super::{View, ViewArgs};
@@ -32,12 +32,16 @@ impl<'a> Flat<'a> {
         &self.loaded.profile.recording.catalog
     }
 
+    /// What the rows are sorted by.
+    fn weight(&self, row: &Row) -> Weight {
+        if self.args.children { row.total } else { row.own }
+    }
+
     /// The rows to show, and those that the limits hide.
     fn rows(&self, event: &EventProfile) -> (Vec<Row>, Vec<Row>) {
         let mut rows = flat::rows(&self.loaded.profile, event, &self.options);
-        let weight = |row: &Row| if self.args.children { row.total } else { row.own };
-        let large =
-            rows.partition_point(|row| self.args.shows(weight(row).period, event.total.period));
+        let large = rows
+            .partition_point(|row| self.args.shows(self.weight(row).period, event.total.period));
         let hidden = rows.split_off(large.min(self.args.row_limit()));
         (rows, hidden)
     }
@@ -52,8 +56,9 @@ impl<'a> Flat<'a> {
 
     fn source(&self, row: &Row) -> Option<source_text::Line> {
         let frame = Frame { function: row.function?, file: row.file.clone(), line: row.line };
-        source_text::of_frame(&self.loaded.sources, self.catalog(), &frame)
-            .filter(|_| self.args.source)
+        self.args
+            .source
+            .then(|| source_text::of_frame(&self.loaded.sources, self.catalog(), &frame))?
     }
 }
 
@@ -73,7 +78,7 @@ impl View for Flat<'_> {
         let mut alike: HashMap<&[LabelValue], usize> = HashMap::new();
         rows.iter().for_each(|row| *alike.entry(&row.values).or_default() += 1);
         for row in &rows {
-            let weight = if self.args.children { row.total } else { row.own };
+            let weight = self.weight(row);
             let share = |period| percent(period, event.total.period);
             let amount = output::amount(event, weight.period);
             let figures =
