@@ -1,3 +1,5 @@
+//! `selfprof archive`: a recording with its binaries, for another machine.
+
 use std::collections::BTreeSet;
 use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Write};

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use selfprof_core::event::{Event, Origin, Record, RecordKind};
-use selfprof_core::perfdata::{Reader, StoredRecord};
+use selfprof_core::perfdata::{ListedBuildId, Reader, StoredRecord};
 use serde_json::{Map, Value, json};
 
 use crate::input::{describe, open_reader};
@@ -126,7 +126,8 @@ fn dump_line(stored: &StoredRecord, origin: &Origin, record: &Record) -> String 
 
 fn header(reader: &Reader) -> Map<String, Value> {
     let (metadata, skipped) = (reader.metadata(), reader.skipped());
-    let build_id = |it: &selfprof_core::perfdata::ListedBuildId| json!({"build_id": it.id, "path": it.path.to_string_lossy()});
+    let build_id =
+        |it: &ListedBuildId| json!({"build_id": it.id, "path": it.path.to_string_lossy()});
     output::object(json!({
         "layout": format!("{:?}", reader.layout()).to_lowercase(),
         "byte_order": format!("{:?}", reader.decoder().order()).to_lowercase(),

@@ -95,10 +95,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn guess_format(path: &Path) -> Result<ExportFormat, WrongUsage> {
     let name = path.to_string_lossy().to_lowercase();
+    if name == "-" {
+        return Ok(ExportFormat::Folded);
+    }
     let by_ending = ENDINGS.into_iter().find(|(ending, _)| name.ends_with(ending));
-    by_ending.map(|(_, format)| format).or((name == "-").then_some(ExportFormat::Folded)).ok_or_else(|| {
+    by_ending.map(|(_, format)| format).ok_or_else(|| {
         let endings = ENDINGS.map(|(ending, _)| ending).join(", ");
-        WrongUsage(format!("the name {} does not tell a format; give --format, or end it with one of {endings}", path.display()))
+        WrongUsage(format!(
+            "the name {} does not tell a format; give --format, or end it with one of {endings}",
+            path.display()
+        ))
     })
 }
 

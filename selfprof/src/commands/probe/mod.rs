@@ -61,9 +61,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else if let Some(spec) = &args.vars {
         variables(&program, spec, args.format)?;
     } else {
-        let describe = |(name, operands): (String, Vec<String>)| json!({"marker": name, "arguments": operands.join(" ")});
-        let rows = program.markers().into_iter().map(describe).collect();
-        print_rows("markers", &["marker", "arguments"], rows, args.format)?;
+        let markers = program.markers().into_iter();
+        let rows = markers
+            .map(|(name, operands)| json!({"marker": name, "arguments": operands.join(" ")}));
+        print_rows("markers", &["marker", "arguments"], rows.collect(), args.format)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -53,11 +53,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (options, runs) =
-        match args.options().and_then(|it| args.measure(&it).map(|runs| (it, runs))) {
-            Ok(measured) => measured,
-            Err(error) => return failure(error),
-        };
+    let measured = args.options().and_then(|options| Ok((args.measure(&options)?, options)));
+    let (runs, options) = match measured {
+        Ok(measured) => measured,
+        Err(error) => return failure(error),
+    };
     let figures = Figures::of(&runs, options.target == Target::Command);
     let mut out = Output::stdout()?;
     match args.format {
@@ -78,9 +78,11 @@ impl Args {
             Err(WrongUsage("-r needs a command or --duration, which ends each run".into()))?;
         }
         options.events = self.events.parse()?;
-        let lists = [(options.events.is_empty(), DEFAULT_EVENTS), (self.detailed, DETAILED_EVENTS)];
-        for (_, list) in lists.into_iter().filter(|(wanted, _)| *wanted) {
-            options.events.extend(EventParser::default().parse(list)?);
+        if options.events.is_empty() {
+            options.events = EventParser::default().parse(DEFAULT_EVENTS)?;
+        }
+        if self.detailed {
+            options.events.extend(EventParser::default().parse(DETAILED_EVENTS)?);
         }
         if self.format != Format::Text {
             options.command.iter_mut().for_each(|command| command.stdout = Stream::Stderr);
