@@ -9,7 +9,7 @@ use super::shrink::GuardedMap;
 
 /// Bytes that are cheap to clone and never move.
 #[derive(Clone)]
-pub struct Bytes(Arc<Storage>);
+pub(crate) struct Bytes(Arc<Storage>);
 
 enum Storage {
     Mapped(GuardedMap),
@@ -18,18 +18,18 @@ enum Storage {
 }
 
 impl Bytes {
-    pub(crate) fn map(file: &File) -> io::Result<Self> {
+    pub fn map(file: &File) -> io::Result<Self> {
         Ok(Self(Arc::new(Storage::Mapped(GuardedMap::new(file)?))))
     }
 
-    pub(crate) fn part(&self, offset: u64, size: u64) -> Option<Self> {
+    pub fn part(&self, offset: u64, size: u64) -> Option<Self> {
         let start = usize::try_from(offset).ok()?;
         let end = start.checked_add(usize::try_from(size).ok()?)?;
         (end <= self.len()).then(|| Self(Arc::new(Storage::Part(self.clone(), start..end))))
     }
 
     /// A clone with a reference count of its own, so that threads do not contend for one.
-    pub(crate) fn detached(&self) -> Self {
+    pub fn detached(&self) -> Self {
         Self(Arc::new(Storage::Part(self.clone(), 0..self.len())))
     }
 }

@@ -13,7 +13,7 @@ use object::Endian;
 use super::{Binary, Bytes, Elf, Part};
 
 /// What gimli reads a [`Binary`]'s debug information through.
-pub type DwarfReader = gimli::EndianReader<RunTimeEndian, Bytes>;
+pub(crate) type DwarfReader = gimli::EndianReader<RunTimeEndian, Bytes>;
 
 /// The sections that lead from an address to its functions and lines.
 const LINE_SECTIONS: [SectionId; 10] = [
@@ -37,7 +37,7 @@ pub(super) struct DwarfFiles {
 
 impl Binary {
     /// Its debug information, wherever that lives.
-    pub fn dwarf(&self) -> Option<Arc<Dwarf<DwarfReader>>> {
+    pub(crate) fn dwarf(&self) -> Option<Arc<Dwarf<DwarfReader>>> {
         let (elf, files) = (self.dwarf_holder()?, self.dwarf_files()?);
         Some(files.whole.get_or_init(|| Arc::new(files.load(elf, |_| true))).clone())
     }
@@ -48,13 +48,13 @@ impl Binary {
     }
 
     /// Whether [`dwarf`](Self::dwarf) has anything to give; this reads none of it.
-    pub fn has_dwarf(&self) -> bool {
+    pub(crate) fn has_dwarf(&self) -> bool {
         self.dwarf_holder().is_some()
     }
 
     /// The split unit that a skeleton unit of `parent` stands for, from a `.dwp` package or from
     /// the `.dwo` file `name` that was compiled in `folder`.
-    pub fn split_dwarf(
+    pub(crate) fn split_dwarf(
         &self,
         parent: &Dwarf<DwarfReader>,
         id: DwoId,

@@ -54,7 +54,7 @@ impl Binary {
     }
 
     /// The whole file.
-    pub fn data(&self) -> &[u8] {
+    pub(crate) fn data(&self) -> &[u8] {
         &self.elf.bytes
     }
 
@@ -69,18 +69,18 @@ impl Binary {
     }
 
     /// The architecture of its code, as ELF's `e_machine`.
-    pub fn machine(&self) -> u16 {
+    pub(crate) fn machine(&self) -> u16 {
         self.elf.machine.0
     }
 
     /// Whether its addresses have 64 bits.
-    pub fn is_64(&self) -> bool {
+    pub(crate) fn is_64(&self) -> bool {
         self.elf.is_64
     }
 
     /// The address that a byte of the file is loaded at.
     #[inline]
-    pub fn address_of(&self, FileOffset(offset): FileOffset) -> Option<ElfAddress> {
+    pub(crate) fn address_of(&self, FileOffset(offset): FileOffset) -> Option<ElfAddress> {
         let holders = self.elf.segments.iter();
         let holders = holders.filter(|it| offset >= it.offset && offset - it.offset < it.file_size);
         let segment = holders.min_by_key(|segment| !segment.executable)?;
@@ -88,12 +88,12 @@ impl Binary {
     }
 
     /// The byte of the file that is loaded at an address.
-    pub fn offset_of(&self, address: ElfAddress) -> Option<FileOffset> {
+    pub(crate) fn offset_of(&self, address: ElfAddress) -> Option<FileOffset> {
         self.file_range(address).map(|(start, _)| FileOffset(start))
     }
 
     /// The bytes from an address to the end of its segment.
-    pub fn bytes_at(&self, address: ElfAddress) -> Option<&[u8]> {
+    pub(crate) fn bytes_at(&self, address: ElfAddress) -> Option<&[u8]> {
         let (start, length) = self.file_range(address)?;
         let rest = self.data().get(usize::try_from(start).ok()?..)?;
         Some(&rest[..length.min(rest.len() as u64) as usize])
@@ -109,7 +109,7 @@ impl Binary {
 
     /// A section's address and its contents, decompressed. Those named `.debug_*` may come from a
     /// separate debug file on this machine.
-    pub fn section(&self, name: &str) -> Option<(ElfAddress, &[u8])> {
+    pub(crate) fn section(&self, name: &str) -> Option<(ElfAddress, &[u8])> {
         let elf = match self.elf.section(name) {
             None if name.starts_with(".debug_") && !self.elf.has_dwarf() => {
                 &self.local_debug_file()?.elf

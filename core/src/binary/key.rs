@@ -59,13 +59,13 @@ impl ModuleKey {
     }
 
     /// Whether this is code of the kernel's.
-    pub fn is_kernel(&self) -> bool {
+    pub(crate) fn is_kernel(&self) -> bool {
         use ModuleKind::{Kernel, KernelGenerated, KernelModule};
         matches!(self.kind, Kernel { .. } | KernelModule { .. } | KernelGenerated { .. })
     }
 
     /// The path without the mark that the kernel adds once a file is deleted.
-    pub fn file_path(&self) -> &Path {
+    pub(crate) fn file_path(&self) -> &Path {
         let path = self.path.as_os_str().as_bytes();
         Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)))
     }
@@ -85,7 +85,7 @@ impl ModuleKey {
     }
 
     /// The name that views show: a file's base name, or a name in brackets.
-    pub fn short_name(&self) -> String {
+    pub(crate) fn short_name(&self) -> String {
         let base = self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy();
         match self.kind {
             ModuleKind::Kernel { .. } => "[kernel.kallsyms]".into(),

@@ -60,7 +60,13 @@ impl Pin {
 impl Binaries {
     /// Takes hold of the file that process `pid` has just mapped at `start..end`, so that
     /// [`open`](Self::open) finds it after it is deleted or rebuilt, or its container is gone.
-    pub fn pin(&self, key: &ModuleKey, pid: i32, start: RuntimeAddress, end: RuntimeAddress) {
+    pub(crate) fn pin(
+        &self,
+        key: &ModuleKey,
+        pid: i32,
+        start: RuntimeAddress,
+        end: RuntimeAddress,
+    ) {
         let earlier = self.pinned(key);
         match key.kind {
             ModuleKind::File => self.pin_file(key, earlier, pid, start.0, end.0),
@@ -77,7 +83,7 @@ impl Binaries {
 
     /// Call after [`pin`](Self::pin) with the time of the mapping on the monotonic clock. A file
     /// that is overwritten keeps its inode, so without a build id only its time betrays it.
-    pub fn check_pin(&self, key: &ModuleKey, mapped_at: u64) {
+    pub(crate) fn check_pin(&self, key: &ModuleKey, mapped_at: u64) {
         if key.build_id.is_none()
             && mapped_at != 0
             && let Some(pin) = self.pinned(key)

@@ -70,7 +70,7 @@ impl Error {
     }
 
     /// For `map_err`, on a system call that was meant to do `action`.
-    pub fn failed_to(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+    pub(super) fn failed_to(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         |cause| Self::System { action: action.into(), cause }
     }
 }

@@ -1,7 +1,6 @@
 //! Recording: opens events on a workload or on what already runs, and writes perf.data.
 //!
-//! [`record`] does all of it. Counting needs only [`EventParser`], [`Scope`] and
-//! [`EventSpec::open`].
+//! [`record`] does all of it; [`counting`] opens the same events and takes no samples.
 
 mod asleep;
 pub mod counting;
@@ -24,9 +23,10 @@ mod survey;
 
 pub use error::Error;
 pub use events::{EventParser, EventSpec, parse_branch_filter};
-pub use options::{DEFAULT_FREQUENCY, Options, Output, Rate, Stacks, Target};
+pub use options::{Options, Output, Rate, Stacks, Target};
 pub use plan::OFF_CPU_EVENT;
-pub use scope::Scope;
 pub use session::{record, record_with_last_notes};
 pub use summary::{Ending, Progress, RecordedEvent, RecordedSpan, Summary};
 pub use survey::{Capability, available_events, survey};
+
+use scope::Scope;

@@ -11,9 +11,6 @@ use crate::perfdata::Note;
 use crate::probe::Probe;
 use crate::sys::Launch;
 
-/// Samples a second by default: not a round number, which would keep step with timers.
-pub const DEFAULT_FREQUENCY: u64 = 999;
-
 const DEFAULT_COPY: u32 = 32 << 10;
 /// The kernel's limit, which is a record's size.
 const MAX_COPY: u32 = 65528;

@@ -1,7 +1,7 @@
 //! From the options to the attributes of each event.
 
 use super::events::software;
-use super::{DEFAULT_FREQUENCY, Error, EventParser, EventSpec, Options, Rate, Stacks, Target};
+use super::{Error, EventParser, EventSpec, Options, Rate, Stacks, Target};
 use crate::arch::SAMPLED_REGISTERS;
 use crate::event::{Attr, AttrFlags as F, EventType, ReadFormat, SampleType as T};
 use crate::sys::perf_setting;
@@ -10,6 +10,8 @@ use crate::sys::perf_setting;
 /// thread ran again, and its period the nanoseconds that it had waited.
 pub const OFF_CPU_EVENT: &str = "off-cpu";
 
+/// Samples a second by default: not a round number, which would keep step with timers.
+const DEFAULT_FREQUENCY: u64 = 999;
 /// Every record carries these, so that all events share one layout of the trailer.
 const ORIGIN: T = T::TID.union(T::TIME).union(T::CPU);
 const MAPPINGS: F =

@@ -9,7 +9,7 @@ use crate::sys::{Watched, online_cpus};
 
 /// What a target comes to on this machine.
 #[derive(Clone, Debug)]
-pub struct Scope {
+pub(super) struct Scope {
     /// What to open each event on. Threads are those that existed when it was resolved.
     pub watched: Vec<Watched>,
     /// The running processes that it covers; `None` if that may be any.

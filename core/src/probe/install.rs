@@ -28,7 +28,7 @@ const MAX_NAME_BYTES: usize = 48;
 /// Probes that are defined in tracefs until this is dropped, which must follow the closing of
 /// their events.
 #[derive(Debug)]
-pub struct Installed {
+pub(crate) struct Installed {
     tracefs: Tracefs,
     lists: Vec<List>,
     number: u32,

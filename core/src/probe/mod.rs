@@ -1,7 +1,7 @@
 //! Probes: from a probe's text to addresses, to the places of its variables, and back to values.
 //!
 //! [`Spec`] is the text. [`Program`] resolves it in a binary to a [`Probe`], whose sites hold a
-//! formula for each value. [`Installed`] has the kernel fetch what the formulas need, and the
+//! formula for each value. `Installed` has the kernel fetch what the formulas need, and the
 //! [`Description`] that travels in the recording turns that into text.
 
 mod arguments;
@@ -26,10 +26,13 @@ mod values;
 
 pub use description::{Description, Hit, Passage};
 pub use error::Error;
-pub use install::Installed;
 pub use kernel::kernel_probes;
 pub use listing::{Function, FunctionLines, PlaceVariables, Variable};
-pub use names::{matches_pattern, names_function};
+pub use names::matches_pattern;
 pub use program::Program;
-pub use site::{Probe, Site};
+pub use site::Probe;
 pub use spec::Spec;
+
+pub(crate) use install::Installed;
+pub(crate) use names::names_function;
+pub(crate) use site::Site;

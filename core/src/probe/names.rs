@@ -25,7 +25,7 @@ pub(super) fn fit(typed: &str, name: &str) -> Option<Fit> {
 }
 
 /// Whether a probe on `typed` could mean the function that `report` calls `name`.
-pub fn names_function(typed: &str, name: &str) -> bool {
+pub(crate) fn names_function(typed: &str, name: &str) -> bool {
     fit(typed, name).is_some()
 }
 

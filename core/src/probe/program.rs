@@ -53,7 +53,7 @@ impl Program {
     }
 
     /// A `vmlinux`, whose probes are set in the running kernel.
-    pub fn kernel(image: Arc<Binary>) -> Result<Self, Error> {
+    pub(super) fn kernel(image: Arc<Binary>) -> Result<Self, Error> {
         let file = image.path().into();
         Ok(Self { is_kernel: true, ..Self::new(image, file)? })
     }

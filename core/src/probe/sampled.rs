@@ -16,7 +16,7 @@ struct Sampled<'a> {
 
 impl Probe {
     /// How to read its hits if its sites are breakpoints.
-    pub fn described_as_breakpoints(&self) -> Description {
+    pub(crate) fn described_as_breakpoints(&self) -> Description {
         Description {
             event: self.name.clone(),
             text: self.text.clone(),
@@ -27,7 +27,7 @@ impl Probe {
     }
 
     /// The raw data that stands for `sample`, a hit of the breakpoint at one of its sites.
-    pub fn raw_data(&self, site: usize, sample: &Sample) -> Vec<u8> {
+    pub(crate) fn raw_data(&self, site: usize, sample: &Sample) -> Vec<u8> {
         let contents = &self.sites[site].contents;
         let sampled = Sampled { sample, bias: sample.ip.wrapping_sub(self.sites[site].address.0) };
         let frame = contents.call.as_ref().and_then(|call| sampled.number(&call.frame));

@@ -22,16 +22,16 @@ pub struct Probe {
     /// The names of its values.
     pub values: Vec<String>,
     /// Each address at which it is hit.
-    pub sites: Vec<Site>,
+    pub(crate) sites: Vec<Site>,
     /// What it will miss or disturb.
     pub warnings: Vec<String>,
     /// Whether the kernel catches the return by replacing the return address at each site.
-    pub diverts_return: bool,
+    pub(crate) diverts_return: bool,
 }
 
 /// One address of a probe.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Site {
+pub(crate) struct Site {
     /// Its address in the binary.
     pub address: ElfAddress,
     /// Its position in the file.

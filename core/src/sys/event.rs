@@ -15,7 +15,7 @@ use perf_event_open_sys::ioctls;
 
 /// Whose activity an event counts.
 #[derive(Clone, Debug)]
-pub enum Watched {
+pub(crate) enum Watched {
     /// A thread; 0 is the calling one.
     Thread(i32),
     /// The threads of the cgroup whose folder this is.
@@ -26,7 +26,7 @@ pub enum Watched {
 
 /// An open event.
 #[derive(Debug)]
-pub struct PerfEvent(Counter);
+pub(crate) struct PerfEvent(Counter);
 
 impl AsMut<Counter> for PerfEvent {
     fn as_mut(&mut self) -> &mut Counter {

@@ -11,7 +11,7 @@ const MAX_SYSTEM_CALLS: usize = 10_000;
 
 /// A child process that this thread traces. It runs freely again once this is dropped.
 #[derive(Debug)]
-pub struct Held(Pid);
+pub(crate) struct Held(Pid);
 
 impl Held {
     /// Makes the paused process `pid` stop when it has run its exec.

@@ -207,7 +207,7 @@ impl Child {
     }
 
     /// Asks it to end, kills it if it does not, and waits for it.
-    pub fn terminate(self) -> io::Result<Exit> {
+    pub(crate) fn terminate(self) -> io::Result<Exit> {
         kill(self.pid, Signal::SIGTERM)?;
         if !self.ends_within(TIME_TO_CLEAN_UP)? {
             kill(self.pid, Signal::SIGKILL)?;

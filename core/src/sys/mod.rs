@@ -8,12 +8,13 @@ mod system;
 mod tracefs;
 mod wait;
 
-pub use event::{PerfEvent, Watched};
-pub use hold::Held;
 pub use launch::{Child, Exit, Launch, Paused, Stream};
-pub use ring::Ring;
-pub use system::{
-    favour_this_thread, now, online_cpus, page_size, parse_cpu_list, perf_setting, raise_file_limit,
-};
+pub use system::{now, online_cpus, page_size, parse_cpu_list, perf_setting};
 pub use tracefs::Tracefs;
-pub use wait::{Stop, process_descriptor, wait_readable};
+pub use wait::{Stop, wait_readable};
+
+pub(crate) use event::{PerfEvent, Watched};
+pub(crate) use hold::Held;
+pub(crate) use ring::Ring;
+pub(crate) use system::{favour_this_thread, raise_file_limit};
+pub(crate) use wait::process_descriptor;

@@ -15,7 +15,7 @@ use super::{PerfEvent, page_size};
 
 /// An event's ring buffer.
 #[derive(Debug)]
-pub struct Ring {
+pub(crate) struct Ring {
     map: MmapRaw,
     owner: PerfEvent,
     capacity: usize,

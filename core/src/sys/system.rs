@@ -49,7 +49,7 @@ pub fn perf_setting(name: &str) -> Option<i64> {
 }
 
 /// Lets this process open as many files as it may. Launched workloads keep the old limit.
-pub fn raise_file_limit() -> io::Result<()> {
+pub(crate) fn raise_file_limit() -> io::Result<()> {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     ORIGINAL_FILE_LIMIT.get_or_init(|| (soft, hard));
     Ok(setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?)
@@ -57,7 +57,7 @@ pub fn raise_file_limit() -> io::Result<()> {
 
 /// Asks the scheduler to run the calling thread soon after it wakes: by a high priority where
 /// that is allowed, and by a short time slice, which anyone may ask for since Linux 6.12.
-pub fn favour_this_thread() {
+pub(crate) fn favour_this_thread() {
     const KEEP_POLICY: u64 = 0x08;
     // SAFETY: the call takes no pointers.
     let present = unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) };

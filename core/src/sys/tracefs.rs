@@ -32,17 +32,17 @@ impl Tracefs {
     }
 
     /// The text that describes a tracepoint's fields.
-    pub fn format(&self, system: &str, name: &str) -> io::Result<String> {
+    pub(crate) fn format(&self, system: &str, name: &str) -> io::Result<String> {
         fs::read_to_string(self.path(&format!("events/{system}/{name}/format")))
     }
 
     /// The names of the subsystems, sorted.
-    pub fn systems(&self) -> io::Result<Vec<String>> {
+    pub(crate) fn systems(&self) -> io::Result<Vec<String>> {
         self.folders("events")
     }
 
     /// The names of a subsystem's tracepoints, sorted.
-    pub fn tracepoints(&self, system: &str) -> io::Result<Vec<String>> {
+    pub(crate) fn tracepoints(&self, system: &str) -> io::Result<Vec<String>> {
         self.folders(&format!("events/{system}"))
     }
 

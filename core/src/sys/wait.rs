@@ -50,7 +50,7 @@ pub fn wait_readable(fds: &[BorrowedFd], timeout: Option<Duration>) -> io::Resul
 }
 
 /// A descriptor that is readable once process `pid` has ended.
-pub fn process_descriptor(pid: i32) -> io::Result<OwnedFd> {
+pub(crate) fn process_descriptor(pid: i32) -> io::Result<OwnedFd> {
     // SAFETY: the call takes no pointers, and returns a new descriptor.
     unsafe { own_descriptor(libc::syscall(libc::SYS_pidfd_open, pid, 0)) }
 }

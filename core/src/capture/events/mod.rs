@@ -55,12 +55,12 @@ pub struct EventSpec {
 
 impl EventSpec {
     /// An event with ready attributes.
-    pub fn new(name: impl Into<String>, attr: Attr) -> Self {
+    pub(super) fn new(name: impl Into<String>, attr: Attr) -> Self {
         Self { name: name.into(), attr, ..Self::default() }
     }
 
     /// The tracepoint or probe that `format` describes.
-    pub fn tracepoint(format: TracepointFormat) -> Self {
+    pub(super) fn tracepoint(format: TracepointFormat) -> Self {
         let name = format!("{}:{}", format.system, format.name);
         let event = Self::numbered(name, EventType::TRACEPOINT, format.id);
         Self { tracepoint: Some(format), needs_kernel: true, ..event }
@@ -82,12 +82,12 @@ impl EventSpec {
     }
 
     /// Whether `cpu` has it.
-    pub fn exists_on(&self, cpu: u32) -> bool {
+    pub(super) fn exists_on(&self, cpu: u32) -> bool {
         self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu))
     }
 
     /// Whether a device counts it, and not the kernel.
-    pub fn is_hardware(&self) -> bool {
+    pub(super) fn is_hardware(&self) -> bool {
         !matches!(
             self.attr.kind,
             EventType::SOFTWARE | EventType::TRACEPOINT | EventType::BREAKPOINT

@@ -14,7 +14,7 @@ use crate::sys::{PerfEvent, Watched, perf_setting};
 impl EventSpec {
     /// Opens it on one CPU or on any. Where the kernel grants less than was asked for, and less
     /// will do, `self` changes to what was granted: user code alone, or a lower precision.
-    pub fn open(
+    pub(crate) fn open(
         &mut self,
         watched: &Watched,
         cpu: Option<u32>,

@@ -40,12 +40,12 @@ impl EventParser {
     }
 
     /// The names of the PMUs of the CPU's cores.
-    pub fn core_pmus(&self) -> Vec<&str> {
+    pub(crate) fn core_pmus(&self) -> Vec<&str> {
         self.cores.iter().map(|pmu| pmu.name.as_str()).collect()
     }
 
     /// Every name that stands for an event, tracepoints aside, whether or not it can be opened.
-    pub fn known_names(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn known_names(&self) -> impl Iterator<Item = String> {
         let generic = names::generic_events().map(|(name, ..)| name);
         generic.chain(self.pmus.iter().flat_map(Pmu::aliases))
     }
