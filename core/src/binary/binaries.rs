@@ -72,12 +72,12 @@ impl Binaries {
     /// The binary of a module, verified to be the code that ran.
     pub fn open(&self, key: &ModuleKey) -> Result<Arc<Binary>, Missing> {
         let slot = lock(&self.opened).entry(key.clone()).or_default().clone();
-        let find = || {
-            let pinned = self.pinned(key);
-            pinned.map(|pin| pin.binary()).unwrap_or_else(|| {
+        let find = || match self.pinned(key) {
+            Some(pin) => pin.binary(),
+            None => {
                 let kept = lock(&self.kept).get(&key.identity()).cloned();
                 self.search.locate(key, kept.as_ref()).map(Arc::new)
-            })
+            }
         };
         slot.get_or_init(find).clone()
     }

@@ -119,9 +119,7 @@ impl Cache {
         }
         let settled = stamp.is_settled();
         let digest = Digest::of_file(file)?;
-        if !Stamp::of(file)?.same_contents(&stamp) {
-            return Err(io::Error::other("it was being written"));
-        }
+        check_unwritten(file, &stamp)?;
         if settled {
             self.remember(&stamp.text(), digest);
         }
@@ -134,10 +132,7 @@ impl Cache {
         self.put(digest, stamp.size, |copy| {
             file.rewind()?;
             io::copy(&mut file.take(stamp.size), copy)?;
-            match Stamp::of(file)?.same_contents(&stamp) {
-                true => Ok(()),
-                false => Err(io::Error::other("it was being written")),
-            }
+            check_unwritten(file, &stamp)
         })
     }
 
@@ -173,7 +168,7 @@ impl Cache {
 
     /// Removes the files that were used longest ago until `wanted` more bytes fit.
     fn make_room(&self, wanted: u64) -> io::Result<()> {
-        let mut files = settled_entries(&self.contents)?;
+        let mut files = finished_entries(&self.contents)?;
         let mut total =
             files.iter().fold(wanted, |sum, it| sum.saturating_add(it.1.st_size as u64));
         if total > self.limit {
@@ -197,7 +192,7 @@ impl Drop for Cache {
     fn drop(&mut self) {
         if *self.grown.get_mut()
             && fastrand::u8(..16) == 0
-            && let Ok(mut entries) = settled_entries(&self.index)
+            && let Ok(mut entries) = finished_entries(&self.index)
         {
             entries.sort_by_key(|(_, status)| std::cmp::Reverse(status.st_mtime));
             entries.iter().skip(MAX_INDEX_ENTRIES).for_each(|(name, _)| self.index.remove(name));
@@ -205,8 +200,15 @@ impl Drop for Cache {
     }
 }
 
+fn check_unwritten(file: &File, since: &Stamp) -> io::Result<()> {
+    match Stamp::of(file)?.same_contents(since) {
+        true => Ok(()),
+        false => Err(io::Error::other("it was being written")),
+    }
+}
+
 /// The finished entries of a folder. Drafts that a killed process left are removed on the way.
-fn settled_entries(folder: &Folder) -> io::Result<Vec<(String, nix::sys::stat::FileStat)>> {
+fn finished_entries(folder: &Folder) -> io::Result<Vec<(String, nix::sys::stat::FileStat)>> {
     let mut entries = folder.entries()?;
     entries.retain(|(name, status)| {
         if name.starts_with(DRAFT_PREFIX) && status.st_mtime < now() - ABANDONED_AFTER_SECONDS {

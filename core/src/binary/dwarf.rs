@@ -76,8 +76,7 @@ impl Binary {
         };
         parts.extend(files.supplement.as_ref().map(|elf| (Part::Supplement, elf.bytes.clone())));
         parts.extend(self.package().map(|(elf, _)| (Part::Package, elf.bytes.clone())));
-        let mut headers = dwarf.units();
-        parts.extend(std::iter::from_fn(|| headers.next().ok()?).filter_map(|header| {
+        parts.extend(dwarf.units().map_while(Result::ok).filter_map(|header| {
             let unit = dwarf.unit(header).ok()?;
             let id = unit.dwo_id?;
             let name = dwarf.attr_string(&unit, unit.dwo_name().ok()??).ok()?;
@@ -156,8 +155,7 @@ impl Binary {
             let mut dwarf = load(|id| reader(&elf, id.dwo_name()));
             dwarf.make_dwo(parent);
             // A later build leaves a file of the same name.
-            let mut headers = dwarf.units();
-            let mut units = std::iter::from_fn(|| headers.next().ok()?);
+            let mut units = dwarf.units().map_while(Result::ok);
             let matches = units.any(|it| dwarf.unit(it).is_ok_and(|unit| unit.dwo_id == Some(id)));
             matches.then_some((elf, dwarf))
         })

@@ -179,11 +179,9 @@ fn section_name(names: &[u8], offset: u32) -> String {
     String::from_utf8_lossy(&rest[..length]).into_owned()
 }
 
-fn find_build_id<H: FileHeader>(
-    mut notes: NoteIterator<'_, H>,
-    endian: H::Endian,
-) -> Option<&[u8]> {
-    std::iter::from_fn(|| notes.next().ok()?)
+fn find_build_id<H: FileHeader>(notes: NoteIterator<'_, H>, endian: H::Endian) -> Option<&[u8]> {
+    notes
+        .map_while(Result::ok)
         .find(|it| it.name() == elf::ELF_NOTE_GNU && it.n_type(endian) == elf::NT_GNU_BUILD_ID)
         .map(|note| note.desc())
 }

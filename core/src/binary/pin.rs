@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 use nix::sys::resource::{Resource, getrlimit};
-use nix::time::{ClockId, clock_gettime};
 
 use super::files::Stamp;
 use super::locate::is_inode;
 use super::{Binaries, Binary, Digest, Elf, Missing, ModuleKey, ModuleKind, Root};
 use super::{lock, open_regular, vdso};
 use crate::address::RuntimeAddress;
+use crate::sys::now;
 
 const MAX_PINS: u64 = 16_384;
 const MAX_ROOTS: usize = 64;
@@ -42,7 +42,10 @@ pub(super) struct Pin {
 
 impl Pin {
     pub fn binary(&self) -> Result<Arc<Binary>, Missing> {
-        self.refusal.get().cloned().map_or_else(|| Ok(self.binary.clone()), Err)
+        match self.refusal.get() {
+            Some(refusal) => Err(refusal.clone()),
+            None => Ok(self.binary.clone()),
+        }
     }
 
     pub fn refuse(&self, cause: &str) {
@@ -88,8 +91,8 @@ impl Binaries {
             && mapped_at != 0
             && let Some(pin) = self.pinned(key)
             && let Some(Ok(age)) = pin.binary.built.map(|written| written.elapsed())
-            && let Ok(now) = clock_gettime(ClockId::CLOCK_MONOTONIC)
-            && Duration::from(now).saturating_sub(age) > Duration::from_nanos(mapped_at) + SLACK
+            && Duration::from_nanos(now()).saturating_sub(age)
+                > Duration::from_nanos(mapped_at) + SLACK
         {
             pin.refuse(OVERWRITTEN);
             self.forget(key);

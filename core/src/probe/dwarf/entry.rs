@@ -45,9 +45,8 @@ pub(super) struct Units {
 impl Units {
     pub fn read(binary: &Binary) -> Self {
         let read = |dwarf: &Arc<Dwarf<DwarfReader>>| -> Vec<Unit> {
-            let mut headers = dwarf.units();
-            let units = std::iter::from_fn(|| headers.next().ok()?);
-            let units = units.filter_map(|header| dwarf.unit(header).ok());
+            let units =
+                dwarf.units().map_while(Result::ok).filter_map(|header| dwarf.unit(header).ok());
             units.map(|unit| with_split(binary, dwarf, unit)).collect()
         };
         let dwarf = binary.dwarf();
@@ -93,8 +92,7 @@ fn with_split(
         let id = unit.dwo_id?;
         let name = dwarf.attr_string(&unit, unit.dwo_name().ok()??).ok();
         let split = binary.split_dwarf(dwarf, id, unit.comp_dir.as_deref(), name.as_deref())?;
-        let mut headers = split.units();
-        let mut units = std::iter::from_fn(|| split.unit(headers.next().ok()??).ok());
+        let mut units = split.units().map_while(|header| split.unit(header.ok()?).ok());
         let mut whole = units.find(|it| it.dwo_id == Some(id))?;
         whole.copy_relocated_attributes(&unit);
         Some((Arc::new(split), whole))
@@ -180,9 +178,9 @@ impl<'a> Entry<'a> {
     }
 
     pub fn ranges(&self) -> Vec<Range<u64>> {
-        let Ok(mut ranges) = self.unit().die_ranges(&self.raw) else { return Vec::new() };
+        let Ok(ranges) = self.unit().die_ranges(&self.raw) else { return Vec::new() };
         // Code that the linker dropped stays behind at address zero or one.
-        let ranges = std::iter::from_fn(|| ranges.next().ok()?).filter(|it| it.begin > 1);
+        let ranges = ranges.map_while(Result::ok).filter(|it| it.begin > 1);
         ranges.map(|it| it.begin..it.end).collect()
     }
 

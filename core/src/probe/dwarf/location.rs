@@ -102,8 +102,7 @@ impl Debug {
 }
 
 fn at_address(entry: &Entry, list: Value, address: u64) -> Option<Expression<DwarfReader>> {
-    let mut ranges = entry.unit().attr_locations(list).ok()??;
-    let mut ranges = std::iter::from_fn(|| ranges.next().ok()?);
+    let mut ranges = entry.unit().attr_locations(list).ok()??.map_while(Result::ok);
     ranges.find(|it| (it.range.begin..it.range.end).contains(&address)).map(|it| it.data)
 }
 
