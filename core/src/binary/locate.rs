@@ -107,9 +107,10 @@ impl Search {
         }
         if let Some(id) = key.build_id {
             // Older recordings pad short ids, and nothing says how long they were.
-            let mut lengths = vec![id.as_bytes().len(), 20, 16, 8];
+            let stated = id.as_bytes().len();
+            let mut lengths = vec![stated];
+            lengths.extend([20, 16, 8].into_iter().filter(|length| *length != stated));
             lengths.retain(|length| id.padded()[*length..].iter().all(|byte| *byte == 0));
-            lengths.dedup();
             for length in lengths {
                 let places = self.by_build_id(&hex::encode(&id.padded()[..length]));
                 guessed.extend(places);
@@ -194,4 +195,24 @@ pub(super) fn is_inode(file: &File, inode: Inode) -> bool {
     let asked = unsafe { libc::ioctl(file.as_raw_fd(), libc::FS_IOC_GETVERSION, &mut generation) };
     file.metadata().is_ok_and(|metadata| metadata.ino() == inode.number)
         && (asked != 0 || inode.generation == 0 || generation as u32 == inode.generation as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::binary::SearchOptions;
+    use crate::event::BuildId;
+
+    #[test]
+    fn no_place_is_tried_twice() {
+        let debug_folders = vec!["/debug".into()];
+        let search = Search::new(SearchOptions { debug_folders, ..SearchOptions::nowhere() });
+        for length in [8, 16, 20] {
+            let build_id = BuildId::new(&[1; 20][..length]);
+            let key = ModuleKey { build_id, ..ModuleKey::new(ModuleKind::File, "/program") };
+            let places = search.code_places(&key);
+            let distinct: hashbrown::HashSet<_> = places.iter().map(|(path, _)| path).collect();
+            assert_eq!(distinct.len(), places.len(), "an id of {length} bytes");
+        }
+    }
 }
