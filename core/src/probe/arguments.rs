@@ -1,6 +1,6 @@
 //! What each of a probe's arguments means at one address.
 
-use super::dwarf::{InstanceId, Kind, Place};
+use super::dwarf::{InstanceId, Kind, OUT_OF_SCOPE, Place};
 use super::error::{Error, refuse};
 use super::machine::{self, ARGUMENTS, FLOAT_RESULT, RESULTS, RETURN_ADDRESS_BYTES, STACK_POINTER};
 use super::points::Spot;
@@ -13,15 +13,13 @@ use super::{Passage, Program, Spec, names, usdt};
 impl Program {
     /// Unoptimised code is described as if its parameters were in its frame from the start.
     pub(super) fn pass_prologue(&self, spot: &mut Spot) {
-        let Some(id) =
-            spot.scope.filter(|id| self.debug.start(self.debug.host(*id)).0 == spot.address)
-        else {
+        let Some(id) = spot.scope.filter(|id| self.debug.host_starts_at(*id, spot.address)) else {
             return;
         };
         let locals = self.debug.locals(&self.moment(spot));
         let early =
             locals.iter().any(|it| it.is_parameter && self.is_in_unmade_frame(&it.place, id));
-        if early && !matches!(spot.call, Some((Passage::Return, _))) {
+        if early && !spot.is(Passage::Return) {
             spot.address = self.debug.after_prologue(self.debug.host(id)).unwrap_or(spot.address);
         }
     }
@@ -89,9 +87,9 @@ impl Program {
                     };
                 usdt::argument(text, address)
             }
-            (root, _) => without_types(root, matches!(spot.call, Some((Passage::Entry, _))))?,
+            (root, _) => without_types(root, spot.is(Passage::Entry))?,
         };
-        argument.steps.iter().try_fold(object, Object::step)?.reading(argument.cast)
+        object.follow(argument)
     }
 
     fn variable(&self, name: &str, spot: &Spot, diverts_return: bool) -> Result<Object<'_>, Error> {
@@ -113,13 +111,12 @@ impl Program {
             refuse!("there is no variable `{name}` at {}{hint}", self.place_name(spot.address));
         };
         let is_static = matches!(variable.place, Place::Memory(Term::Address(_)));
-        let returns = matches!(spot.call, Some((Passage::Return, _)));
-        let at_edge = |id| returns || self.debug.start(self.debug.host(id)).0 == spot.address;
+        let at_edge = |id| spot.is(Passage::Return) || self.debug.host_starts_at(id, spot.address);
         let frameless = spot
             .scope
             .is_some_and(|id| at_edge(id) && self.is_in_unmade_frame(&variable.place, id));
         let place = match frameless || (diverts_return && !is_static) {
-            true => Place::Absent("out-of-scope"),
+            true => Place::Absent(OUT_OF_SCOPE),
             false => variable.place,
         };
         Ok(Object::typed(place, variable.of_type))

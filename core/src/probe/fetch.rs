@@ -27,6 +27,10 @@ pub(super) enum Slot {
 }
 
 impl Slot {
+    fn for_input(input: &Term) -> Self {
+        Self::Number(if let Term::Load(size, _) = input { *size } else { 8 })
+    }
+
     fn type_name(self) -> String {
         match self {
             Self::String => "string".into(),
@@ -141,8 +145,7 @@ impl Planner<'_> {
 
     fn number(&mut self, term: &Term) -> Option<()> {
         for input in term.inputs() {
-            let size = if let Term::Load(size, _) = input { *size } else { 8 };
-            self.add((Slot::Number(size), input.clone()), self.value(input)?)?;
+            self.add((Slot::for_input(input), input.clone()), self.value(input)?)?;
             if let Some(witness) = witness(input) {
                 let source = self.memory(&witness)?;
                 self.add((Slot::String, witness), source)?;
@@ -220,8 +223,8 @@ impl Snapshot for Fetched<'_> {
     const LACKING: &'static str = "<fault>";
 
     fn input(&self, term: &Term) -> Option<u64> {
-        let size = if let Term::Load(size, _) = term { *size } else { 8 };
-        let value = little_endian(self.field(self.offset(Slot::Number(size), term)?, size.into())?);
+        let slot = Slot::for_input(term);
+        let value = little_endian(self.field(self.offset(slot, term)?, slot.size())?);
         // A witness also fails when no NUL follows for a whole page.
         let is_direct = matches!(term, Term::Load(_, address) if matches!(address.split_offset().0, Term::Register(_)));
         let is_certain = self.faults_give_zero && is_direct && value != 0;

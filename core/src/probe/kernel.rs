@@ -7,10 +7,12 @@ use super::error::{Error, refuse};
 use super::program::event_word;
 use super::site::{Call, Contents};
 use super::spec::{Argument, Point, Position};
-use super::values::Object;
 use super::{Passage, Probe, Program, Site, Spec, names};
 use crate::address::{ElfAddress, FileOffset};
 use crate::binary::{Binary, build_id_in_notes};
+
+const NEEDS_IMAGE: &str =
+    "the kernel's lines need its debug information; name it with --kprobe-image";
 
 /// Resolves `specs` by the kernel's `image`, or without one by the names of its functions alone.
 pub fn kernel_probes(specs: &[Spec], image: Option<Arc<Binary>>) -> Result<Vec<Probe>, Error> {
@@ -57,10 +59,7 @@ fn by_name(spec: &Spec) -> Result<Probe, Error> {
     if !function.chars().all(|it| it.is_ascii_alphanumeric() || "_.:".contains(it)) {
         refuse!("`{function}` is no name of the kernel's; /proc/kallsyms lists them");
     }
-    let read = |it: &Argument| {
-        let root = without_types(&it.root, passage == Some(Passage::Entry))?;
-        it.steps.iter().try_fold(root, Object::step)?.reading(it.cast)
-    };
+    let read = |it: &Argument| without_types(&it.root, passage == Some(Passage::Entry))?.follow(it);
     let diverts_return = passage == Some(Passage::Return);
     let call = passage.map(|passage| Call {
         passage,
@@ -88,9 +87,6 @@ fn by_name(spec: &Spec) -> Result<Probe, Error> {
         diverts_return,
     })
 }
-
-const NEEDS_IMAGE: &str =
-    "the kernel's lines need its debug information; name it with --kprobe-image";
 
 /// What is wrong with `function`, if the running kernel lacks it.
 pub(super) fn unknown_function(function: &str) -> Option<String> {

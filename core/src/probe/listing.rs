@@ -66,7 +66,7 @@ impl Program {
             all.entry(symbol.name.to_string()).or_default().instances += 1;
         }
         for (name, id) in self.debug.named(|_| true) {
-            if self.debug.host(id) != id && !self.debug.is_continuation(id) {
+            if self.debug.is_inlined(id) && !self.debug.is_continuation(id) {
                 all.entry(name).or_default().inlined += 1;
             }
         }

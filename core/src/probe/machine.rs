@@ -71,8 +71,10 @@ impl Code {
             let length = usize::try_from(part.end.checked_sub(part.start)?).ok()?;
             let bytes = binary.bytes_at(ElfAddress(part.start))?.get(..length)?;
             for instruction in Decoder::with_ip(64, bytes, part.start, DecoderOptions::NONE) {
-                instructions
-                    .insert(instruction.ip(), Some(instruction).filter(|it| !it.is_invalid())?);
+                if instruction.is_invalid() {
+                    return None;
+                }
+                instructions.insert(instruction.ip(), instruction);
             }
         }
         Some(Self { entry: parts.first()?.start, instructions })

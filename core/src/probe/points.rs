@@ -42,6 +42,10 @@ impl Spot {
     pub fn at(address: u64, scope: Option<InstanceId>) -> Self {
         Self { address, view: None, scope, call: None, marker: None }
     }
+
+    pub fn is(&self, passage: Passage) -> bool {
+        self.call.as_ref().is_some_and(|(own, _)| *own == passage)
+    }
 }
 
 impl From<Statement> for Spot {
@@ -81,7 +85,7 @@ impl Program {
         let described = debug
             .candidates(typed)
             .into_iter()
-            .map(|(name, id)| (name, (debug.start(id).0, Some(id))));
+            .map(|(name, id)| (name, (debug.start(id), Some(id))));
         let symbols = self
             .names
             .functions()
@@ -93,11 +97,11 @@ impl Program {
         let (mut bodies, mut starts) = (Vec::new(), BTreeSet::new());
         for (name, (start, described)) in names::best(typed, described.chain(symbols).collect())? {
             let symbol = self.names.function_at(ElfAddress(start));
-            let inlined = described.is_some_and(|id| debug.host(id) != id);
+            let inlined = described.is_some_and(|id| debug.is_inlined(id));
             if !inlined && !starts.insert(start) {
                 continue;
             }
-            let starts_here = |id: &InstanceId| debug.start(*id).0 == start;
+            let starts_here = |id: &InstanceId| debug.start(*id) == start;
             let instance = described.or_else(|| debug.function_at(start).filter(starts_here));
             let parts = match instance {
                 Some(id) => debug.ranges(id).to_vec(),
@@ -140,7 +144,7 @@ impl Program {
                 ));
             }
             Spot {
-                view: body.instance.map(|id| self.debug.start(id).1),
+                view: body.instance.map(|id| self.debug.start_view(id)),
                 call: (!body.inlined).then(|| (Passage::Entry, body.name.clone())),
                 ..Spot::at(body.start, body.instance)
             }

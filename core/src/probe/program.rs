@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::dwarf::{Debug, Moment, Place};
+use super::dwarf::{DebugInfo, Moment, Place};
 use super::error::{Error, refuse};
 use super::points::Spot;
 use super::reading::Reading;
@@ -23,7 +23,7 @@ const MAX_SITES: usize = 1024;
 pub struct Program {
     pub(super) binary: Arc<Binary>,
     pub(super) names: Names,
-    pub(super) debug: Debug,
+    pub(super) debug: DebugInfo,
     pub(super) is_kernel: bool,
     /// What messages call it.
     pub(super) label: String,
@@ -43,7 +43,7 @@ impl Program {
         }
         Ok(Self {
             names: Names::new(binary.clone()),
-            debug: Debug::read(binary.clone()),
+            debug: DebugInfo::read(binary.clone()),
             frames: FrameAddresses::of(&binary),
             is_kernel: false,
             binary,
@@ -156,7 +156,7 @@ impl Program {
         };
         let call = spot.call.clone().and_then(|(passage, function)| {
             let moved = spot.scope.is_some_and(|id| {
-                passage == Passage::Entry && self.debug.start(id).0 != spot.address
+                passage == Passage::Entry && self.debug.start(id) != spot.address
             });
             let frame =
                 if moved { self.frame_at(spot.address)? } else { Call::frame(diverts_return) };

@@ -1,6 +1,6 @@
 //! The markers that a program carries for tracers, as `sys/sdt.h` writes them.
 
-use super::dwarf::Place;
+use super::dwarf::{IN_FLOAT_REGISTER, Place, TOO_COMPLEX};
 use super::machine;
 use super::reading::Shape;
 use super::term::{Operator, Term, little_endian};
@@ -21,7 +21,7 @@ pub(super) struct Marker {
 pub(super) fn markers(binary: &Binary) -> Vec<Marker> {
     let mut notes = binary.section(".note.stapsdt").map_or(&[][..], |(_, notes)| notes);
     let base = binary.section(".stapsdt.base").map(|(address, _)| address.0);
-    let mut next = || {
+    let next = || {
         let (header, rest) = notes.split_first_chunk::<12>()?;
         let [name, body, kind] = [0, 4, 8].map(|at| little_endian(&header[at..at + 4]));
         let (name, rest) = rest.split_at_checked(name.next_multiple_of(4) as usize)?;
@@ -29,7 +29,7 @@ pub(super) fn markers(binary: &Binary) -> Vec<Marker> {
         notes = rest;
         Some(marker(body, base).filter(|_| name == b"stapsdt\0" && kind == MARKER_NOTE))
     };
-    std::iter::from_fn(&mut next).flatten().collect()
+    std::iter::from_fn(next).flatten().collect()
 }
 
 fn marker(body: &[u8], base: Option<u64>) -> Option<Marker> {
@@ -56,8 +56,7 @@ pub(super) fn argument<'a>(text: &str, symbol: impl Fn(&str) -> Option<u64>) -> 
         _ => Shape::Unsigned,
     };
     let size = size.trim_matches(['-', 'f']).parse().ok().filter(|it| matches!(it, 1 | 2 | 4 | 8));
-    let unknown =
-        if operand.starts_with("%xmm") { "in-float-register" } else { "location-too-complex" };
+    let unknown = if operand.starts_with("%xmm") { IN_FLOAT_REGISTER } else { TOO_COMPLEX };
     let place = size.and_then(|_| place(operand, symbol)).unwrap_or(Place::Absent(unknown));
     Object::bare(place, shape, size.unwrap_or(8))
 }

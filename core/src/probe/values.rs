@@ -1,10 +1,10 @@
 //! From a variable and the steps after it to how the result is read.
 
-use super::dwarf::{Kind, Place, Type};
+use super::dwarf::{Kind, Place, TOO_COMPLEX, Type};
 use super::error::{Error, refuse};
 use super::names;
 use super::reading::{Reading, Shape};
-use super::spec::{Cast, Step};
+use super::spec::{Argument, Cast, Step};
 use super::term::{Operator, Term};
 
 /// How many wrappers, such as `Cell` and `NonNull`, are looked through.
@@ -108,7 +108,12 @@ impl<'a> Object<'a> {
         Some((self.to(pointer.target(), Form::Typed(element)), self.member("len")?.place))
     }
 
-    pub fn step(self, step: &Step) -> Result<Self, Error> {
+    /// How to read what the steps and the cast of `argument` make of this, its root.
+    pub fn follow(self, argument: &Argument) -> Result<Reading, Error> {
+        argument.steps.iter().try_fold(self, Self::step)?.reading(argument.cast)
+    }
+
+    fn step(self, step: &Step) -> Result<Self, Error> {
         match step {
             Step::Field(name) => self.field(name),
             Step::Index(index) => self.element(*index),
@@ -211,8 +216,9 @@ impl<'a> Object<'a> {
             first.checked_add(bits).filter(|end| (1..=64).contains(end)).ok_or("too-wide")?;
         let term = self.place.read(bytes.div_ceil(8) as u8)?;
         let term = if first == 0 { term } else { term.with(Operator::ShiftRight, first) };
-        let term =
-            Some(term).filter(|it| it.size() <= MAX_TERM_SIZE).ok_or("location-too-complex")?;
+        if term.size() > MAX_TERM_SIZE {
+            return Err(TOO_COMPLEX);
+        }
         Ok(Reading::Number { term, bits: bits as u8, shape })
     }
 

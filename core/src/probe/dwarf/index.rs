@@ -11,7 +11,7 @@ use crate::binary::Binary;
 use crate::probe::names;
 
 /// The debug information of one binary, which may be empty.
-pub(in crate::probe) struct Debug {
+pub(in crate::probe) struct DebugInfo {
     pub(super) binary: Arc<Binary>,
     pub(super) units: Units,
     /// Each function is followed by the copies that were inlined into it.
@@ -34,7 +34,7 @@ pub(super) struct Instance {
     pub start_view: u64,
 }
 
-impl Debug {
+impl DebugInfo {
     pub fn read(binary: Arc<Binary>) -> Self {
         let units = Units::read(&binary);
         let scan = |unit| {
@@ -78,9 +78,23 @@ impl Debug {
         self.entry_of(id).and_then(|entry| entry.full_name()).unwrap_or_default()
     }
 
-    /// The address at which it is entered, and the view there.
-    pub fn start(&self, id: InstanceId) -> (u64, u64) {
-        (self.instances[id.0].start, self.instances[id.0].start_view)
+    /// The address at which it is entered.
+    pub fn start(&self, id: InstanceId) -> u64 {
+        self.instances[id.0].start
+    }
+
+    /// Which of the statements at its start is its first.
+    pub fn start_view(&self, id: InstanceId) -> u64 {
+        self.instances[id.0].start_view
+    }
+
+    /// Whether the function whose code holds it is entered at `address`.
+    pub fn host_starts_at(&self, id: InstanceId, address: u64) -> bool {
+        self.start(self.host(id)) == address
+    }
+
+    pub fn is_inlined(&self, id: InstanceId) -> bool {
+        self.instances[id.0].inlined_into != 0
     }
 
     pub fn ranges(&self, id: InstanceId) -> &[Range<u64>] {
@@ -102,7 +116,7 @@ impl Debug {
     }
 
     pub(super) fn hosts(&self) -> impl Iterator<Item = InstanceId> {
-        (0..self.instances.len()).filter(|it| self.instances[*it].inlined_into == 0).map(InstanceId)
+        (0..self.instances.len()).map(InstanceId).filter(|id| !self.is_inlined(*id))
     }
 
     pub fn function_at(&self, address: u64) -> Option<InstanceId> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::entry::Unit;
-use super::{Debug, InstanceId};
+use super::{DebugInfo, InstanceId};
 use crate::probe::machine::Code;
 use crate::probe::names;
 
@@ -78,7 +78,7 @@ impl LineTable {
     }
 }
 
-impl Debug {
+impl DebugInfo {
     fn table(&self, unit: usize) -> &LineTable {
         let unit = &self.units.all[unit];
         unit.lines.get_or_init(|| LineTable::read(unit).unwrap_or_default())
@@ -104,7 +104,7 @@ impl Debug {
 
     /// Where a function has stored its parameters, if it does so before anything else.
     pub fn after_prologue(&self, id: InstanceId) -> Option<u64> {
-        let start = self.start(id).0;
+        let start = self.start(id);
         let marked = self.rows(id).find(|(row, _)| row.ends_prologue);
         marked.or_else(|| self.rows(id).find(|(row, _)| row.address > start)).map(|it| it.0.address)
     }
@@ -128,9 +128,9 @@ impl Debug {
                 let ranges = (first <= row.line && declared_in == file).then(|| self.ranges(id))?;
                 let within = ranges.iter().any(|it| it.contains(&row.address));
                 // A statement without code of its own stands at the next instruction.
-                let borders = self.start(id).0 == row.address
-                    || ranges.iter().any(|it| it.end == row.address);
-                let begun = self.start(id).0 != row.address || self.start(id).1 <= row.view;
+                let borders =
+                    self.start(id) == row.address || ranges.iter().any(|it| it.end == row.address);
+                let begun = self.start(id) != row.address || self.start_view(id) <= row.view;
                 (within || borders).then_some((first, begun, within, id))
             });
             let Row { address, view, line, column, .. } = *row;
@@ -158,8 +158,8 @@ impl Debug {
                 .filter(|it| wanted(file, *it))?;
             let instance = InstanceId(id.0 - self.instances[id.0].inlined_into);
             self.declaration(instance).filter(|it| it.0 == file && it.1 <= line)?;
-            let ((address, view), column) =
-                (self.start(id), entry.number(gimli::DW_AT_call_column).unwrap_or(0));
+            let (address, view) = (self.start(id), self.start_view(id));
+            let column = entry.number(gimli::DW_AT_call_column).unwrap_or(0);
             Some(Statement { instance, address, view, line, column })
         };
         self.family(host).skip(1).filter_map(call).collect()

@@ -3,7 +3,7 @@
 use gimli::{Expression, Operation as Op, RawLocListEntry as Raw, Reader};
 
 use super::entry::{Entry, EntryId, Value};
-use super::{Debug, InstanceId, Kind, OPTIMISED_OUT, Place, Type};
+use super::{DebugInfo, InstanceId, Kind, OPTIMISED_OUT, Place, TOO_COMPLEX, Type};
 use crate::binary::DwarfReader;
 use crate::probe::machine::REGISTERS;
 use crate::probe::reading::Shape;
@@ -12,7 +12,6 @@ use crate::probe::term::{Operator, Term, low_bits};
 const MAX_OPERATIONS: usize = 256;
 /// A recording's notes may nest only so deep.
 const MAX_TERM_SIZE: usize = 24;
-const TOO_COMPLEX: &str = "location-too-complex";
 
 /// A point in a program's run at which variables are wanted.
 #[derive(Clone, Debug)]
@@ -26,7 +25,7 @@ pub(in crate::probe) struct Moment {
     pub frame: Option<Term>,
 }
 
-impl Debug {
+impl DebugInfo {
     pub(super) fn place_of(&self, variable: &Entry, moment: &Moment) -> Place {
         if variable.own(gimli::DW_AT_location).is_some() {
             return self.locate(variable, gimli::DW_AT_location, moment);
@@ -47,15 +46,14 @@ impl Debug {
     }
 
     fn locate(&self, entry: &Entry, name: gimli::DwAt, moment: &Moment) -> Place {
+        let in_variable = name == gimli::DW_AT_location;
         let expression = entry.own(name).and_then(|value| {
             value.exprloc_value().or_else(|| {
-                let by_view =
-                    (name == gimli::DW_AT_location).then(|| self.at_view(entry, &value, moment));
+                let by_view = in_variable.then(|| self.at_view(entry, &value, moment));
                 by_view.flatten().or_else(|| at_address(entry, value, moment.address))
             })
         });
         let Some(expression) = expression else { return Place::Absent(OPTIMISED_OUT) };
-        let in_variable = name == gimli::DW_AT_location;
         let evaluation = Evaluation { debug: self, entry, moment, in_variable, stack: Vec::new() };
         evaluation.run(expression).unwrap_or_else(Place::Absent)
     }
@@ -108,7 +106,7 @@ fn at_address(entry: &Entry, list: Value, address: u64) -> Option<Expression<Dwa
 
 /// Runs a DWARF expression on formulas in place of numbers.
 struct Evaluation<'a> {
-    debug: &'a Debug,
+    debug: &'a DebugInfo,
     entry: &'a Entry<'a>,
     moment: &'a Moment,
     /// Otherwise it is a frame base, which cannot depend on itself.
@@ -269,11 +267,14 @@ impl Evaluation<'_> {
         };
         // A result has the type of its operands; what took none is a plain word.
         let of_type = of_type.filter(|_| self.stack.len() < depth);
-        let term = of_type.into_iter().fold(term, |term, it| it.fit(term));
-        self.stack.push((
-            Some(term).filter(|it| it.size() <= MAX_TERM_SIZE).ok_or(TOO_COMPLEX)?,
-            of_type,
-        ));
+        let term = match of_type {
+            Some(integer) => integer.fit(term),
+            None => term,
+        };
+        if term.size() > MAX_TERM_SIZE {
+            return Err(TOO_COMPLEX);
+        }
+        self.stack.push((term, of_type));
         Ok(None)
     }
 
@@ -288,8 +289,7 @@ impl Evaluation<'_> {
 
     /// What a register held when the function was entered is known only there.
     fn entry_value(&self, mut expression: DwarfReader) -> Option<Term> {
-        let at_entry =
-            self.debug.start(self.debug.host(self.moment.scope?)).0 == self.moment.address;
+        let at_entry = self.debug.host_starts_at(self.moment.scope?, self.moment.address);
         match Op::parse(&mut expression, self.entry.unit().encoding()).ok()? {
             Op::Register { register } if at_entry && usize::from(register.0) < REGISTERS.len() => {
                 Some(Term::Register(register.0))

@@ -4,6 +4,9 @@ use crate::probe::machine::REGISTERS;
 use crate::probe::term::{Operator, Term, little_endian, low_bits};
 
 pub(in crate::probe) const OPTIMISED_OUT: &str = "optimised-out";
+pub(in crate::probe) const OUT_OF_SCOPE: &str = "out-of-scope";
+pub(in crate::probe) const TOO_COMPLEX: &str = "location-too-complex";
+pub(in crate::probe) const IN_FLOAT_REGISTER: &str = "in-float-register";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(in crate::probe) enum Place {
@@ -21,7 +24,7 @@ impl Place {
     pub fn register(number: u16) -> Self {
         match usize::from(number) < REGISTERS.len() {
             true => Self::Value(Term::Register(number)),
-            false => Self::Absent("in-float-register"),
+            false => Self::Absent(IN_FLOAT_REGISTER),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The variables that a function can see.
 
 use super::entry::Entry;
-use super::{Debug, InstanceId, Moment, OPTIMISED_OUT, Place, Type};
+use super::{DebugInfo, InstanceId, Moment, OPTIMISED_OUT, OUT_OF_SCOPE, Place, Type};
 use crate::probe::names;
 
 const MAX_NESTING: usize = 256;
@@ -16,7 +16,7 @@ pub(in crate::probe) struct Declared<'a> {
     pub in_scope: bool,
 }
 
-impl Debug {
+impl DebugInfo {
     /// All of the function's, from the outermost in: of two with one name, the later hides the other.
     pub fn locals(&self, moment: &Moment) -> Vec<Declared<'_>> {
         let mut found = Vec::new();
@@ -67,8 +67,8 @@ impl Debug {
         let listed =
             entry.own(gimli::DW_AT_location).is_some_and(|it| it.exprloc_value().is_none());
         let place = match self.place_of(entry, moment) {
-            Place::Absent(OPTIMISED_OUT) if !in_scope => Place::Absent("out-of-scope"),
-            _ if !in_scope && !listed => Place::Absent("out-of-scope"),
+            Place::Absent(OPTIMISED_OUT) if !in_scope => Place::Absent(OUT_OF_SCOPE),
+            _ if !in_scope && !listed => Place::Absent(OUT_OF_SCOPE),
             place => place,
         };
         Some(Declared {
