@@ -63,12 +63,6 @@ impl Error {
         }
     }
 
-    /// For `map_err`, on the release of a paused `command`.
-    pub fn launching(command: &crate::sys::Launch) -> impl FnOnce(io::Error) -> Self {
-        let program = command.arguments.first().map(|word| word.to_string_lossy().into_owned());
-        |cause| Self::Launch { program: program.unwrap_or_default(), cause }
-    }
-
     /// For `map_err`, on a system call that was meant to do `action`.
     pub(super) fn failed_to(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         |cause| Self::System { action: action.into(), cause }

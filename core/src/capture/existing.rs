@@ -16,14 +16,14 @@ use crate::event::{
 use crate::symbol::running_kernel;
 
 /// Collects records in the layout of the first event. Their time is zero: before all others.
-pub(super) struct Description<'a> {
+pub(super) struct Existing<'a> {
     attr: Attr,
     binaries: &'a Binaries,
     build_ids: HashMap<Inode, Option<BuildId>>,
     pub records: Vec<u8>,
 }
 
-impl<'a> Description<'a> {
+impl<'a> Existing<'a> {
     pub fn new(attr: Attr, binaries: &'a Binaries) -> Self {
         Self { attr, binaries, build_ids: HashMap::new(), records: Vec::new() }
     }

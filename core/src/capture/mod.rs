@@ -20,6 +20,7 @@ mod session;
 mod sources;
 mod summary;
 mod survey;
+mod workload;
 
 pub use error::Error;
 pub use events::{EventParser, EventSpec, parse_branch_filter};

@@ -8,22 +8,20 @@ use tracing::info_span;
 use super::asleep::sample_if_blocked;
 use super::destination::Destination;
 use super::ending::{Endings, wait_for_children};
-use super::existing::Description;
+use super::existing::Existing;
 use super::pipeline::{Pipeline, Setup};
 use super::plan::Role;
 use super::probes::Probes;
 use super::scope::threads_of;
 use super::sources::Sources;
+use super::workload::{Waiting, end_workload};
 use super::{
     Ending, Error, Options, Progress, RecordedEvent, RecordedSpan, Scope, Summary, Target, host,
 };
 use crate::binary::Binaries;
 use crate::event::AttrFlags;
 use crate::perfdata::Note;
-use crate::sys::{Child, Exit, Held, Launch, Paused, Stop, now, raise_file_limit};
-
-/// Ctrl-C reaches the workload too; it gets this long to end by itself.
-const TIME_TO_NOTICE: Duration = Duration::from_millis(300);
+use crate::sys::{Child, Exit, Held, Stop, now, raise_file_limit};
 
 /// Records until the target ends, the duration is over, or `stop` is requested. A launched
 /// command that still runs then is terminated, after the recording has been saved.
@@ -45,21 +43,17 @@ pub fn record_with_last_notes(
     let setup = info_span!("record.setup").entered();
     raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
     let mut probes = Probes::define(options)?;
-    let paused = options.command.as_ref().map(Launch::pause).transpose();
-    let paused = paused.map_err(Error::failed_to("start a process"))?;
-    let pid = paused.as_ref().map(|paused| paused.pid());
-    let mut paused = paused.zip(options.command.as_ref());
-    let release =
-        |(paused, command): (Paused, &Launch)| paused.release().map_err(Error::launching(command));
+    let mut waiting = Waiting::start(options)?;
+    let pid = waiting.as_ref().map(Waiting::pid);
     let mut scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;
     let mut started = None;
     if let Some(early) =
-        paused.take_if(|_| options.target == Target::Command && probes.are_breakpoints())
+        waiting.take_if(|_| options.target == Target::Command && probes.are_breakpoints())
     {
-        let held = Held::at_exec(early.0.pid()).map_err(Error::failed_to(
+        let held = Held::at_exec(early.pid()).map_err(Error::failed_to(
             "hold the workload with ptrace, as probes without root must",
         ))?;
-        let (child, held) = started.insert((release(early)?, held));
+        let (child, held) = started.insert((early.release()?, held));
         scope = probes.await_code(held, child, options)?;
     }
     probes.place(&scope)?;
@@ -83,7 +77,8 @@ pub fn record_with_last_notes(
         Session { options, sources, pipeline, warnings, span: RecordedSpan::default() };
     probes.notes.drain(..).for_each(|note| session.pipeline.note(note));
     session.begin(&scope, &binaries)?;
-    let mut workload = paused.map(release).transpose()?.or(started.map(|(child, _held)| child));
+    let mut workload =
+        waiting.map(Waiting::release).transpose()?.or(started.map(|(child, _held)| child));
     destination.install()?;
     drop(setup);
 
@@ -95,7 +90,7 @@ pub fn record_with_last_notes(
     let summary =
         info_span!("record.finish").in_scope(|| session.finish(ending, ring_bytes, &destination));
     if let Some(child) = workload {
-        exit = Some(end_workload(child, ending).map_err(Error::failed_to("end the workload"))?);
+        exit = Some(end_workload(child, ending)?);
     }
     Ok(Summary { workload: exit, ..summary? })
 }
@@ -116,11 +111,11 @@ impl Session<'_> {
         self.sources.enable(|role| role == Role::Mappings || self.options.delay.is_zero())?;
         let _span = info_span!("record.describe").entered();
         let events = self.sources.stored();
-        let mut description = Description::new(events[0].attr, binaries);
+        let mut existing = Existing::new(events[0].attr, binaries);
         if events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
-            description.add_kernel();
+            existing.add_kernel();
         }
-        if let unreadable @ [first, ..] = &description.add_processes(scope)[..] {
+        if let unreadable @ [first, ..] = &existing.add_processes(scope)[..] {
             self.warnings.push(format!(
                 "the mappings of {} running processes, such as {first}, may not be read, so their \
                  code has no names; run as root or with CAP_SYS_PTRACE",
@@ -128,7 +123,7 @@ impl Session<'_> {
             ));
         }
         self.warnings.iter().for_each(|text| self.pipeline.warn(text));
-        self.pipeline.begin_with(description.records);
+        self.pipeline.begin_with(existing.records);
         Ok(())
     }
 
@@ -231,11 +226,4 @@ impl Session<'_> {
             warnings: self.warnings,
         })
     }
-}
-
-pub(super) fn end_workload(child: Child, ending: Ending) -> std::io::Result<Exit> {
-    if ending == Ending::Stopped && child.ends_within(TIME_TO_NOTICE)? {
-        return child.wait();
-    }
-    child.terminate()
 }

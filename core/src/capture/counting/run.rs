@@ -6,9 +6,9 @@ use super::counters::{Counter, starts_at_exec};
 use super::exits::Exits;
 use super::{Count, Counts, ThreadCounts};
 use crate::capture::ending::Endings;
-use crate::capture::session::end_workload;
+use crate::capture::workload::{Waiting, end_workload};
 use crate::capture::{Ending, Error, Options, Scope, Target};
-use crate::sys::{Launch, Stop, Watched, raise_file_limit};
+use crate::sys::{Stop, Watched, raise_file_limit};
 
 /// What is counted unless the user says otherwise.
 pub const DEFAULT_EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,cycles,\
@@ -22,9 +22,8 @@ const BETWEEN_DRAINS: Duration = Duration::from_millis(5);
 /// `stop` is requested. The options about samples and the output are not used.
 pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts, Error> {
     raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
-    let paused = options.command.as_ref().map(Launch::pause).transpose();
-    let paused = paused.map_err(Error::failed_to("start a process"))?;
-    let pid = paused.as_ref().map(|paused| paused.pid());
+    let waiting = Waiting::start(options)?;
+    let pid = waiting.as_ref().map(Waiting::pid);
     let scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;
     let followed = pid.filter(|_| per_thread && options.target == Target::Command);
     let mut counters = Counter::open_all(options, &scope, followed.is_some())?;
@@ -35,9 +34,7 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
     if options.delay.is_zero() && !starts_at_exec(options) {
         counters.iter_mut().try_for_each(Counter::enable)?;
     }
-    let released = paused.zip(options.command.as_ref());
-    let released = released.map(|(it, command)| it.release().map_err(Error::launching(command)));
-    let workload = released.transpose()?;
+    let workload = waiting.map(Waiting::release).transpose()?;
     let mut endings = Endings::new([stop, stop], workload.as_ref(), &options.target);
     let mut ending = Ending::TimeUp;
     if !options.delay.is_zero() {
@@ -50,8 +47,7 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
     }
     counters.iter_mut().try_for_each(Counter::disable)?;
     let elapsed = started.elapsed();
-    let workload = workload.map(|child| end_workload(child, ending)).transpose();
-    let workload = workload.map_err(Error::failed_to("end the workload"))?;
+    let workload = workload.map(|child| end_workload(child, ending)).transpose()?;
 
     exits.iter_mut().for_each(|exits| exits.drain(&counters));
     let readings: Vec<Vec<Count>> =
