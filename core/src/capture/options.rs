@@ -68,6 +68,13 @@ pub struct Options {
     pub search: SearchOptions,
 }
 
+impl Options {
+    /// Whether they ask for records of branches, which only a hardware event gives.
+    pub(super) fn needs_hardware(&self) -> bool {
+        self.branches != 0 || self.stacks == Stacks::LastBranches
+    }
+}
+
 /// What a recording watches.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Target {
@@ -82,6 +89,13 @@ pub enum Target {
     Cgroups(Vec<PathBuf>),
     /// The whole machine.
     System,
+}
+
+impl Target {
+    /// Whether new threads and children inherit its events.
+    pub(super) fn is_inherited(&self) -> bool {
+        matches!(self, Self::Command | Self::Processes(_))
+    }
 }
 
 /// Where a recording goes.

@@ -65,11 +65,9 @@ impl Planned {
 /// The events to try when none is named, best first.
 pub(super) fn default_events(parser: &EventParser, options: &Options) -> Vec<Vec<EventSpec>> {
     let cycles = parser.parse("cycles:P").ok().filter(|_| !parser.core_pmus().is_empty());
-    let clock = EventSpec::numbered("cpu-clock", EventType::SOFTWARE, software::CPU_CLOCK);
-    let needs_hardware = options.branches != 0 || options.stacks == Stacks::LastBranches;
     match cycles {
-        Some(cycles) if needs_hardware => vec![cycles],
-        cycles => cycles.into_iter().chain([vec![clock]]).collect(),
+        Some(cycles) if options.needs_hardware() => vec![cycles],
+        cycles => cycles.into_iter().chain([vec![EventSpec::cpu_clock()]]).collect(),
     }
 }
 
@@ -84,8 +82,7 @@ pub(super) fn plan(
     let events = events.iter().chain(&options.extra_events);
     let mut planned: Vec<_> =
         events.map(|it| sampled(it.clone(), Role::Samples, options)).collect();
-    let needs_hardware = options.branches != 0 || options.stacks == Stacks::LastBranches;
-    if needs_hardware && !planned.iter().any(|it| it.spec.is_hardware()) {
+    if options.needs_hardware() && !planned.iter().any(|it| it.spec.is_hardware()) {
         return Err(Error::Impossible(
             "-b, -j and `--call-graph lbr` need a hardware event such as cycles, on a CPU that \
              records branches; `selfprof doctor` says whether this one does"
@@ -113,7 +110,7 @@ pub(super) fn plan(
         if !attr.sample_type.contains(T::READ) {
             attr.read_format = ReadFormat::TIME_ENABLED | ReadFormat::LOST;
         }
-        if matches!(options.target, Target::Command | Target::Processes(_)) {
+        if options.target.is_inherited() {
             attr.flags |= F::INHERIT;
             attr.flags.set(F::INHERIT_THREAD, options.threads_only);
         }

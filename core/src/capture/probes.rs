@@ -1,8 +1,9 @@
 //! Turning probes into events: through tracefs where this user may, and else as breakpoints.
 
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use procfs::process::{MMPermissions, Process};
+use procfs::process::{MMPermissions, MMapPath, Process};
 
 use super::{Error, EventSpec, Options, Scope, Target};
 use crate::arch::SAMPLED_REGISTERS;
@@ -144,15 +145,15 @@ fn beyond_breakpoints(probe: &Probe, target: &Target) -> Option<&'static str> {
 }
 
 fn address_in(pid: i32, event: &EventSpec) -> Option<u64> {
-    use std::os::unix::fs::MetadataExt;
     let (probe, site) = event.probe_site.as_ref()?;
     let (file, offset) = (probe.file.as_ref()?, probe.sites[*site].offset.0);
     let (inode, name) = (file.metadata().ok()?.ino(), file.canonicalize().ok());
     Process::new(pid).ok()?.maps().ok()?.into_iter().find_map(|map| {
         // Overlays and subvolumes give `stat` other numbers than they give this list.
-        let is_named = matches!(&map.pathname, procfs::process::MMapPath::Path(path) if Some(path) == name.as_ref());
+        let is_named = matches!(&map.pathname, MMapPath::Path(path) if Some(path) == name.as_ref());
         let (start, end) = map.address;
         let within = offset.checked_sub(map.offset).filter(|it| *it < end - start)?;
-        ((is_named || map.inode == inode) && map.perms.contains(MMPermissions::EXECUTE)).then(|| start + within)
+        let is_code = map.perms.contains(MMPermissions::EXECUTE);
+        (is_code && (is_named || map.inode == inode)).then(|| start + within)
     })
 }

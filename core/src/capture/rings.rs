@@ -4,7 +4,7 @@ use nix::sys::resource::{Resource, getrlimit};
 
 use super::plan::{Planned, on_common_clock};
 use super::{Error, EventSpec};
-use crate::event::{Attr, AttrFlags};
+use crate::event::{Attr, AttrFlags, EventType};
 use crate::sys::{Ring, Watched, page_size, perf_setting};
 
 /// Switch records come at any rate: this holds a quarter of a second of 200,000 a second.
@@ -69,7 +69,7 @@ fn sample_bytes(attr: &Attr) -> usize {
 /// Room for a tenth of a second.
 fn default_capacity<'a>(attrs: impl Iterator<Item = &'a Attr>, cpus: usize) -> usize {
     let hertz = |attr: &Attr| match attr.frequency() {
-        Some(hertz) if attr.is_clock() || attr.kind.0 != 1 => hertz,
+        Some(hertz) if attr.is_clock() || attr.kind != EventType::SOFTWARE => hertz,
         None if attr.is_clock() => 1_000_000_000 / attr.sample_period.max(10_000),
         // Other software events come in bursts, whatever their average.
         _ => BURST_HERTZ,

@@ -159,8 +159,8 @@ impl Sources {
     pub fn enable(&mut self, chosen: impl Fn(Role) -> bool) -> Result<(), Error> {
         for (event, instances) in self.events.iter().zip(&mut self.instances) {
             if chosen(event.role) && !event.spec.attr.flags.contains(AttrFlags::ENABLE_ON_EXEC) {
-                let mut enabled = instances.iter_mut().map(PerfEvent::enable);
-                enabled.try_for_each(|it| it).map_err(Error::failed_to("start an event"))?;
+                let enabled = instances.iter_mut().try_for_each(PerfEvent::enable);
+                enabled.map_err(Error::failed_to("start an event"))?;
             }
         }
         Ok(())

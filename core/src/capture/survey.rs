@@ -2,11 +2,10 @@
 
 use serde::Serialize;
 
-use super::events::software;
 use super::plan::plan;
 use super::rings::map_rings;
 use super::{Error, EventParser, EventSpec, Options, Stacks, parse_branch_filter};
-use crate::event::{AttrFlags, EventType};
+use crate::event::AttrFlags;
 use crate::symbol::running_kernel;
 use crate::sys::{Tracefs, Watched, online_cpus, perf_setting};
 
@@ -118,7 +117,7 @@ fn try_sampling(
 
 fn rings(parser: &EventParser) -> Result<String, Error> {
     let cpus = online_cpus().map_err(Error::failed_to("list the CPUs"))?;
-    let clock = [EventSpec::numbered("cpu-clock", EventType::SOFTWARE, software::CPU_CLOCK)];
+    let clock = [EventSpec::cpu_clock()];
     let events = plan(&clock, &Options::default(), parser, &cpus, &mut Vec::new())?;
     let rings = map_rings(&cpus, &events, None)?;
     let capacity = rings.first().map_or(0, |it| it.ring.capacity());

@@ -63,8 +63,7 @@ impl Counter {
         (attr.sample_period, attr.sample_type) = (0, SampleType::empty());
         attr.read_format = ReadFormat::TIME_ENABLED | ReadFormat::TIME_RUNNING;
         attr.flags = (attr.flags - F::FREQ) | F::DISABLED;
-        attr.flags
-            .set(F::INHERIT, matches!(options.target, Target::Command | Target::Processes(_)));
+        attr.flags.set(F::INHERIT, options.target.is_inherited());
         attr.flags.set(F::INHERIT_STAT, tell_exits);
         attr.flags.set(F::ENABLE_ON_EXEC, starts_at_exec(options));
         let watches_threads = !matches!(options.target, Target::System | Target::Cgroups(_));
@@ -73,13 +72,13 @@ impl Counter {
     }
 
     pub fn enable(&mut self) -> Result<(), Error> {
-        let mut enabled = self.instances.iter_mut().map(|it| it.event.enable());
-        enabled.try_for_each(|it| it).map_err(Error::failed_to("start an event"))
+        let enabled = self.instances.iter_mut().try_for_each(|it| it.event.enable());
+        enabled.map_err(Error::failed_to("start an event"))
     }
 
     pub fn disable(&mut self) -> Result<(), Error> {
-        let mut disabled = self.instances.iter_mut().map(|it| it.event.disable());
-        disabled.try_for_each(|it| it).map_err(Error::failed_to("stop an event"))
+        let disabled = self.instances.iter_mut().try_for_each(|it| it.event.disable());
+        disabled.map_err(Error::failed_to("stop an event"))
     }
 
     /// Its count for each of the `watched` things of its scope.

@@ -74,6 +74,10 @@ impl EventSpec {
         Self { needs_kernel, ..Self::new(name, Attr { kind, config, ..Attr::default() }) }
     }
 
+    pub(super) fn cpu_clock() -> Self {
+        Self::numbered("cpu-clock", EventType::SOFTWARE, software::CPU_CLOCK)
+    }
+
     /// An event that counts nothing, and that any user may open.
     pub(super) fn dummy() -> Self {
         let mut dummy = Self::numbered("dummy", EventType::SOFTWARE, Attr::DUMMY);

@@ -96,7 +96,10 @@ impl EventSpec {
             Watched::Thread(_) => ("any profiling", 2),
         };
         if paranoid > needed && !geteuid().is_root() {
-            return privilege_remedy(what, needed);
+            return format!(
+                "{what} needs privilege while kernel.perf_event_paranoid is {paranoid}; run as \
+                 root, or with CAP_PERFMON, or after `sysctl kernel.perf_event_paranoid={needed}`"
+            );
         }
         let own = PerfEvent::open(&Self::dummy().attr.to_bytes(), &Watched::Thread(0), None, None);
         match watched {
@@ -151,15 +154,6 @@ impl EventSpec {
         };
         Error::BadEvent { text: self.name.clone(), problem }
     }
-}
-
-/// Says that `what` needs `perf_event_paranoid` to be at most `needed`, and how to get that.
-fn privilege_remedy(what: &str, needed: i64) -> String {
-    format!(
-        "{what} needs privilege while kernel.perf_event_paranoid is {}; run as root, or with \
-         CAP_PERFMON, or after `sysctl kernel.perf_event_paranoid={needed}`",
-        perf_setting("perf_event_paranoid").unwrap_or(2)
-    )
 }
 
 /// perf-event2 replaces `E2BIG` by an error without a number.
