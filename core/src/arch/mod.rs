@@ -1,11 +1,12 @@
-//! Everything particular to a CPU architecture. Only the one that selfprof was built for is known,
-//! apart from the names of registers.
+//! Everything particular to a CPU architecture. Stacks are unwound only for the one that selfprof
+//! was built for.
 //!
 //! Registers have their DWARF numbers, unless a name says otherwise.
 
 #[cfg(target_arch = "aarch64")]
 mod aarch64;
 pub mod instructions;
+pub(crate) mod probing;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 

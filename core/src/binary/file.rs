@@ -9,6 +9,7 @@ use super::dwarf::DwarfFiles;
 use super::search::Search;
 use super::{Digest, Elf, Missing, ModuleKey, ModuleKind, Root, SearchOptions};
 use crate::address::{ElfAddress, FileOffset};
+use crate::arch::probing::FunctionCode;
 use crate::event::BuildId;
 
 /// An ELF file that was mapped. Everything beyond its headers is read on first use.
@@ -90,6 +91,11 @@ impl Binary {
     /// The byte of the file that is loaded at an address.
     pub(crate) fn offset_of(&self, address: ElfAddress) -> Option<FileOffset> {
         self.file_range(address).map(|(start, _)| FileOffset(start))
+    }
+
+    /// The instructions of the x86-64 function that is made of `parts`.
+    pub(crate) fn decode(&self, parts: &[std::ops::Range<u64>]) -> Option<FunctionCode> {
+        FunctionCode::decode(&|address| self.bytes_at(ElfAddress(address)), parts)
     }
 
     /// The bytes from an address to the end of its segment.

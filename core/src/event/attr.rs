@@ -221,7 +221,9 @@ impl Attr {
     pub(crate) const FIRST_SIZE: usize = 64;
     /// The `config` of the software event that counts nothing.
     pub(crate) const DUMMY: u64 = 9;
-    /// A bit of `branch_sample_type`.
+    /// The bit of `branch_sample_type` for branches of every kind.
+    pub(crate) const BRANCH_ANY: u64 = 1 << 3;
+    /// Its bit for only the calls that have not returned.
     pub(crate) const BRANCH_CALL_STACK: u64 = 1 << 11;
 
     /// Decodes an attribute of any size: missing fields are zero, and unknown ones are ignored.

@@ -2,13 +2,15 @@
 
 use super::dwarf::{InstanceId, Kind, OUT_OF_SCOPE, Place};
 use super::error::{Error, refuse};
-use super::machine::{self, ARGUMENTS, FLOAT_RESULT, RESULTS, RETURN_ADDRESS_BYTES, STACK_POINTER};
 use super::points::Spot;
 use super::reading::{Reading, Shape};
 use super::spec::{Argument, Root};
 use super::term::Term;
 use super::values::Object;
 use super::{Passage, Program, Spec, names, usdt};
+use crate::arch::probing::{
+    self, ARGUMENTS, FLOAT_RESULT, RESULTS, RETURN_ADDRESS_BYTES, STACK_POINTER,
+};
 
 impl Program {
     /// Unoptimised code is described as if its parameters were in its frame from the start.
@@ -35,7 +37,7 @@ impl Program {
             (Term::Register(STACK_POINTER), offset) => {
                 offset < RETURN_ADDRESS_BYTES || !self.debug.counts_from_caller(id)
             }
-            (Term::Register(machine::FRAME_POINTER), _) => true,
+            (Term::Register(probing::FRAME_POINTER), _) => true,
             _ => false,
         }
     }

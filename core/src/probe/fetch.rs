@@ -8,11 +8,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::machine::{FRAME_POINTER, INSTRUCTION_POINTER, REGISTERS, STACK_POINTER};
 use super::reading::{Reading, Snapshot, TEXT_BYTES};
 use super::site::Contents;
 use super::term::{Term, little_endian};
 use super::{Probe, Site};
+use crate::arch::probing::{FRAME_POINTER, INSTRUCTION_POINTER, REGISTERS, STACK_POINTER};
 
 /// The kernel's limit on the text of one argument.
 const MAX_ARGUMENT_BYTES: usize = 63;

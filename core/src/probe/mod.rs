@@ -12,7 +12,6 @@ mod fetch;
 mod install;
 mod kernel;
 mod listing;
-mod machine;
 mod names;
 mod points;
 mod program;

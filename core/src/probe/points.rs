@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use super::dwarf::{InstanceId, Statement};
 use super::error::{Error, refuse};
-use super::machine::{Code, Exit, RETURN_ADDRESS_BYTES, STACK_POINTER};
 use super::spec::{Point, Position};
 use super::term::Term;
 use super::usdt::{self, Marker};
 use super::{Passage, Program, names};
 use crate::address::ElfAddress;
+use crate::arch::probing::{Exit, RETURN_ADDRESS_BYTES, STACK_POINTER};
 
 /// An address, with what it stands for.
 pub(super) struct Spot {
@@ -136,7 +136,7 @@ impl Program {
 
     fn entry_spots(&self, typed: &str, bodies: &[Body], warnings: &mut Vec<String>) -> Vec<Spot> {
         let spot = |body: &Body| {
-            let code = (!body.inlined).then(|| Code::decode(&self.binary, &body.parts)).flatten();
+            let code = (!body.inlined).then(|| self.binary.decode(&body.parts)).flatten();
             if code.is_some_and(|code| code.loops_to_entry()) {
                 warnings.push(format!(
                     "{} begins with a loop, so each round counts as a call",
@@ -194,7 +194,9 @@ impl Program {
 
     /// The return instructions, if the function leaves in no other way.
     fn returns(&self, body: &Body) -> Option<Vec<u64>> {
-        let code = Code::decode(&self.binary, &body.parts)
+        let code = self
+            .binary
+            .decode(&body.parts)
             .filter(|_| body.parts.iter().any(|it| !it.is_empty()))?;
         let emptied = Term::Register(STACK_POINTER).plus(RETURN_ADDRESS_BYTES);
         let mut returns = Vec::new();
@@ -223,8 +225,7 @@ impl Program {
         };
         let address = body.start.saturating_add(offset);
         // A probe inside an instruction would change what it does.
-        match Code::decode(&self.binary, &body.parts).and_then(|code| code.instruction_at(address))
-        {
+        match self.binary.decode(&body.parts).and_then(|code| code.instruction_at(address)) {
             Some(start) if start == address => Ok(vec![Spot::at(address, body.instance)]),
             Some(start) => refuse!(
                 "that is inside an instruction, which begins at {typed}+{}",

@@ -10,8 +10,9 @@ use super::reading::Reading;
 use super::site::{Call, Contents};
 use super::spec::{Point, Position};
 use super::term::Term;
-use super::{Passage, Probe, Site, Spec, kernel, machine, names};
+use super::{Passage, Probe, Site, Spec, kernel, names};
 use crate::address::ElfAddress;
+use crate::arch::probing;
 use crate::binary::{Binary, ModuleKey};
 use crate::symbol::Names;
 use crate::unwind::FrameAddresses;
@@ -38,7 +39,7 @@ impl Program {
         let real =
             file.read_link().ok().filter(|_| file.starts_with("/proc")).unwrap_or(file.clone());
         let label = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        if binary.machine() != machine::ELF_MACHINE || !binary.is_64() {
+        if binary.machine() != probing::ELF_MACHINE || !binary.is_64() {
             refuse!("{label} is not x86-64 code, and no other can be probed");
         }
         Ok(Self {
@@ -84,7 +85,8 @@ impl Program {
         }
         found.spots.retain(|spot| {
             let obstacle =
-                machine::obstacle(&self.binary, spot.address).filter(|_| !self.is_kernel);
+                probing::obstacle(&|at| self.binary.bytes_at(ElfAddress(at)), spot.address)
+                    .filter(|_| !self.is_kernel);
             let place = self.place_name(spot.address);
             found.warnings.extend(
                 obstacle.map(|it| format!("{place} is left out: the kernel cannot probe {it}")),

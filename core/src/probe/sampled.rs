@@ -1,11 +1,11 @@
 //! Probes made of hardware breakpoints, whose values come from a sample's registers and stack.
 
 use super::description::Encoding;
-use super::machine::STACK_POINTER;
 use super::reading::Snapshot;
 use super::term::{Term, little_endian};
 use super::{Description, Probe};
 use crate::arch::PERF_NUMBERS;
+use crate::arch::probing::STACK_POINTER;
 use crate::event::Sample;
 
 struct Sampled<'a> {

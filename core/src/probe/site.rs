@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Passage;
-use super::machine::{RETURN_ADDRESS_BYTES, STACK_POINTER};
 use super::reading::Reading;
 use super::term::Term;
 use crate::address::{ElfAddress, FileOffset};
+use crate::arch::probing::{RETURN_ADDRESS_BYTES, STACK_POINTER};
 
 /// A probe that is ready to be set.
 #[derive(Clone, Debug, PartialEq, Eq)]

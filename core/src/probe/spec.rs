@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::error::{Error, refuse};
-use super::machine;
+use crate::arch::probing;
 
 const MAX_TEXT_BYTES: usize = 16 << 10;
 const MAX_VALUES: usize = 32;
@@ -283,7 +283,7 @@ fn path(text: &str, steps: &mut Vec<Step>) -> Option<Root> {
         }
     }
     if let Some(register) = root.strip_prefix('%') {
-        return machine::register_named(register).map(|(number, _)| Root::Register(number));
+        return probing::register_named(register).map(|(number, _)| Root::Register(number));
     }
     Some(match root {
         "$retval" => Root::ReturnValue,

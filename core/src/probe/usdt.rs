@@ -1,10 +1,10 @@
 //! The markers that a program carries for tracers, as `sys/sdt.h` writes them.
 
 use super::dwarf::{IN_FLOAT_REGISTER, Place, TOO_COMPLEX};
-use super::machine;
 use super::reading::Shape;
 use super::term::{Operator, Term, little_endian};
 use super::values::Object;
+use crate::arch::probing;
 use crate::binary::Binary;
 
 const MARKER_NOTE: u64 = 3;
@@ -62,7 +62,7 @@ pub(super) fn argument<'a>(text: &str, symbol: impl Fn(&str) -> Option<u64>) -> 
 }
 
 fn place(operand: &str, symbol: impl Fn(&str) -> Option<u64>) -> Option<Place> {
-    let register = |name: &str| match machine::register_named(name.strip_prefix('%')?)? {
+    let register = |name: &str| match probing::register_named(name.strip_prefix('%')?)? {
         (number, 0) => Some(Term::Register(number)),
         (number, shift) => Some(Term::Register(number).with(Operator::ShiftRight, shift)),
     };

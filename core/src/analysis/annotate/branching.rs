@@ -3,11 +3,9 @@
 use super::Branching;
 use super::flow::holding;
 use crate::arch::instructions::{Decoded, Flow};
+use crate::event::Attr;
 use crate::load::LocationId;
 use crate::profile::EventProfile;
-
-/// `PERF_SAMPLE_BRANCH_ANY`. With any narrower filter, unseen branches lie between the seen ones.
-const ALL_BRANCHES: u64 = 1 << 3;
 
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -40,7 +38,8 @@ pub(super) fn of(
         |index: &usize| !matches!(instructions[*index].flow, Flow::Next | Flow::Branch);
     let exits: Vec<usize> = (0..instructions.len()).filter(always_leave).collect();
     let exits_before = |index: usize| exits.partition_point(|exit| *exit < index);
-    let unfiltered = events.iter().filter(|it| it.attr.branch_sample_type & ALL_BRANCHES != 0);
+    // With any narrower filter, unseen branches lie between the seen ones.
+    let unfiltered = events.iter().filter(|it| it.attr.branch_sample_type & Attr::BRANCH_ANY != 0);
     for run in unfiltered.flat_map(|event| &event.blocks) {
         // A run that goes backwards or past a call has a branch missing from its stack.
         if let Some((first, last)) = index(run.first).zip(index(run.last))

@@ -1,7 +1,7 @@
 //! The letters after an event's name, and the words that choose branches.
 
 use super::EventSpec;
-use crate::event::{AttrFlags as F, ReadFormat, SampleType};
+use crate::event::{Attr, AttrFlags as F, ReadFormat, SampleType};
 
 const LEVELS: [(char, F); 3] =
     [('u', F::EXCLUDE_USER), ('k', F::EXCLUDE_KERNEL), ('h', F::EXCLUDE_HV)];
@@ -31,7 +31,6 @@ const BRANCH_WORDS: [&str; 19] = [
     "hw_index",
     "priv",
 ];
-const ANY_BRANCH: u64 = 1 << 3;
 const BRANCH_KINDS: u64 = 0x7ff << 3;
 
 pub(super) fn are_modifiers(text: &str) -> bool {
@@ -75,5 +74,5 @@ pub fn parse_branch_filter(text: &str) -> Result<u64, String> {
         let bit = BRANCH_WORDS.iter().position(|known| known.eq_ignore_ascii_case(word));
         filter |= 1 << bit.ok_or_else(|| format!("the choices are {}", BRANCH_WORDS.join(", ")))?;
     }
-    Ok(if filter & BRANCH_KINDS == 0 { filter | ANY_BRANCH } else { filter })
+    Ok(if filter & BRANCH_KINDS == 0 { filter | Attr::BRANCH_ANY } else { filter })
 }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use super::entry::Unit;
 use super::{DebugInfo, InstanceId};
-use crate::probe::machine::Code;
 use crate::probe::names;
 
 #[derive(Default)]
@@ -223,7 +222,7 @@ impl DebugInfo {
     /// The pieces that no other precedes, and copies of them in loops that avoid those.
     fn starts_of_line(&self, id: InstanceId, rows: &[Statement]) -> BTreeSet<u64> {
         let pieces = rows.iter().map(|it| it.address).collect();
-        let code = Code::decode(&self.binary, self.ranges(self.host(id)));
+        let code = self.binary.decode(self.ranges(self.host(id)));
         let mut starts = code.as_ref().map(|code| code.first_of(&pieces)).unwrap_or_default();
         if starts.is_empty() {
             starts.extend(pieces.first());

@@ -4,8 +4,8 @@ use gimli::{Expression, Operation as Op, RawLocListEntry as Raw, Reader};
 
 use super::entry::{Entry, EntryId, Value};
 use super::{DebugInfo, InstanceId, Kind, OPTIMISED_OUT, Place, TOO_COMPLEX, Type};
+use crate::arch::probing::REGISTERS;
 use crate::binary::DwarfReader;
-use crate::probe::machine::REGISTERS;
 use crate::probe::reading::Shape;
 use crate::probe::term::{Operator, Term, low_bits};
 

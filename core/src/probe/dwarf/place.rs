@@ -1,6 +1,6 @@
 //! Where a variable's bytes are.
 
-use crate::probe::machine::REGISTERS;
+use crate::arch::probing::REGISTERS;
 use crate::probe::term::{Operator, Term, little_endian, low_bits};
 
 pub(in crate::probe) const OPTIMISED_OUT: &str = "optimised-out";

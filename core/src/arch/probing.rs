@@ -4,27 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
-use crate::address::ElfAddress;
-use crate::binary::Binary;
+use super::Code;
 
-pub(super) const ELF_MACHINE: u16 = object::elf::EM_X86_64.0;
-pub(super) const FRAME_POINTER: u16 = 6;
-pub(super) const STACK_POINTER: u16 = 7;
-pub(super) const INSTRUCTION_POINTER: u16 = 16;
-pub(super) const ARGUMENTS: [u16; 6] = [5, 4, 1, 2, 8, 9];
-pub(super) const RESULTS: [u16; 2] = [0, 1];
-pub(super) const FLOAT_RESULT: u16 = 17;
+pub const ELF_MACHINE: u16 = object::elf::EM_X86_64.0;
+pub const FRAME_POINTER: u16 = 6;
+pub const STACK_POINTER: u16 = 7;
+pub const INSTRUCTION_POINTER: u16 = 16;
+pub const ARGUMENTS: [u16; 6] = [5, 4, 1, 2, 8, 9];
+pub const RESULTS: [u16; 2] = [0, 1];
+pub const FLOAT_RESULT: u16 = 17;
 /// What a call pushes.
-pub(super) const RETURN_ADDRESS_BYTES: i64 = 8;
+pub const RETURN_ADDRESS_BYTES: i64 = 8;
 
 /// The kernel's names, by DWARF number.
-pub(super) const REGISTERS: [&str; 17] = [
+pub const REGISTERS: [&str; 17] = [
     "ax", "dx", "cx", "bx", "si", "di", "bp", "sp", "r8", "r9", "r10", "r11", "r12", "r13", "r14",
     "r15", "ip",
 ];
 
 /// A register of any width, and the bit at which it starts in the whole one.
-pub(super) fn register_named(name: &str) -> Option<(u16, u64)> {
+pub fn register_named(name: &str) -> Option<(u16, u64)> {
     let (whole, shift) = match name.as_bytes() {
         [letter @ b'a'..=b'd', half @ (b'l' | b'h')] => {
             (format!("{}x", char::from(*letter)), if *half == b'h' { 8 } else { 0 })
@@ -37,8 +36,8 @@ pub(super) fn register_named(name: &str) -> Option<(u16, u64)> {
 }
 
 /// Why the kernel would silently leave the instruction at `address` without its probe.
-pub(super) fn obstacle(binary: &Binary, address: u64) -> Option<&'static str> {
-    let Some(bytes) = binary.bytes_at(ElfAddress(address)) else { return Some("no code") };
+pub fn obstacle(code: Code, address: u64) -> Option<&'static str> {
+    let Some(bytes) = code(address) else { return Some("no code") };
     let instruction = Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).decode();
     let segment =
         !matches!(instruction.segment_prefix(), Register::None | Register::FS | Register::GS);
@@ -51,25 +50,27 @@ pub(super) fn obstacle(binary: &Binary, address: u64) -> Option<&'static str> {
 }
 
 /// The instructions of one function.
-pub(super) struct Code {
+pub struct FunctionCode {
     entry: u64,
     instructions: BTreeMap<u64, Instruction>,
+    /// Where a jump through a register may lead.
+    cases: Vec<u64>,
 }
 
 /// A way out of a function, apart from exceptions.
-pub(super) enum Exit {
+pub enum Exit {
     Return(u64),
     /// A jump from here to another function, or through a register to who knows where.
     Jump(u64),
 }
 
-impl Code {
+impl FunctionCode {
     /// Decodes `parts`, the first of which is entered; `None` if they hold anything but code.
-    pub fn decode(binary: &Binary, parts: &[std::ops::Range<u64>]) -> Option<Self> {
+    pub fn decode(code: Code, parts: &[std::ops::Range<u64>]) -> Option<Self> {
         let mut instructions = BTreeMap::new();
         for part in parts {
             let length = usize::try_from(part.end.checked_sub(part.start)?).ok()?;
-            let bytes = binary.bytes_at(ElfAddress(part.start))?.get(..length)?;
+            let bytes = code(part.start)?.get(..length)?;
             for instruction in Decoder::with_ip(64, bytes, part.start, DecoderOptions::NONE) {
                 if instruction.is_invalid() {
                     return None;
@@ -77,7 +78,7 @@ impl Code {
                 instructions.insert(instruction.ip(), instruction);
             }
         }
-        Some(Self { entry: parts.first()?.start, instructions })
+        Some(Self { entry: parts.first()?.start, cases: cases(&instructions), instructions })
     }
 
     /// The start of the instruction that holds `address`.
@@ -125,21 +126,25 @@ impl Code {
     }
 
     fn successors(&self, instruction: &Instruction) -> Vec<u64> {
-        if instruction.flow_control() != FlowControl::IndirectBranch {
-            let next = falls_through(instruction).then(|| instruction.next_ip());
-            return next.into_iter().chain(target(instruction)).collect();
+        if instruction.flow_control() == FlowControl::IndirectBranch {
+            return self.cases.clone();
         }
-        // The cases of a jump table are the code that nothing else leads to.
-        let targets: BTreeSet<_> = self.instructions.values().filter_map(target).collect();
-        let mut after_end = false;
-        let is_case = |it: &&Instruction| {
-            let padding = matches!(it.mnemonic(), Mnemonic::Nop | Mnemonic::Int3);
-            let starts = after_end && !padding;
-            after_end = !falls_through(it) || (after_end && padding);
-            starts && !targets.contains(&it.ip())
-        };
-        self.instructions.values().filter(is_case).map(Instruction::ip).collect()
+        let next = falls_through(instruction).then(|| instruction.next_ip());
+        next.into_iter().chain(target(instruction)).collect()
     }
+}
+
+/// The cases of a jump table are the code that nothing else leads to.
+fn cases(instructions: &BTreeMap<u64, Instruction>) -> Vec<u64> {
+    let targets: BTreeSet<_> = instructions.values().filter_map(target).collect();
+    let mut after_end = false;
+    let is_case = |it: &&Instruction| {
+        let padding = matches!(it.mnemonic(), Mnemonic::Nop | Mnemonic::Int3);
+        let starts = after_end && !padding;
+        after_end = !falls_through(it) || (after_end && padding);
+        starts && !targets.contains(&it.ip())
+    };
+    instructions.values().filter(is_case).map(Instruction::ip).collect()
 }
 
 fn falls_through(instruction: &Instruction) -> bool {
