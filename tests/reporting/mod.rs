@@ -132,7 +132,7 @@ fn text_fits_the_terminal_and_csv_has_the_rows() {
 fn results_do_not_depend_on_the_number_of_threads() {
     let scratch = Scratch::new();
     scratch.build("reporting/calls.c", "calls", "");
-    scratch.selfprof("record -F 4000 --keep-stacks --call-graph dwarf,2048 -- ./calls").succeed();
+    scratch.selfprof("record -F 4000 --keep-stacks -- ./calls").succeed();
     let [one, many] = ["1", "7"].map(|threads| {
         scratch.selfprof("report --tree --format json").env("RAYON_NUM_THREADS", threads).json()
     });
@@ -184,4 +184,15 @@ fn a_closed_pipe_ends_quietly() {
     let scratch = recorded_calls();
     let finished = scratch.shell("set -o pipefail; selfprof script | head -1").succeed();
     assert_eq!((finished.stdout.lines().count(), finished.stderr.as_str()), (1, ""));
+}
+
+#[test]
+fn a_closed_pipe_hides_no_status() {
+    let scratch = Scratch::of(User::Ordinary);
+    for (command, code) in [("run", 7), ("threads", 7), ("stat", 7), ("supervise", 1)] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let mut command = scratch.selfprof(&format!("{command} -- sh -c 'exit 7'"));
+        let messages = command.stdout(closed).fail(code);
+        assert!(!messages.contains("pipe"), "{messages}");
+    }
 }

@@ -177,7 +177,8 @@ fn supervises_perf_as_two_phases() {
         return;
     }
     let scratch = scratch(User::Ordinary);
-    let outcome = supervise(&scratch, "--profiler perf -F 499 --keep kept -- ./shares 1000").json();
+    let outcome =
+        supervise(&scratch, "--profiler perf -g -F 499 --keep kept -- ./shares 1000").json();
     let names: Vec<_> = list(&outcome["phases"]).iter().map(|phase| &phase["name"]).collect();
     assert_eq!(names, ["record", "report"]);
     assert_eq!(sum(&outcome["phases"], "cpu_ns"), number(&outcome["profiler"]["cpu_ns"]));
@@ -187,5 +188,6 @@ fn supervises_perf_as_two_phases() {
     );
     assert_eq!(outcome["workload"]["top"][0]["symbol"], "sixty");
     assert!(std::fs::read_to_string(scratch.path("kept/report.txt")).unwrap().contains("sixty"));
+    assert!(scratch.selfprof("inspect -i kept/inner.data").succeed().stdout.contains("callchain"));
     assert!(supervise(&scratch, "--profiler ls").fail(1).contains("neither perf nor selfprof"));
 }

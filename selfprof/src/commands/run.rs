@@ -9,7 +9,7 @@ use selfprof_core::sys::Stream;
 use super::record::{self, RecordFlags};
 use super::report::ViewArgs;
 use crate::input::{InputArgs, ReadingArgs};
-use crate::output::{Format, WrongUsage};
+use crate::output::{Format, WrongUsage, unless_reader_left};
 use crate::search::SearchArgs;
 
 /// A screenful, which `report` can follow with the rest.
@@ -55,6 +55,6 @@ fn record_and_report(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     let summary = args.flags.record(&options)?;
     let reading = ReadingArgs::unfiltered(args.search);
-    args.view.show(&InputArgs { input: args.output, reading })?;
+    unless_reader_left(args.view.show(&InputArgs { input: args.output, reading }))?;
     Ok(summary.exit_code().into())
 }

@@ -38,6 +38,11 @@ fn labelled(label: &str, style: Style, message: impl Display) {
     let _ = anstream::stderr().write_all(line.as_bytes());
 }
 
+/// For a command whose status is its workload's, however much of its output is read.
+pub fn unless_reader_left(shown: anyhow::Result<()>) -> anyhow::Result<()> {
+    shown.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+}
+
 /// Whether the reader of our output has left, as `head` does.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());

@@ -9,7 +9,7 @@ mod summary;
 mod table;
 mod text;
 
-pub use messages::{WrongUsage, is_closed_pipe, print_error, tell, warn};
+pub use messages::{WrongUsage, is_closed_pipe, print_error, tell, unless_reader_left, warn};
 pub use progress::while_waiting;
 pub use records::{cell, object};
 pub use stream::{Format, Output, print_json};

@@ -115,6 +115,13 @@ impl SamplingFlags {
             values.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
         let switches =
             switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| format!("--{name}"));
-        self.events.arguments().chain(values).chain(switches).map(OsString::from).collect()
+        let stacks = self.with_stacks.then(|| "-g".into());
+        self.events
+            .arguments()
+            .chain(stacks)
+            .chain(values)
+            .chain(switches)
+            .map(OsString::from)
+            .collect()
     }
 }

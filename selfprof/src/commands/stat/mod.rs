@@ -15,7 +15,7 @@ use self::figures::Figures;
 use super::record::event_flags::EventFlags;
 use super::record::failure;
 use super::record::target_flags::TargetFlags;
-use crate::output::{Format, Output, WrongUsage, print_json, tell, warn};
+use crate::output::{Format, Output, WrongUsage, print_json, tell, unless_reader_left, warn};
 use crate::signals::stop_on_signals;
 
 const EVENTS_HELP: &str = "Events, such as cycles:u, page-faults, syscalls:sys_enter_* or {a,b} \
@@ -59,15 +59,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Err(error) => return failure(error),
     };
     let figures = Figures::of(&runs, options.target == Target::Command);
-    let mut out = Output::stdout()?;
-    match args.format {
-        Format::Text => print::write_text(&figures, &mut out)?,
-        Format::Json => print_json(&figures)?,
-        Format::Csv => print::spreadsheet(&figures).write_csv(&mut out)?,
-    }
-    out.finish()?;
+    unless_reader_left(show(&figures, args.format))?;
     figures.warnings.iter().for_each(warn);
     Ok(runs.last().map_or(0, exit_code).into())
+}
+
+fn show(figures: &Figures, format: Format) -> anyhow::Result<()> {
+    let mut out = Output::stdout()?;
+    match format {
+        Format::Text => print::write_text(figures, &mut out)?,
+        Format::Json => print_json(figures)?,
+        Format::Csv => print::spreadsheet(figures).write_csv(&mut out)?,
+    }
+    Ok(out.finish()?)
 }
 
 impl Args {

@@ -39,8 +39,11 @@ impl Profiler {
         let words = &mut launch.arguments;
         // perf's -q also hides why it failed, and it has no stacks unless asked for some.
         words.extend(self.is_selfprof.then(|| "--quiet".into()));
-        let is_understood = |flag: &&OsString| self.is_selfprof || *flag != "--call-graph=none";
-        words.extend(flags.iter().filter(is_understood).cloned());
+        let no_stacks = OsString::from("--call-graph=none");
+        let perf_without_stacks = !self.is_selfprof && flags.contains(&no_stacks);
+        let is_about_stacks = |flag: &OsString| *flag == no_stacks || flag == "-g";
+        let kept = flags.iter().filter(|flag| !(perf_without_stacks && is_about_stacks(flag)));
+        words.extend(kept.cloned());
         words.extend(["-o".into(), output.into(), "--".into()]);
         words.extend_from_slice(workload);
         launch

@@ -18,7 +18,7 @@ use selfprof_core::sys::Exit;
 use self::live::LiveArgs;
 use super::record;
 use crate::input::{InputArgs, Needs};
-use crate::output::{Format, Output, print_json, warn};
+use crate::output::{Format, Output, print_json, unless_reader_left, warn};
 
 /// Show how long each thread ran, was preempted and was blocked
 #[derive(clap::Args)]
@@ -84,7 +84,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Ok(recorded) => recorded,
         Err(error) => return record::failure(error),
     };
-    args.show(&recorded.path, recorded.charged)?;
+    unless_reader_left(args.show(&recorded.path, recorded.charged))?;
     Ok(recorded.exit_code.into())
 }
 
