@@ -1,4 +1,5 @@
-# Records whole CPUs, cgroups and kernel threads on four CPUs, of which the second is offline.
+# Records whole CPUs, cgroups and kernel threads on ten CPUs, of which the second is offline.
+# That makes two drains, and the last CPU is the second one's.
 # Prints one JSON object, which holds a report for each recording.
 
 report() {
@@ -24,10 +25,12 @@ cp phases earlier
 taskset -c 3 ./earlier wait first 300 wait <> go &
 until grep -q earlier /proc/$!/comm; do sleep 0.1; done
 selfprof record -a -F 199 $light -- sh -c '
-    echo > go; taskset -c 0 phases second 300; taskset -c 2 phases second 300'
+    echo > go; taskset -c 0 phases second 300; taskset -c 9 phases second 300
+    grep -l ^drain /proc/$PPID/task/*/comm | wc -l > drains'
 kill $!
 wait
 report all -s cpu,comm,symbol
+echo "\"drains\": $(cat drains),"
 
 selfprof record -C 2 $light -- taskset -c 0 sh meddle 'taskset -p 4 $pid'
 report one_cpu -s cpu,comm,symbol

@@ -18,13 +18,15 @@ fn values(report: &Value, key: &str, chosen: impl Fn(&Value) -> bool) -> Vec<Str
 #[test]
 fn in_a_guest_with_an_offline_cpu() {
     let scratch = with_workload(User::Current, "phases");
-    let Some(output) = run_in_guest(&scratch, "whole_machine.sh", 4, &["phases", "loop.ko"]) else {
+    let Some(output) = run_in_guest(&scratch, "whole_machine.sh", 10, &["phases", "loop.ko"])
+    else {
         return;
     };
     let found: Value = serde_json::from_str(&output).unwrap_or_else(|_| panic!("{output}"));
     let is = |symbol: &'static str| move |row: &Value| row["symbol"] == symbol;
 
-    assert_eq!(values(&found["all"], "cpu", is("second")), ["0", "2"]);
+    assert_eq!(values(&found["all"], "cpu", is("second")), ["0", "9"]);
+    assert_eq!(found["drains"], 2);
     assert_eq!(values(&found["all"], "cpu", is("first")), ["3"]);
     assert_eq!(values(&found["all"], "comm", is("first")), ["earlier"]);
 
