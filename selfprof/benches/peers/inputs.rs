@@ -6,6 +6,9 @@ use crate::measure::Bench;
 pub const RIPGREP: &str =
     r"rg -j1 --no-ignore -r '$2 $1' -o '(\w+)\s+(\w+)\(' /usr/include /usr/include /usr/include";
 
+/// A slower machine would take more samples, so the size is capped at 1.7 GB.
+const COPIES: &str = "-F 9999 --call-graph dwarf,32000 -m 2048 --max-size 1600M";
+
 const WORKLOADS: [(&str, &str); 2] =
     [("chains", include_str!("chains.c")), ("stress", include_str!("stress.c"))];
 
@@ -27,7 +30,7 @@ pub fn build(bench: &Bench) -> anyhow::Result<()> {
         bench.output(&format!("cc -O2 -g -fno-omit-frame-pointer -pthread {name}.c -o {name}"))?;
     }
     let recordings = [
-        ("copies.data", format!("-F 9999 --call-graph dwarf,32000 -m 2048 -- {RIPGREP}")),
+        ("copies.data", format!("{COPIES} -- {RIPGREP}")),
         ("chains.data", "-F 40000 -g -- ./chains 19".into()),
         ("tenth.data", "-F 40000 -g -- ./chains 1.9".into()),
         ("samply.data", "-F 9999 -- samply import --save-only -o samply.json tenth.data".into()),
