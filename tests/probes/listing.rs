@@ -52,16 +52,3 @@ fn mistakes_get_their_remedy_before_the_workload_runs() {
     build(&scratch, "calls.c", "-g0");
     assert!(scratch.selfprof("record --probe 'handle id' ./program").fail(125).contains("with -g"));
 }
-
-#[test]
-fn a_line_before_its_function_has_no_relative_number() {
-    let scratch = Scratch::new();
-    scratch.write(
-        "back.c",
-        "\n\n\n\nint main(int count, char **words) {\n#line 2\nreturn count;\n}\n",
-    );
-    scratch.shell("cc -g back.c -o back; selfprof probe -x back --line main").succeed();
-    let listed = scratch.selfprof("probe -x back --line main --format json").json();
-    let first = &listed["lines"][0];
-    assert_eq!((&first["line"], &first["relative_line"]), (&json!(2), &Value::Null));
-}

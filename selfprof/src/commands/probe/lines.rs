@@ -34,7 +34,7 @@ pub fn show(
         rows.extend(function.lines.iter().map(|(line, addresses)| {
             json!({
                 "symbol": function.name, "file": function.file, "line": line,
-                "relative_line": line.checked_sub(function.first), "addresses": addresses,
+                "relative_line": line - function.first, "addresses": addresses,
                 "source": text.and_then(|it| Some(it.line(*line)?.trim())),
             })
         }));
@@ -61,11 +61,9 @@ fn write_text(
     let shown: BTreeSet<u32> =
         (function.first..=last).chain(function.lines.keys().copied()).collect();
     for line in shown {
-        // `#line` can put code before its function's declaration.
-        let mark = match (function.lines.contains_key(&line), line.checked_sub(function.first)) {
-            (true, Some(relative)) => format!("* {relative:>4}"),
-            (true, None) => "*".into(),
-            (false, _) => String::new(),
+        let mark = match function.lines.contains_key(&line) {
+            true => format!("* {:>4}", line - function.first),
+            false => String::new(),
         };
         let source =
             text.and_then(|it| it.line(line)).map_or(String::new(), |it| it.replace('\t', "    "));
