@@ -93,9 +93,16 @@ fn a_dropped_function_lends_no_lines() {
                    { __asm__(\".skip 65536, 0x90\"); }\nvoid dropped(void) { ghost(); }";
     scratch.shell(&format!("echo '{dropped}' | tee dropped.c >> named.c")).succeed();
     scratch.shell("sed -i s/dropped/also/ dropped.c").succeed();
-    for linker in ["bfd", "lld", "mold"].into_iter().filter(|it| have(&format!("ld.{it}"))) {
+    let linkers = ["bfd", "lld", "mold"].into_iter().filter(|it| have(&format!("ld.{it}")));
+    let mut builds: Vec<_> = linkers.map(|linker| (linker, "cc", "dropped.c named.c")).collect();
+    if have("clang") {
+        // Only gcc's units are in the index of address ranges.
+        scratch.shell("echo 'int kept(void) { return 1; }' > kept.c; cc -g -c kept.c").succeed();
+        builds.push(("bfd", "clang", "-Wl,-u,kept dropped.c named.c kept.o"));
+    }
+    for (linker, compiler, files) in builds {
         let flags = format!("-O2 -g -ffunction-sections -Wl,--gc-sections -fuse-ld={linker}");
-        scratch.shell(&format!("cc {flags} dropped.c named.c -o prog")).succeed();
+        scratch.shell(&format!("{compiler} {flags} {files} -o prog")).succeed();
         let names = names_of(&scratch, "prog", SearchOptions::nowhere());
         let addresses = names.functions().flat_map(|it| it.start.0..it.start.0 + it.size);
         let addresses: Vec<_> = addresses.map(ElfAddress).collect();
@@ -109,7 +116,7 @@ fn a_dropped_function_lends_no_lines() {
             };
             assert!(!resolved.frames.iter().any(is_dropped), "{linker}: {resolved:?}");
         }
-        scratch.shell(&format!("cc {flags} -no-pie dropped.c named.c -o prog")).succeed();
+        scratch.shell(&format!("{compiler} {flags} -no-pie {files} -o prog")).succeed();
         assert!(has_lines(&scratch), "{linker}: code beyond their reach keeps its lines");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gimli::{AbbreviationsCacheStrategy, DebugInfoOffset, Dwarf, Range};
+use gimli::{AbbreviationsCacheStrategy, DebugInfoOffset, Dwarf, Range, UnitHeader};
 use hashbrown::HashSet;
 
 use crate::binary::{Binary, DwarfReader};
@@ -18,18 +18,31 @@ fn indexed_ranges(dwarf: &Dwarf<DwarfReader>) -> impl Iterator<Item = (DebugInfo
     })
 }
 
+/// The units that the index speaks of. clang writes none.
+fn indexed_units(dwarf: &Dwarf<DwarfReader>) -> HashSet<DebugInfoOffset> {
+    let mut sets = dwarf.debug_aranges.headers();
+    std::iter::from_fn(|| sets.next().ok()?).map(|set| set.debug_info_offset()).collect()
+}
+
+/// Those of `units`, and the others.
+fn split_units(
+    dwarf: &Dwarf<DwarfReader>,
+    units: &HashSet<DebugInfoOffset>,
+) -> (Vec<UnitHeader<DwarfReader>>, Vec<UnitHeader<DwarfReader>>) {
+    let mut headers = dwarf.units();
+    std::iter::from_fn(|| headers.next().ok()?)
+        .partition(|header| header.debug_info_offset().is_some_and(|it| units.contains(&it)))
+}
+
 /// A linker leaves the entries of each function that it drops, and moves them to address 0. A long
 /// one reaches over real code, whose lines then cannot be told from its own.
 pub(super) fn dropped_code_end(binary: &Binary) -> Option<u64> {
-    let dwarf = binary.dwarf_for_lines()?;
+    let dwarf = whole(binary)?;
     let mut ranges: Vec<_> = indexed_ranges(&dwarf).map(|(_, range)| range).collect();
-    // clang writes no index.
-    if ranges.is_empty() {
-        let mut headers = dwarf.units();
-        let units = std::iter::from_fn(|| headers.next().ok()?);
-        for mut own in units.filter_map(|it| dwarf.unit_ranges(&dwarf.unit(it).ok()?).ok()) {
-            ranges.extend(std::iter::from_fn(|| own.next().ok()?));
-        }
+    let (_, unindexed) = split_units(&dwarf, &indexed_units(&dwarf));
+    let units = unindexed.into_iter().filter_map(|header| dwarf.unit(header).ok());
+    for mut own in units.filter_map(|unit| dwarf.unit_ranges(&unit).ok()) {
+        ranges.extend(std::iter::from_fn(|| own.next().ok()?));
     }
     ranges.iter().filter(|range| range.begin == 0).map(|range| range.end).max()
 }
@@ -46,7 +59,7 @@ pub(super) fn whole(binary: &Binary) -> Option<Dwarf<DwarfReader>> {
 /// more time and memory than the lookups. It skips those that are given no abbreviations here, and
 /// a reference into one of them is an error.
 pub(super) fn narrowed_to(binary: &Binary, addresses: &[u64]) -> Option<Dwarf<DwarfReader>> {
-    let mut dwarf = binary.dwarf_for_lines()?;
+    let mut dwarf = whole(binary)?;
     let is_hit = |range: &Range| {
         addresses
             .get(addresses.partition_point(|it| *it < range.begin))
@@ -54,17 +67,11 @@ pub(super) fn narrowed_to(binary: &Binary, addresses: &[u64]) -> Option<Dwarf<Dw
     };
     let hit: HashSet<_> =
         indexed_ranges(&dwarf).filter(|it| is_hit(&it.1)).map(|it| it.0).collect();
-    let mut sets = dwarf.debug_aranges.headers();
-    let indexed = std::iter::from_fn(|| sets.next().ok()?).map(|set| set.debug_info_offset());
-    let missed: HashSet<_> = indexed.filter(|unit| !hit.contains(unit)).collect();
-    let mut headers = dwarf.units();
-    let (others, wanted): (Vec<_>, Vec<_>) = std::iter::from_fn(|| headers.next().ok()?)
-        .partition(|header| header.debug_info_offset().is_some_and(|it| missed.contains(&it)));
+    let (others, wanted) = split_units(&dwarf, &(&indexed_units(&dwarf) - &hit));
     if others.len() < MANY_UNITS.max(4 * wanted.len()) {
         return None;
     }
     let shared: HashSet<_> = wanted.iter().map(|header| header.debug_abbrev_offset()).collect();
-    dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
     let none = Arc::new(gimli::Abbreviations::default());
     for offset in others.iter().map(|it| it.debug_abbrev_offset()).filter(|it| !shared.contains(it))
     {
