@@ -6,8 +6,8 @@ use crate::measure::Bench;
 pub const RIPGREP: &str =
     r"rg -j1 --no-ignore -r '$2 $1' -o '(\w+)\s+(\w+)\(' /usr/include /usr/include /usr/include";
 
-/// A slower machine would take more samples, so the size is capped at 1.7 GB.
-const COPIES: &str = "-F 9999 --call-graph dwarf,32000 -m 2048 --max-size 1600M";
+/// A slower machine would take more samples, and so have another job.
+const LARGEST_RECORDING: u64 = 1600 << 20;
 
 const WORKLOADS: [(&str, &str); 2] =
     [("chains", include_str!("chains.c")), ("stress", include_str!("stress.c"))];
@@ -30,15 +30,22 @@ pub fn build(bench: &Bench) -> anyhow::Result<()> {
         bench.output(&format!("cc -O2 -g -fno-omit-frame-pointer -pthread {name}.c -o {name}"))?;
     }
     let recordings = [
-        ("copies.data", format!("{COPIES} -- {RIPGREP}")),
+        ("copies.data", format!("-F 9999 --call-graph dwarf,32000 -m 2048 -- {RIPGREP}")),
         ("chains.data", "-F 40000 -g -- ./chains 19".into()),
         ("tenth.data", "-F 40000 -g -- ./chains 1.9".into()),
         ("samply.data", "-F 9999 -- samply import --save-only -o samply.json tenth.data".into()),
     ];
     for (name, how) in recordings.into_iter().filter(|(name, _)| is_missing(name)) {
         eprintln!("recording {name}");
-        bench.measure(&format!("perf record --no-bpf-event -e cpu-clock -o partial.data {how}"))?;
-        std::fs::rename(bench.args.dir.join("partial.data"), bench.args.dir.join(name))?;
+        let (flags, partial) = ("--no-bpf-event -e cpu-clock", bench.args.dir.join("partial.data"));
+        let line =
+            format!("perf record {flags} --max-size {LARGEST_RECORDING}B -o partial.data {how}");
+        let recorded = bench.measure(&line);
+        // At that size, perf ends its workload and itself with a signal.
+        if !partial.metadata().is_ok_and(|file| file.len() >= LARGEST_RECORDING) {
+            recorded?;
+        }
+        std::fs::rename(partial, bench.args.dir.join(name))?;
     }
     Ok(())
 }
