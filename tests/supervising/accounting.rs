@@ -177,8 +177,7 @@ fn supervises_perf_as_two_phases() {
         return;
     }
     let scratch = scratch(User::Ordinary);
-    let outcome =
-        supervise(&scratch, "--profiler perf -g -F 499 --keep kept -- ./shares 1000").json();
+    let outcome = supervise(&scratch, "--profiler perf -F 499 --keep kept -- ./shares 1000").json();
     let names: Vec<_> = list(&outcome["phases"]).iter().map(|phase| &phase["name"]).collect();
     assert_eq!(names, ["record", "report"]);
     assert_eq!(sum(&outcome["phases"], "cpu_ns"), number(&outcome["profiler"]["cpu_ns"]));
@@ -188,6 +187,19 @@ fn supervises_perf_as_two_phases() {
     );
     assert_eq!(outcome["workload"]["top"][0]["symbol"], "sixty");
     assert!(std::fs::read_to_string(scratch.path("kept/report.txt")).unwrap().contains("sixty"));
-    assert!(scratch.selfprof("inspect -i kept/inner.data").succeed().stdout.contains("callchain"));
     assert!(supervise(&scratch, "--profiler ls").fail(1).contains("neither perf nor selfprof"));
+}
+
+#[test]
+fn perf_is_asked_for_stacks_only_if_they_are_wanted() {
+    let scratch = Scratch::new();
+    scratch
+        .shell("printf '#!/bin/sh\\necho perf version 0; echo \"$@\" >> calls' > perf")
+        .succeed();
+    for (flags, expected) in [("-g", "record -g -o"), ("-g --call-graph none", "record -o")] {
+        let script = format!("chmod +x perf; selfprof supervise --profiler ./perf {flags} -- true");
+        scratch.shell(&format!("rm -f calls; {script}")).finish();
+        let calls = std::fs::read_to_string(scratch.path("calls")).unwrap();
+        assert!(calls.contains(expected), "{calls}");
+    }
 }
