@@ -1,7 +1,8 @@
 //! The mappings of one process, or of the kernel, at one moment.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use rpds::RedBlackTreeMapSync;
 
 use super::Module;
 use crate::address::{FileOffset, RuntimeAddress};
@@ -33,10 +34,10 @@ impl Mapping {
     }
 }
 
-/// Mappings that do not overlap.
+/// Mappings that do not overlap. Clones share them, so a snapshot or a fork costs next to nothing.
 #[derive(Clone, Debug, Default)]
 pub struct AddressSpace {
-    by_start: BTreeMap<RuntimeAddress, Mapping>,
+    by_start: RedBlackTreeMapSync<RuntimeAddress, Mapping>,
     version: u64,
 }
 
@@ -71,22 +72,23 @@ impl AddressSpace {
     /// Adds `new`, which replaces whatever it overlaps, as in mmap(2).
     pub(super) fn insert(&mut self, new: Mapping, version: u64) {
         self.version = version;
-        while let Some((_, old)) = self.by_start.range_mut(..new.end).next_back()
+        while let Some((_, old)) = self.by_start.range(..new.end).next_back()
             && old.end > new.start
         {
-            let above = (old.end > new.end).then(|| Mapping {
-                start: new.end,
-                offset: old.offset_of(new.end),
-                ..old.clone()
-            });
-            if old.start < new.start {
-                old.end = new.start;
-            } else {
-                let covered = old.start;
-                self.by_start.remove(&covered);
+            let old = old.clone();
+            self.by_start.remove_mut(&old.start);
+            if old.end > new.end {
+                let offset = old.offset_of(new.end);
+                self.add(Mapping { start: new.end, offset, ..old.clone() });
             }
-            self.by_start.extend(above.map(|above| (above.start, above)));
+            if old.start < new.start {
+                self.add(Mapping { end: new.start, ..old });
+            }
         }
-        self.by_start.insert(new.start, new);
+        self.add(new);
+    }
+
+    fn add(&mut self, mapping: Mapping) {
+        self.by_start.insert_mut(mapping.start, mapping);
     }
 }
