@@ -9,9 +9,11 @@ use hashbrown::HashMap;
 
 use crate::binary::{Bytes, open_regular, too_large};
 use crate::symbol::Symbol;
-use crate::symbol::table::{Binding, Entry, TableBuilder};
+use crate::symbol::table::{Binding, Entry, LANDMARKS, TableBuilder};
 
 const MAX_BYTES: u64 = 512 << 20;
+/// The kernel's names have at most 512 bytes.
+const MAX_LINE_BYTES: usize = 4096;
 /// Far more than one function has names.
 const MAX_ALIASES: usize = 256;
 /// Symbols that mark the end of code and are none themselves.
@@ -22,6 +24,7 @@ pub(super) struct Kallsyms {
     text: Bytes,
     /// Each line's address and where it starts, by address.
     index: Vec<(u64, usize)>,
+    landmarks: [OnceLock<Option<u64>>; LANDMARKS.len()],
     module_starts: OnceLock<HashMap<Vec<u8>, u64>>,
 }
 
@@ -93,13 +96,15 @@ impl Kallsyms {
             // Arm's `$x` and `$d` only tell code from data.
             if let Some((address @ 1.., _, name)) = split_address(line)
                 && !name.starts_with(b"$")
+                && line.len() <= MAX_LINE_BYTES
             {
                 index.push((address, start));
             }
             start += line.len() + 1;
         }
         index.sort();
-        let symbols = Self { text, index, module_starts: OnceLock::new() };
+        let symbols =
+            Self { text, index, landmarks: Default::default(), module_starts: OnceLock::new() };
         let has_functions = symbols.functions().next().is_some();
         has_functions.then(|| Arc::new(symbols)).ok_or_else(|| io::Error::other(HIDDEN))
     }
@@ -144,7 +149,9 @@ impl Kallsyms {
     }
 
     pub fn landmark(&self, name: &str) -> Option<u64> {
-        self.lines(&self.index).find(|line| line.name == name.as_bytes()).map(|line| line.address)
+        let known = &self.landmarks[LANDMARKS.iter().position(|it| *it == name)?];
+        let find = || self.lines(&self.index).find(|line| line.name == name.as_bytes());
+        *known.get_or_init(|| Some(find()?.address))
     }
 
     pub fn first_address(&self, module: &str) -> Option<u64> {
@@ -199,6 +206,7 @@ mod tests {
         assert_eq!(name(0xffffffffc0009010, Some("disk")), None);
         assert_eq!(name(0xffffffffc000a010, Some("bpf")), None);
         assert_eq!(symbols.landmark("_text"), Some(0xffffffff81000000));
+        assert_eq!(symbols.landmark("helper"), None);
         assert_eq!(symbols.first_address("net"), Some(0xffffffffc0009000));
     }
 
