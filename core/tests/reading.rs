@@ -133,6 +133,17 @@ fn each_sample_meets_the_mappings_of_its_moment() {
     assert_eq!(entries(&load(&built.file())), expected.map(|it| format!("cpu-clock {it}")));
 }
 
+/// Copies of the parent's mappings would take 30 GB.
+#[test]
+fn children_share_the_mappings_that_they_leave_alone() {
+    let mut built = Builder::new(&[Event::clock()]);
+    (1..20_000).for_each(|page| _ = built.mmap(7, 1, page << 12, "/x/a"));
+    (8..20_000).for_each(|child| _ = built.fork(child, 7, 2).mmap(child, 2, 0x1800, "/x/b"));
+    built.stack(7, 3, &[0x1810]).stack(9, 4, &[0x1810, 0x1011, 0x2811]);
+    let expected = ["cpu-clock :7 a+810 1 10", "cpu-clock :9 b+10,a+11,a+811 1 10"];
+    assert_eq!(entries(&load(&built.file())), expected);
+}
+
 #[test]
 fn order_holds_across_batches() {
     let mut built = Builder::new(&[Event::clock()]);
@@ -188,9 +199,13 @@ fn deferred_frames_join_their_samples() {
 
 #[test]
 fn a_chain_at_the_kernels_limit_is_cut() {
-    let mut built = Builder::new(&[Event::clock()]);
-    built.stack(7, 1, &[0x1010; 126]).stack(7, 2, &[0x1010; 127]);
-    assert_eq!(load(&built.file()).recording.quality.truncated_stacks, 1);
+    let without_branches =
+        Event { fields: USUAL | BRANCHES, branch_options: 1 << 11, ..Event::clock() };
+    for event in [Event::clock(), without_branches] {
+        let mut built = Builder::new(&[event]);
+        built.stack(7, 1, &[0x1010; 126]).stack(7, 2, &[0x1010; 127]);
+        assert_eq!(load(&built.file()).recording.quality.truncated_stacks, 1);
+    }
 }
 
 #[test]

@@ -151,8 +151,9 @@ fn work(binaries: Arc<Binaries>, jobs: Receiver<Job>) {
                 cut = unwinder.unwind(sample, space, &mut entries);
             } else if attr.branches_are_call_stack() {
                 samples::push_chain_from_branches(sample, &mut entries);
-            } else if samples::is_at_depth_limit(sample.chain, attr) {
-                cut = Some(Cut::DepthLimit);
+            }
+            if entries.is_empty() && samples::is_at_depth_limit(sample.chain, attr) {
+                cut = cut.or(Some(Cut::DepthLimit));
             }
             let Chain { fingerprint, .. } = Chain::new(sample, made_or_own(&entries, sample), cut);
             let start = made.len() as u32;
