@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use super::finders::{Finders, Found};
 use crate::binary::Binaries;
@@ -15,13 +15,20 @@ const BATCH_BYTES: usize = 3 << 20;
 /// Rounds come in bursts; these keep all threads busy meanwhile.
 const SPARE_BATCHES: usize = 4;
 
-pub struct Batch {
-    /// Present if it changed since the last batch.
+/// What the loader gets, in the recording's order.
+pub enum Piece<Records = Found> {
+    News(Box<News>),
+    Records(Records),
+    End(Ending),
+}
+
+/// What holds for the records that follow.
+pub struct News {
+    /// Present if it has changed.
     pub metadata: Option<(Metadata, Arc<Decoder>)>,
     pub notes: Vec<Note>,
-    found: Receiver<Found>,
-    /// Present in the last batch.
-    pub ending: Option<Ending>,
+    /// A note may tell where a binary is, so no stack is unwound until this is dropped.
+    _taken_in: Sender<()>,
 }
 
 #[derive(Default)]
@@ -31,7 +38,9 @@ pub struct Ending {
     pub late_records: u64,
 }
 
-pub struct Feed(Receiver<Result<Batch, ReadError>>);
+type Promise = Result<Piece<Receiver<Found>>, ReadError>;
+
+pub struct Feed(Receiver<Promise>);
 
 impl Feed {
     /// Its threads are not joined: one may be waiting on a pipe when the loader has seen enough.
@@ -43,28 +52,21 @@ impl Feed {
             sorted: VecDeque::new(),
             revision: None,
             decoder: Arc::default(),
-            finders: Finders::new(binaries.clone()),
-            binaries,
+            finders: Finders::new(binaries),
         };
-        let run = move || {
-            loop {
-                let batch = feeder.next_batch();
-                let more = batch.as_ref().is_ok_and(|batch| batch.ending.is_none());
-                if sender.send(batch).is_err() || !more {
-                    return;
-                }
-            }
-        };
+        let run = move || drop(sender.send(feeder.feed(&sender).map(Piece::End)));
         std::thread::Builder::new().name("reader".into()).spawn(run).map_err(ReadError::Io)?;
         Ok(Self(receiver))
     }
 
-    /// Must not be called again after the batch that has the ending.
-    pub fn next(&self) -> Result<(Batch, Found), ReadError> {
+    /// Must not be called again after the end.
+    pub fn next(&self) -> Result<Piece, ReadError> {
         let died = |_| ReadError::Io(io::Error::other("a thread of the loader has died"));
-        let batch = self.0.recv().map_err(died)??;
-        let found = batch.found.recv().map_err(died)?;
-        Ok((batch, found))
+        Ok(match self.0.recv().map_err(died)?? {
+            Piece::News(news) => Piece::News(news),
+            Piece::Records(found) => Piece::Records(found.recv().map_err(died)?),
+            Piece::End(ending) => Piece::End(ending),
+        })
     }
 }
 
@@ -75,37 +77,45 @@ struct Feeder {
     revision: Option<u64>,
     decoder: Arc<Decoder>,
     finders: Finders,
-    binaries: Arc<Binaries>,
 }
 
 impl Feeder {
-    fn next_batch(&mut self) -> Result<Batch, ReadError> {
-        let span = tracing::info_span!("report.read", bytes = 0, records = 0).entered();
-        let (records, bytes) = self.next_records()?;
-        span.record("records", records.len()).record("bytes", bytes);
-        let reader = &mut self.reader;
-        let changed = self.revision.replace(reader.revision()) != Some(reader.revision());
-        if changed {
-            self.decoder = Arc::new(reader.decoder().clone());
-            self.finders.machine.list_build_ids(&reader.metadata().build_ids);
+    /// Until the recording ends or the loader leaves.
+    fn feed(&mut self, loader: &SyncSender<Promise>) -> Result<Ending, ReadError> {
+        loop {
+            let records = self.next_records()?;
+            self.tell_news(loader);
+            if records.is_empty() {
+                break;
+            }
+            let span = tracing::info_span!("report.read");
+            let found = span.in_scope(|| self.finders.start(&self.decoder, records));
+            if loader.send(Ok(Piece::Records(found.map_err(ReadError::Io)?))).is_err() {
+                break;
+            }
         }
-        let notes = reader.take_notes();
-        // Unwinding comes before the loader sees these.
-        notes.iter().for_each(|note| drop(self.binaries.learn(note)));
-        Ok(Batch {
-            metadata: changed.then(|| (reader.metadata().clone(), self.decoder.clone())),
-            notes,
-            ending: records.is_empty().then(|| Ending {
-                gap: reader.gap().map(Into::into),
-                skipped: reader.skipped(),
-                late_records: self.order.late_records(),
-            }),
-            found: self.finders.start(&self.decoder, records).map_err(ReadError::Io)?,
-        })
+        let (gap, skipped) = (self.reader.gap().map(Into::into), self.reader.skipped());
+        Ok(Ending { gap, skipped, late_records: self.order.late_records() })
     }
 
-    /// With their size.
-    fn next_records(&mut self) -> Result<(Vec<StoredRecord>, usize), ReadError> {
+    fn tell_news(&mut self, loader: &SyncSender<Promise>) {
+        let reader = &mut self.reader;
+        let changed = self.revision.replace(reader.revision()) != Some(reader.revision());
+        let metadata = changed.then(|| {
+            self.decoder = Arc::new(reader.decoder().clone());
+            self.finders.machine.list_build_ids(&reader.metadata().build_ids);
+            (reader.metadata().clone(), self.decoder.clone())
+        });
+        let notes = reader.take_notes();
+        if changed || !notes.is_empty() {
+            let (_taken_in, is_taken_in) = channel();
+            let _ = loader.send(Ok(Piece::News(Box::new(News { metadata, notes, _taken_in }))));
+            let _ = is_taken_in.recv();
+        }
+    }
+
+    fn next_records(&mut self) -> Result<Vec<StoredRecord>, ReadError> {
+        let span = tracing::info_span!("report.read", bytes = 0, records = 0).entered();
         if self.sorted.is_empty() {
             self.sorted = self.order.next_batch(&mut self.reader)?.unwrap_or_default().into();
         }
@@ -113,10 +123,10 @@ impl Feeder {
         while let Some(record) = self.sorted.get(count).filter(|_| bytes < BATCH_BYTES) {
             (count, bytes) = (count + 1, bytes + record.size());
         }
-        let records = match count == self.sorted.len() {
+        span.record("records", count).record("bytes", bytes);
+        Ok(match count == self.sorted.len() {
             true => std::mem::take(&mut self.sorted).into(),
             false => self.sorted.drain(..count).collect(),
-        };
-        Ok((records, bytes))
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::feed::{Ending, Feed};
+use super::feed::{Ending, Feed, Piece};
 use super::pass::Pass;
 use super::{Filters, Recording, Sink};
 use crate::binary::{Binaries, SearchOptions};
@@ -88,14 +88,18 @@ impl Loader {
         let feed = Feed::start(self.reader, self.options.binaries.clone())?;
         let mut pass = Pass::new(self.options, sink);
         let ending = loop {
-            let (mut batch, found) = feed.next()?;
-            let _phase =
-                tracing::info_span!("report.load", records = found.records.len()).entered();
-            pass.learn(&mut batch);
-            pass.take_records(found)?;
-            if let Some(ending) = batch.ending {
-                pass.give_up_waiting()?;
-                break ending;
+            let piece = feed.next()?;
+            let phase = tracing::info_span!("report.load", records = 0).entered();
+            match piece {
+                Piece::News(mut news) => pass.learn(&mut news),
+                Piece::Records(found) => {
+                    phase.record("records", found.records.len());
+                    pass.take_records(found)?;
+                }
+                Piece::End(ending) => {
+                    pass.give_up_waiting()?;
+                    break ending;
+                }
             }
             if pass.stopped {
                 break Ending::default();

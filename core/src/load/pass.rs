@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::chain::Chain;
 use super::counters::Counters;
-use super::feed::{Batch, Ending};
+use super::feed::{Ending, News};
 use super::filters::names_event;
 use super::finders::Found;
 use super::naming::Namer;
@@ -57,8 +57,8 @@ impl<'a, S: Sink> Pass<'a, S> {
         }
     }
 
-    pub fn learn(&mut self, batch: &mut Batch) {
-        if let Some((metadata, decoder)) = batch.metadata.take() {
+    pub fn learn(&mut self, news: &mut News) {
+        if let Some((metadata, decoder)) = news.metadata.take() {
             self.machine.list_build_ids(&metadata.build_ids);
             let events = metadata.events.iter();
             self.allowed_events =
@@ -66,7 +66,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             (self.recording.metadata, self.recording.byte_order) = (metadata, decoder.order());
             self.decoder = decoder;
         }
-        for note in batch.notes.drain(..) {
+        for note in news.notes.drain(..) {
             self.namer.symbolizer.learn(&note);
             self.recording.phases.learn(&note);
             self.recording.notes.push(note);
