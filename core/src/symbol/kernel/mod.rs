@@ -139,8 +139,9 @@ impl Symbolizer {
             }
             let perf_copy = Option::zip(search.options.perf_cache.as_ref(), module.build_id)
                 .map(|(folder, id)| folder.join(format!("[kernel.kallsyms]/{id}/kallsyms")));
-            let symbols = (self.running_symbols(module))
-                .or_else(|why| perf_copy.and_then(|path| file(&path).ok()).ok_or(why))?;
+            // The kernel takes longer to print its symbols than most reports take.
+            let perf_copy = perf_copy.and_then(|path| file(&path).ok());
+            let symbols = perf_copy.map_or_else(|| self.running_symbols(module), Ok)?;
             let slide = slide(&symbols, module)
                 .ok_or("the recording does not say where the kernel was loaded")?;
             // Without a build id, an equal address is the last evidence that there is.
