@@ -24,6 +24,11 @@ pub fn build(bench: &Bench) -> anyhow::Result<()> {
             ))?;
         }
     }
+    // perf ignores `PERF_BUILDID_DIR`, and would fill the user's own cache.
+    let config = format!("[buildid]\ndir = {}\n", bench.args.dir.join("perf-cache").display());
+    std::fs::write(bench.args.dir.join("perf.config"), config)?;
+    // Reports are measured with what perf kept of its recordings, and nothing from an earlier run.
+    let _ = std::fs::remove_dir_all(bench.args.dir.join("cache"));
     let is_missing = |name: &str| !bench.args.dir.join(name).exists();
     for (name, source) in WORKLOADS.into_iter().filter(|(name, _)| is_missing(name)) {
         std::fs::write(bench.args.dir.join(format!("{name}.c")), source)?;

@@ -61,7 +61,8 @@ impl Bench {
         command.env("PATH", format!("{}:{others}:{}/peers/bin", ours.display(), dir.display()));
         command
             .env("SELFPROF_CACHE", dir.join("cache"))
-            .env("PERF_BUILDID_DIR", dir.join("perf-cache"));
+            .env("PERF_BUILDID_DIR", dir.join("perf-cache"))
+            .env("PERF_CONFIG", dir.join("perf.config"));
         command.env_remove("DEBUGINFOD_URLS");
         Ok(command)
     }
