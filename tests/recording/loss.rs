@@ -40,6 +40,16 @@ fn what_a_stopped_recorder_missed_is_counted_whether_or_not_more_follows() {
     }
 }
 
+/// At this rate a virtual machine's timer is often late.
+#[test]
+fn rings_with_room_lose_nothing() {
+    let scratch = with_workload(User::Ordinary, "phases");
+    let flags = "-e cpu-clock -c 20000 --call-graph none -m 2M";
+    let recorded = scratch.selfprof(&format!("record {flags} ./phases first 300")).succeed();
+    assert!(!recorded.stderr.contains("did not fit"), "{recorded:?}");
+    assert_eq!(lost(&scratch.totals("")), 0);
+}
+
 #[test]
 fn behind_a_stalled_reader_copies_go_first_then_samples_and_never_a_mapping() {
     let scratch = with_workload(User::Ordinary, "phases");

@@ -41,6 +41,7 @@ pub(super) struct Tally {
     cuts: BTreeMap<Cut, u64>,
     lost_in_rings: u64,
     /// perf ends a recording with each event's total loss, which repeats what the rings reported.
+    /// Some kernels add the merged ticks of a clock, which are no loss.
     lost_in_totals: u64,
     lost_elsewhere: u64,
     throttles: u64,
@@ -74,12 +75,14 @@ impl Tally {
 
     pub fn conclude(&self, ending: Ending, namer: &Namer, recording: &mut Recording) {
         let symbolizer = &namer.symbolizer;
-        let unsampled = self.running.unsampled(recording.metadata.events.iter().map(|it| &it.attr));
+        let attrs = recording.metadata.events.iter().map(|it| &it.attr);
+        let unsampled = self.running.unsampled(attrs.clone());
+        let lost_in_totals = self.lost_in_totals.saturating_sub(self.running.merged_ticks(attrs));
         let unnamed = self.unnamed_by_module(&recording.catalog);
         let quality = Quality {
             lost_samples: self
                 .lost_in_rings
-                .max(self.lost_in_totals)
+                .max(lost_in_totals)
                 .saturating_add(self.lost_elsewhere),
             truncated_stacks: self.cuts.values().sum(),
             unresolved_samples: unnamed.iter().map(|(_, samples)| samples).sum(),

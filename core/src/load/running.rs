@@ -87,6 +87,15 @@ impl RunningTime {
         }
     }
 
+    /// The ticks of clocks that have no sample of their own, but are in the next one's period.
+    pub fn merged_ticks<'a>(&self, attrs: impl Iterator<Item = &'a Attr>) -> u64 {
+        let clocks = attrs.zip(&self.sampled).filter(|(attr, _)| attr.is_clock());
+        let merged = clocks.filter_map(|(attr, (samples, total))| {
+            total.checked_div(period_of(attr)?)?.checked_sub(*samples)
+        });
+        merged.fold(0, u64::saturating_add)
+    }
+
     /// `None` without switch records, or without an event that samples by time.
     pub fn unsampled<'a>(&self, attrs: impl Iterator<Item = &'a Attr>) -> Option<Unsampled> {
         let timed: Vec<_> =

@@ -18,6 +18,9 @@ use crate::sys::{Ring, Stop, favour_this_thread, now, wait_readable};
 const SHORTEST_WAIT: Duration = Duration::from_millis(10);
 const LONGEST_WAIT: Duration = Duration::from_millis(80);
 
+/// With less room than this, the kernel may have had to drop a record.
+const SAFE_ROOM: u64 = 2 << 16;
+
 /// What one look at all of a drain's rings found.
 pub(super) struct Pass {
     /// The drain, and when it began. Records that the recorder makes up come from none.
@@ -25,13 +28,14 @@ pub(super) struct Pass {
     pub records: Vec<Queued>,
 }
 
-/// What did not fit in the queue.
+/// What did not fit in the queue, and whether all must have fitted in the rings.
 #[derive(Clone, Copy, Debug, Default)]
 pub(in crate::capture) struct GivenUp {
     pub copies: u64,
     /// Samples and switches.
     pub records: u64,
     pub switches: u64,
+    pub ring_was_full: bool,
 }
 
 impl GivenUp {
@@ -40,6 +44,7 @@ impl GivenUp {
             copies: self.copies + other.copies,
             records: self.records + other.records,
             switches: self.switches + other.switches,
+            ring_was_full: self.ring_was_full || other.ring_was_full,
         }
     }
 
@@ -134,6 +139,7 @@ impl Drain {
             }
         }
         ring.release();
+        self.given_up.ring_was_full |= ring.head() - tail + SAFE_ROOM > capacity as u64;
         tracing::info!(
             target: "ring", cpu, old_head = tail, new_head = head, capacity, watermark_time,
             dropped_copies = self.given_up.copies - before.copies,

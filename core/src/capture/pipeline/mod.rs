@@ -190,7 +190,8 @@ impl Pipeline {
         let mut writer = join(self.write)?;
 
         let mut records = Vec::new();
-        for (&cpu, &counted) in counted_lost {
+        // Some kernels also count each tick that a late timer merged into the next sample's period.
+        for (&cpu, &counted) in counted_lost.iter().filter(|_| given_up.ring_was_full) {
             let reported = lost.entry(cpu).or_default();
             if counted > *reported {
                 let origin = Origin { time: end.max(last_time), cpu, ..Origin::default() };
