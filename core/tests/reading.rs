@@ -8,6 +8,7 @@ use builder::*;
 use selfprof_core::load::{LoadError, LoadOptions, Loader};
 use selfprof_core::perfdata::{ReadError, Reader};
 use selfprof_core::profile::{Label, LabelValue, Profile};
+use selfprof_core::unwind::Cut;
 
 const KERNEL_TEXT: u64 = 0xffff_ffff_8100_0000;
 
@@ -209,6 +210,20 @@ fn a_chain_at_the_kernels_limit_is_cut() {
 }
 
 #[test]
+fn without_callers_the_same_stacks_count_as_cut() {
+    let mut built = Builder::new(&[Event::clock()]);
+    built.mmap(7, 1, 0x1000, "/x/a").mmap(7, 1, Cut::MAPPING_START, "[truncated]");
+    built.stack(7, 2, &[0x1010, 0x1020, Cut::NoTables.address()]);
+    built.stack(7, 3, &[0x1010; 127]).stack(7, 4, &[0x1010, 0x1020]).stack(7, 5, &[0x1010, 0x1030]);
+    let options = LoadOptions { skip_callers: true, ..LoadOptions::default() };
+    let loader = Loader::new(Reader::from_bytes(&built.file()).unwrap(), options).unwrap();
+    let (without, with) = (Profile::load(loader, vec![]).unwrap(), load(&built.file()));
+    assert_eq!(entries(&without)[1], "cpu-clock :7 a+10 2 20");
+    assert_eq!(without.recording.quality.truncated_stacks, 2);
+    assert_eq!(without.recording.warnings, with.recording.warnings);
+}
+
+#[test]
 fn branches_read_alike_in_both_byte_orders() {
     for big in [false, true] {
         let event = Event { fields: USUAL | BRANCHES, ..Event::clock() };
@@ -288,11 +303,21 @@ fn the_unknown_is_skipped_and_counted() {
 
 #[test]
 fn perfs_totals_of_losses_are_not_counted_twice() {
-    let mut built = small(false, 128);
+    let mut built = Builder::new(&[Event::clock()]);
     built.sideband(2, 0, 7, 6, built.bytes().words(&[100, 40]));
     built.sideband(13, 0, 7, 7, built.bytes().words(&[2]));
     built.sideband(13, 0, 0, 0, built.bytes().words(&[45]));
     assert_eq!(load(&built.file()).recording.quality.lost_samples, 47);
+}
+
+#[test]
+fn ticks_that_a_period_covers_are_not_lost() {
+    let mut built = Builder::new(&[Event::clock()]);
+    for (time, period) in [(1, 1), (2, 4), (3, 2)] {
+        built.sample(Sample { tid: 7, time, period, ..Sample::default() });
+    }
+    built.sideband(13, 0, 0, 0, built.bytes().words(&[5]));
+    assert_eq!(load(&built.file()).recording.quality.lost_samples, 1);
 }
 
 #[test]

@@ -19,7 +19,13 @@ fn load(recording: &Recording) -> (Profile, BranchPaths) {
     let reader = Reader::from_bytes(&recording.to_bytes()).expect("what is written can be opened");
     let search = SearchOptions::nowhere().for_recording("-".as_ref(), reader.metadata());
     let (binaries, filters) = (Arc::new(Binaries::new(search)), Filters::default());
-    let options = LoadOptions { binaries, detail: Detail::Lines, branches: true, filters };
+    let options = LoadOptions {
+        binaries,
+        detail: Detail::Lines,
+        branches: true,
+        filters,
+        ..Default::default()
+    };
     let (mut builder, mut paths) = (ProfileBuilder::new(Vec::new()), BranchPaths::default());
     let loaded = Loader::new(reader, options)
         .and_then(|loader| loader.stream(&mut (&mut builder, &mut paths)))

@@ -20,12 +20,8 @@ pub fn load(recording: &Recording) -> Profile {
     // It comes from another machine, so nothing is named from this one.
     let search = SearchOptions::nowhere().for_recording("-".as_ref(), reader.metadata());
     let binaries = Arc::new(Binaries::new(search));
-    let options = LoadOptions {
-        binaries,
-        detail: Detail::Lines,
-        branches: true,
-        filters: Default::default(),
-    };
+    let options =
+        LoadOptions { binaries, detail: Detail::Lines, branches: true, ..Default::default() };
     let labels = vec![Label::Cpu, Label::Field("text".into())];
     let profile = Loader::new(reader, options).and_then(|loader| Profile::load(loader, labels));
     profile.expect("what is written can be loaded")

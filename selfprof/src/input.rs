@@ -75,6 +75,7 @@ struct FilterArgs {
 pub struct Needs {
     pub detail: Detail,
     pub branches: bool,
+    pub skip_callers: bool,
     pub labels: Vec<Label>,
     /// A page is made to be passed on, so it takes source only from folders that the user chose.
     pub embeds_source: bool,
@@ -138,12 +139,13 @@ impl ReadingArgs {
         reader.read_metadata().with_context(|| name.clone())?;
         let binaries =
             Arc::new(Binaries::new(self.search.options().for_recording(path, reader.metadata())));
-        let Needs { detail, branches, labels, embeds_source } = needs;
+        let Needs { detail, branches, skip_callers, labels, embeds_source } = needs;
         let options = LoadOptions {
             binaries: binaries.clone(),
             detail,
             filters: self.filters.parse(),
             branches,
+            skip_callers,
         };
         let loader = Box::new(Loader::new(reader, options).with_context(|| name.clone())?);
         let mut sources = self.search.sources(&binaries);

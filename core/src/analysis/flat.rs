@@ -177,9 +177,7 @@ pub fn rows(profile: &Profile, event: &EventProfile, options: &FlatOptions) -> V
     let kept =
         rows.into_iter().map(|(row, _)| row).filter(|row| options.children || row.own.samples > 0);
     let mut rows: Vec<Row> = kept.collect();
-    let rank = |row: &Row| {
-        Reverse(if options.children { (row.total, row.own) } else { (row.own, row.total) })
-    };
+    let rank = |row: &Row| Reverse((options.children.then_some(row.total), row.own));
     rows.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.values.cmp(&b.values)));
     rows
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use foldhash::fast::RandomState;
 
-use crate::address::{CodeAddress, RuntimeAddress};
+use crate::address::{CodeAddress, FileOffset, RuntimeAddress};
 use crate::event::{CpuMode, Sample, Words, context};
 use crate::unwind::Cut;
 
@@ -39,6 +39,14 @@ impl<'a> Chain<'a> {
         let cut_number = cut.map_or(u64::MAX, |cut| cut as u64);
         hasher.write_u64(cut_number << 8 | (mode as u64) << 1 | u64::from(starts_with_ip));
         Self { mode, ip, entries, cut, fingerprint: hasher.finish() }
+    }
+
+    /// Keeps only why it is cut, which a recorder tells in the last entry.
+    #[inline]
+    pub fn without_callers(sample: &Sample, entries: Words<'a>, cut: Option<Cut>) -> Self {
+        let mark = entries.get(entries.len().wrapping_sub(1)).filter(|last| marks_cut(*last));
+        let marked = mark.map(|mark| Cut::from_offset(FileOffset(mark - Cut::MAPPING_START)));
+        Self::new(sample, Words::default(), marked.or(cut))
     }
 
     /// Appends the frames below the sampled address, innermost first.

@@ -5,8 +5,8 @@ use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
+use super::LoadOptions;
 use super::finders::{Finders, Found};
-use crate::binary::Binaries;
 use crate::event::Decoder;
 use crate::perfdata::{Metadata, Note, ReadError, Reader, Skipped, StoredRecord, TimeOrder};
 
@@ -44,7 +44,7 @@ pub struct Feed(Receiver<Promise>);
 
 impl Feed {
     /// Its threads are not joined: one may be waiting on a pipe when the loader has seen enough.
-    pub fn start(reader: Reader, binaries: Arc<Binaries>) -> Result<Self, ReadError> {
+    pub fn start(reader: Reader, options: &LoadOptions) -> Result<Self, ReadError> {
         let (sender, receiver) = sync_channel(Finders::width(reader.decoder()) + SPARE_BATCHES);
         let mut feeder = Feeder {
             reader,
@@ -52,7 +52,7 @@ impl Feed {
             sorted: VecDeque::new(),
             revision: None,
             decoder: Arc::default(),
-            finders: Finders::new(binaries),
+            finders: Finders::new(options),
         };
         let run = move || drop(sender.send(feeder.feed(&sender).map(Piece::End)));
         std::thread::Builder::new().name("reader".into()).spawn(run).map_err(ReadError::Io)?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use super::chain::Chain;
-use super::samples;
+use super::{LoadOptions, samples};
 use crate::binary::Binaries;
 use crate::event::{Decoder, RecordKind, Sample, Words};
 use crate::perfdata::StoredRecord;
@@ -22,6 +22,7 @@ pub struct Found {
     /// One for each record.
     findings: Vec<Finding>,
     made_entries: Vec<u64>,
+    skips_callers: bool,
 }
 
 #[derive(Clone, Default)]
@@ -44,8 +45,8 @@ impl Found {
     #[inline]
     pub fn chain<'a>(&'a self, index: usize, sample: &Sample<'a>) -> Chain<'a> {
         let Finding { ref made, cut, fingerprint, .. } = self.findings[index];
-        let entries =
-            made_or_own(&self.made_entries[made.start as usize..made.end as usize], sample);
+        let made = &self.made_entries[made.start as usize..made.end as usize];
+        let entries = if self.skips_callers { Words::default() } else { made_or_own(made, sample) };
         Chain { mode: sample.mode, ip: sample.ip, entries, cut, fingerprint }
     }
 }
@@ -67,13 +68,15 @@ struct Job {
 pub struct Finders {
     pub machine: Machine,
     binaries: Arc<Binaries>,
+    skips_callers: bool,
     threads: Vec<Sender<Job>>,
     turn: usize,
 }
 
 impl Finders {
-    pub fn new(binaries: Arc<Binaries>) -> Self {
-        Self { machine: Machine::default(), binaries, threads: Vec::new(), turn: 0 }
+    pub fn new(options: &LoadOptions) -> Self {
+        let (binaries, skips_callers) = (options.binaries.clone(), options.skip_callers);
+        Self { machine: Machine::default(), binaries, skips_callers, threads: Vec::new(), turn: 0 }
     }
 
     /// How many jobs can be under way. Without stack copies, one thread keeps up with the loader.
@@ -93,8 +96,9 @@ impl Finders {
         self.turn = (self.turn + 1) % Self::width(decoder);
         while self.threads.len() <= self.turn {
             let (sender, jobs) = channel();
-            let binaries = self.binaries.clone();
-            std::thread::Builder::new().name("chains".into()).spawn(|| work(binaries, jobs))?;
+            let (binaries, skips_callers) = (self.binaries.clone(), self.skips_callers);
+            let run = move || work(binaries, skips_callers, jobs);
+            std::thread::Builder::new().name("chains".into()).spawn(run)?;
             self.threads.push(sender);
         }
         let (done, found) = sync_channel(1);
@@ -126,7 +130,7 @@ impl Finders {
     }
 }
 
-fn work(binaries: Arc<Binaries>, jobs: Receiver<Job>) {
+fn work(binaries: Arc<Binaries>, skips_callers: bool, jobs: Receiver<Job>) {
     let mut unwinder = std::cell::LazyCell::new(|| Unwinder::new(binaries));
     for Job { decoder, records, spaces, done } in jobs {
         let span = match spaces.is_empty() {
@@ -155,7 +159,8 @@ fn work(binaries: Arc<Binaries>, jobs: Receiver<Job>) {
             if entries.is_empty() && samples::is_at_depth_limit(sample.chain, attr) {
                 cut = cut.or(Some(Cut::DepthLimit));
             }
-            let Chain { fingerprint, .. } = Chain::new(sample, made_or_own(&entries, sample), cut);
+            let new = if skips_callers { Chain::without_callers } else { Chain::new };
+            let Chain { fingerprint, cut, .. } = new(sample, made_or_own(&entries, sample), cut);
             let start = made.len() as u32;
             made.extend_from_slice(&entries);
             let is_deferred = entries.is_empty() && samples::cookie_of(sample.chain).is_some();
@@ -166,6 +171,6 @@ fn work(binaries: Arc<Binaries>, jobs: Receiver<Job>) {
                 fingerprint,
             });
         }
-        let _ = done.send(Found { records, findings, made_entries: made });
+        let _ = done.send(Found { records, findings, made_entries: made, skips_callers });
     }
 }

@@ -21,12 +21,15 @@ pub struct LoadOptions {
     pub filters: Filters,
     /// Whether to locate the branches of samples.
     pub branches: bool,
+    /// Whether stacks may lack their callers, which is faster. Cut ones are still counted.
+    pub skip_callers: bool,
 }
 
 impl Default for LoadOptions {
     fn default() -> Self {
         let binaries = Arc::new(Binaries::new(SearchOptions::default()));
-        Self { binaries, detail: Detail::Functions, filters: Filters::default(), branches: false }
+        let (detail, filters) = (Detail::Functions, Filters::default());
+        Self { binaries, detail, filters, branches: false, skip_callers: false }
     }
 }
 
@@ -85,7 +88,7 @@ impl Loader {
     /// Gives the stream to `sink`, and returns what it refers to, with every location named.
     pub fn stream(mut self, sink: &mut impl Sink) -> Result<Recording, LoadError> {
         tracing::info_span!("report.read").in_scope(|| self.reader.read_notes_ahead());
-        let feed = Feed::start(self.reader, self.options.binaries.clone())?;
+        let feed = Feed::start(self.reader, &self.options)?;
         let mut pass = Pass::new(self.options, sink);
         let ending = loop {
             let piece = feed.next()?;

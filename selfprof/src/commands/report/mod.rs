@@ -142,8 +142,11 @@ impl ViewArgs {
     }
 
     fn needs(&self) -> Needs {
-        let wants_lines = self.inline || self.is_tree() || self.tui || self.checks_lines;
-        Needs { branches: self.branches, ..Needs::of_keys(self.keys(), wants_lines) }
+        let follows_stacks = self.inline || self.is_tree() || self.tui;
+        let wants_lines = follows_stacks || self.checks_lines;
+        // JSON and CSV give each row's total with its callees in any case.
+        let skip_callers = !follows_stacks && !self.children && self.format == Format::Text;
+        Needs { branches: self.branches, skip_callers, ..Needs::of_keys(self.keys(), wants_lines) }
     }
 
     /// Whether a row of this weight is large enough to be shown.
