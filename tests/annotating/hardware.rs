@@ -32,6 +32,15 @@ fn the_estimate_crosses_blocks_calls_and_returns() {
 }
 
 #[test]
+fn a_slow_instruction_is_found_behind_several_blocks_without_samples() {
+    let program = Program::new();
+    program.record(event("cpu-clock", EventType::SOFTWARE, 0), &[samples(200, &["divided"])]);
+    let divider = annotate(&program.scratch, "divider");
+    let division = program.row(&divider, "instructions", "divide");
+    assert!(number(division, "likely_samples") > 150, "{division}");
+}
+
+#[test]
 fn precision_follows_the_samples_and_not_the_request() {
     let program = Program::new();
     for (precision, flagged, verdict, skid, on_load) in [

@@ -18,7 +18,14 @@ __asm__(
     ".type callee, @function\n"
     "callee:   inc %edx\n"
     "leave_it: ret\n"
-    ".size callee, . - callee\n");
+    ".size callee, . - callee\n"
+    ".type divider, @function\n"
+    "divider:  xor %edx, %edx\n"
+    "round:    test $7, %cl\n jz divided\n"
+    "          test $8, %cl\n jz round\n"
+    "divide:   div %rsi\n"
+    "divided:  dec %rcx\n jnz round\n ret\n"
+    ".size divider, . - divider\n");
 
 void caller(void);
 int main(void) { caller(); }

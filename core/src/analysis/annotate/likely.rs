@@ -18,6 +18,8 @@ use crate::profile::Weight;
 const SURE: f64 = 0.9;
 /// The runs granted to a block for which nothing speaks.
 const UNSEEN_RUNS: f64 = 1e-4;
+/// How often a function's blocks are passed over to estimate their runs.
+const SWEEPS: usize = 4;
 
 /// One event's samples in one module.
 #[derive(Default)]
@@ -179,13 +181,17 @@ fn block_runs(graph: &Graph, recorded: &Recorded) -> Vec<f64> {
         (own, 1.0 + earners.iter().map(|it| f64::from(it.cost)).sum::<f64>())
     };
     let measured: Vec<(f64, f64)> = graph.blocks.iter().map(measure).collect();
-    let runs = graph.blocks.iter().zip(&measured).map(|(block, (own, cost))| {
-        let sources = graph.predecessors(block.start).into_iter();
-        let rates = sources.map(|it| measured[graph.block_of(it)]).map(|(own, cost)| own / cost);
-        let expected = rates.fold(UNSEEN_RUNS.max(own / cost), f64::max);
-        (own + 0.5) / (cost + 0.5 / expected)
-    });
-    runs.collect()
+    let mut runs: Vec<f64> = measured.iter().map(|(own, cost)| own / cost).collect();
+    // Each sweep hands the belief on through any number of unsampled blocks, and over one jump back.
+    for _ in 0..SWEEPS {
+        for (index, (block, (own, cost))) in graph.blocks.iter().zip(&measured).enumerate() {
+            let sources = graph.predecessors(block.start).into_iter();
+            let rates = sources.map(|it| runs[graph.block_of(it)]);
+            let expected = rates.fold(UNSEEN_RUNS.max(own / cost), f64::max);
+            runs[index] = (own + 0.5) / (cost + 0.5 / expected);
+        }
+    }
+    runs
 }
 
 #[cfg(test)]
