@@ -83,8 +83,8 @@ fn starved(ring: &Ring, drains: &[Drain]) -> Option<Finding> {
             duration(ring.longest_delay_ns?),
             count(lost_in_rings(ring))
         ),
-        remedy: "leave it a CPU, or run it as root, which raises its priority; a larger -m \
-                 bridges longer waits"
+        remedy: "leave it a CPU, or bridge longer waits with a larger -m; it has a high priority \
+                 only as root"
             .into(),
     })
 }
