@@ -38,7 +38,8 @@ type Slot = Arc<OnceLock<Result<Arc<Binary>, Missing>>>;
 /// Finds the binaries that a recording names, and remembers each answer.
 pub struct Binaries {
     pub(crate) search: Arc<Search>,
-    opened: Mutex<HashMap<ModuleKey, Slot>>,
+    /// By path first, since a note outdates all that is known of one.
+    opened: Mutex<HashMap<String, HashMap<ModuleKey, Slot>>>,
     /// What the recorder noted, by the identity of the module.
     kept: Mutex<HashMap<String, Kept>>,
     pub(super) pins: Mutex<Pins>,
@@ -60,7 +61,7 @@ impl Binaries {
     pub(crate) fn learn(&self, note: &Note) -> Option<String> {
         let kept = note.get::<Kept>()?;
         let path = kept.path.clone();
-        lock(&self.opened).retain(|key, _| key.path.to_string_lossy() != path);
+        lock(&self.opened).remove(&path);
         let mut known = lock(&self.kept);
         // The recorder's threads may write the hash after the refusal that takes it back.
         if known.get(&kept.module).is_none_or(|earlier| earlier.refusal.is_none()) {
@@ -71,7 +72,9 @@ impl Binaries {
 
     /// The binary of a module, verified to be the code that ran.
     pub fn open(&self, key: &ModuleKey) -> Result<Arc<Binary>, Missing> {
-        let slot = lock(&self.opened).entry(key.clone()).or_default().clone();
+        let path = key.path.to_string_lossy().into_owned();
+        let slot =
+            lock(&self.opened).entry(path).or_default().entry(key.clone()).or_default().clone();
         let find = || match self.pinned(key) {
             Some(pin) => pin.binary(),
             None => {
@@ -99,7 +102,9 @@ impl Binaries {
 
     /// Makes the next `open` look again.
     pub(super) fn forget(&self, key: &ModuleKey) {
-        lock(&self.opened).remove(key);
+        if let Some(slots) = lock(&self.opened).get_mut(&*key.path.to_string_lossy()) {
+            slots.remove(key);
+        }
     }
 }
 

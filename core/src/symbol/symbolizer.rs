@@ -12,10 +12,13 @@ use crate::address::ElfAddress;
 use crate::binary::{Binaries, Missing, ModuleKey, ModuleKind, lock};
 use crate::perfdata::Note;
 
+type NamesByModule = Memo<ModuleKey, Result<Arc<Names>, Missing>>;
+
 /// Names the addresses of one recording.
 pub struct Symbolizer {
     binaries: Arc<Binaries>,
-    names: Memo<ModuleKey, Result<Arc<Names>, Missing>>,
+    /// By path first, since a note outdates all that is known of one.
+    names: Memo<String, Arc<NamesByModule>>,
     pub(super) kernel: Kernel,
     pub(super) jit: Jit,
 }
@@ -34,7 +37,7 @@ impl Symbolizer {
     /// Takes in a note of the recording; those that are not about names are ignored.
     pub fn learn(&mut self, note: &Note) {
         if let Some(path) = self.binaries.learn(note) {
-            lock(&self.names.0).retain(|key, _| key.path.to_string_lossy() != path);
+            lock(&self.names.0).remove(&path);
         }
         self.kernel.learn(note);
         self.jit.learn(note);
@@ -49,7 +52,8 @@ impl Symbolizer {
 
     /// The names in a module's ELF file.
     pub fn names(&self, module: &ModuleKey) -> Result<Arc<Names>, Missing> {
-        self.names.get(module, || Ok(Arc::new(Names::new(self.binaries.open(module)?))))
+        let of_path = self.names.get(&module.path.to_string_lossy().into_owned(), Arc::default);
+        of_path.get(module, || Ok(Arc::new(Names::new(self.binaries.open(module)?))))
     }
 
     /// One answer for each query, in their order.

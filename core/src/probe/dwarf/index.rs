@@ -1,7 +1,7 @@
 //! Every copy of every function, and every global variable.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 use rayon::prelude::*;
@@ -17,6 +17,15 @@ pub(in crate::probe) struct DebugInfo {
     /// Each function is followed by the copies that were inlined into it.
     pub(super) instances: Vec<Instance>,
     pub(super) globals: Vec<EntryId>,
+    /// The code of the functions that are not inlined, by its start.
+    extents: OnceLock<Vec<Extent>>,
+}
+
+struct Extent {
+    range: Range<u64>,
+    host: InstanceId,
+    /// The furthest end of this and all earlier ones, which may overlap.
+    reach: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,7 +55,7 @@ impl DebugInfo {
         let (instances, globals): (Vec<_>, Vec<_>) =
             (0..units.own).into_par_iter().map(scan).unzip();
         let instances = instances.into_iter().flatten().collect();
-        Self { binary, units, instances, globals: globals.concat() }
+        Self { binary, units, instances, globals: globals.concat(), extents: OnceLock::new() }
     }
 
     pub(super) fn entry_of(&self, InstanceId(index): InstanceId) -> Option<Entry<'_>> {
@@ -120,7 +129,22 @@ impl DebugInfo {
     }
 
     pub fn function_at(&self, address: u64) -> Option<InstanceId> {
-        self.hosts().find(|id| self.ranges(*id).iter().any(|it| it.contains(&address)))
+        let extents = self.extents.get_or_init(|| self.sorted_extents());
+        let begun = &extents[..extents.partition_point(|extent| extent.range.start <= address)];
+        let near = begun.iter().rev().take_while(|extent| extent.reach > address);
+        near.filter(|extent| extent.range.contains(&address)).map(|extent| extent.host).min()
+    }
+
+    fn sorted_extents(&self) -> Vec<Extent> {
+        let of_host = |host| self.ranges(host).iter().map(move |range| (range.clone(), host));
+        let mut ranges: Vec<_> = self.hosts().flat_map(of_host).collect();
+        ranges.sort_unstable_by_key(|(range, _)| range.start);
+        let mut reach = 0;
+        let extent = |(range, host): (Range<u64>, InstanceId)| {
+            reach = range.end.max(reach);
+            Extent { range, host, reach }
+        };
+        ranges.into_iter().map(extent).collect()
     }
 
     /// Whether this is no call, but the rest of a function that gcc split off and inlined again.
