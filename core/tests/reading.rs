@@ -221,6 +221,11 @@ fn without_callers_the_same_stacks_count_as_cut() {
     assert_eq!(entries(&without)[1], "cpu-clock :7 a+10 2 20");
     assert_eq!(without.recording.quality.truncated_stacks, 2);
     assert_eq!(without.recording.warnings, with.recording.warnings);
+    let notices = with.recording.notices().iter().map(|notice| (notice.kind(), notice.share()));
+    assert_eq!(
+        notices.collect::<Vec<_>>(),
+        [("cut-stacks", Some(0.25)), ("cut-stacks", Some(0.25)), ("unnamed-code", Some(1.0))]
+    );
 }
 
 #[test]

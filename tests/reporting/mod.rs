@@ -110,6 +110,23 @@ fn filters_select_samples() {
 }
 
 #[test]
+fn json_gives_units_and_the_kinds_of_warnings() {
+    let scratch = recorded_calls();
+    assert_eq!(scratch.report("")["events"][0]["unit"], "ns");
+    for command in ["report", "diff perf.data perf.data"] {
+        let line = format!("{command} --format json --dsos calls --symfs .");
+        let document = scratch.selfprof(&line).json();
+        let notices = document["notices"].as_array().unwrap();
+        let messages = notices.iter().map(|notice| notice["message"].clone());
+        assert_eq!(document["warnings"], Value::from_iter(messages));
+    }
+    let empty = scratch.report("--comms nobody");
+    assert!(
+        empty["notices"].as_array().unwrap().iter().any(|notice| notice["kind"] == "no-samples")
+    );
+}
+
+#[test]
 fn text_fits_the_terminal_and_csv_has_the_rows() {
     let scratch = recorded_calls();
     for view in ["--children -s comm,dso,symbol", "--tree --percent-limit 0"] {

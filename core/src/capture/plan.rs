@@ -8,7 +8,7 @@ use crate::sys::perf_setting;
 
 /// The event whose samples are the stacks at which threads blocked. A sample's time is when the
 /// thread ran again, and its period the nanoseconds that it had waited.
-pub const OFF_CPU_EVENT: &str = "off-cpu";
+pub const OFF_CPU_EVENT: &str = crate::event::OFF_CPU;
 
 /// Samples a second by default: not a round number, which would keep step with timers.
 const DEFAULT_FREQUENCY: u64 = 999;

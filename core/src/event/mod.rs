@@ -5,6 +5,7 @@ mod branch;
 mod build_id;
 mod bytes;
 mod decode;
+mod description;
 mod encode;
 mod name;
 mod record;
@@ -17,6 +18,8 @@ pub use build_id::BuildId;
 pub(crate) use bytes::Cursor;
 pub use bytes::{ByteOrder, Malformed, Words};
 pub use decode::Decoder;
+pub(crate) use description::OFF_CPU;
+pub use description::{EventDescription, EventKind, Unit};
 pub use encode::{encode_record, encode_sample};
 pub use record::{
     Comm, CpuMode, Inode, Mmap, Origin, RawRecord, Record, RecordKind, Switch, Task, misc,

@@ -10,7 +10,6 @@ use fxprof_processed_profile::{
 use hashbrown::HashMap;
 
 use crate::binary::ModuleKind;
-use crate::capture::OFF_CPU_EVENT;
 use crate::load::{Catalog, FunctionKind, LoadedSample, Recording, Sink, StackId};
 use crate::process::ThreadId;
 
@@ -86,7 +85,7 @@ impl Sink for FirefoxBuilder {
             }
         }
         let mut weight = 1;
-        if event.name == OFF_CPU_EVENT {
+        if event.description().is_stretch() {
             profile.set_thread_samples_weight_type(track.handle, WeightType::TracingMs);
             weight =
                 (sample.period.saturating_add(500_000) / 1_000_000).try_into().unwrap_or(i32::MAX);

@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use serde_json::{Map, Value, json};
 
 use crate::analysis::threads::Threads;
+use crate::event::EventKind;
 use crate::load::{LoadedSample, PhaseSpans, Recording, Sink};
 
 /// Slices of one track must nest, so a thread's phases get a track of their own, under a number
@@ -95,10 +96,7 @@ impl<W: Write> Sink for TraceWriter<W> {
         let mut args: Map<_, _> =
             recording.fields(sample).into_iter().map(|(name, it)| (name, it.into())).collect();
         // A hit of a probe or a tracepoint goes by its event, and a sample by where it was taken.
-        let is_hit = matches!(
-            event.attr.kind,
-            crate::event::EventType::TRACEPOINT | crate::event::EventType::BREAKPOINT
-        );
+        let is_hit = event.description().kind() == EventKind::Hits;
         let (category, name) =
             if is_hit { ("probe", Some(&*event.name)) } else { ("sample", function) };
         args.insert("sample".into(), json!({"event": event.name, "function": function, "period": sample.period, "cpu": origin.cpu}));

@@ -9,6 +9,7 @@ mod filters;
 mod finders;
 mod loader;
 mod naming;
+mod notice;
 mod pass;
 mod phase;
 mod quality;
@@ -23,6 +24,7 @@ pub use catalog::{
 };
 pub use filters::Filters;
 pub use loader::{LoadError, LoadOptions, Loader};
+pub use notice::Notice;
 pub use phase::{PhaseSpan, PhaseSpans};
 pub use quality::Quality;
 pub use recording::{LoadedBranch, LoadedSample, Recording, Sink};

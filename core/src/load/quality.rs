@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::feed::Ending;
 use super::naming::Namer;
 use super::running::{RunningTime, Unsampled};
-use super::{Catalog, FunctionKind, LocationId, Recording};
+use super::{Catalog, FunctionKind, LocationId, Notice, Recording};
 use crate::binary::ModuleKind;
 use crate::event::{Origin, Record};
 use crate::perfdata::RecorderWarning;
@@ -75,9 +75,9 @@ impl Tally {
 
     pub fn conclude(&self, ending: Ending, namer: &Namer, recording: &mut Recording) {
         let symbolizer = &namer.symbolizer;
-        let attrs = recording.metadata.events.iter().map(|it| &it.attr);
-        let unsampled = self.running.unsampled(attrs.clone());
-        let lost_in_totals = self.lost_in_totals.saturating_sub(self.running.merged_ticks(attrs));
+        let events = &recording.metadata.events;
+        let unsampled = self.running.unsampled(events);
+        let lost_in_totals = self.lost_in_totals.saturating_sub(self.running.merged_ticks(events));
         let unnamed = self.unnamed_by_module(&recording.catalog);
         let quality = Quality {
             lost_samples: self
@@ -91,20 +91,21 @@ impl Tally {
             throttles: self.throttles,
         };
         recording.gap.clone_from(&ending.gap);
-        let mut warnings = describe_ending(ending);
-        warnings.extend(self.describe_losses(&quality));
-        warnings.extend(self.cuts.iter().map(|(cut, samples)| {
-            format!("the stacks of {} are cut: {cut}", self.share(*samples))
+        let mut notices = describe_ending(ending);
+        notices.extend(self.describe_losses(&quality));
+        notices.extend(self.cuts.iter().map(|(cut, samples)| {
+            let message = format!("the stacks of {} are cut: {cut}", self.share(*samples));
+            Notice::new("cut-stacks", message).touching(*samples, self.samples)
         }));
-        warnings.extend(self.describe_unnamed(&unnamed, &recording.catalog, symbolizer));
+        notices.extend(self.describe_unnamed(&unnamed, &recording.catalog, symbolizer));
         if namer.detail == Detail::Lines {
-            warnings.extend(self.describe_missing_lines(&recording.catalog, symbolizer));
+            notices.extend(self.describe_missing_lines(&recording.catalog, symbolizer));
         }
-        warnings.extend(unsampled.and_then(describe_unsampled));
-        warnings.extend(
-            recording.notes.iter().filter_map(|note| Some(note.get::<RecorderWarning>()?.text)),
-        );
-        (recording.quality, recording.warnings) = (quality, warnings);
+        notices.extend(unsampled.and_then(describe_unsampled));
+        let of_recorder = recording.notes.iter().filter_map(|note| note.get::<RecorderWarning>());
+        notices.extend(of_recorder.map(|warning| Notice::new("recorder", warning.text)));
+        recording.quality = quality;
+        notices.into_iter().for_each(|notice| recording.notify(notice));
     }
 
     fn share(&self, samples: u64) -> String {
@@ -112,19 +113,21 @@ impl Tally {
         format!("{samples} of {} samples ({percent:.1}%)", self.samples)
     }
 
-    fn describe_losses(&self, quality: &Quality) -> impl Iterator<Item = String> {
+    fn describe_losses(&self, quality: &Quality) -> impl Iterator<Item = Notice> {
         let Quality { lost_samples: lost, throttles, .. } = quality;
         let lost = (*lost > 0).then(|| {
-            format!(
+            let message = format!(
                 "{lost} samples or other records were lost while recording, so shares may be \
                  skewed; record with larger rings (-m) or at a lower rate (-F)"
-            )
+            );
+            Notice::new("lost-records", message).touching(*lost, lost.saturating_add(self.samples))
         });
         let throttled = (*throttles > 0).then(|| {
-            format!(
+            let message = format!(
                 "the kernel paused sampling {throttles} times because it was too frequent, so busy \
                  stretches are under-counted; record at a lower rate (-F)"
-            )
+            );
+            Notice::new("throttled", message)
         });
         lost.into_iter().chain(throttled)
     }
@@ -144,7 +147,7 @@ impl Tally {
     }
 
     /// Only for binaries that hold a fifth of the samples, and have names.
-    fn describe_missing_lines(&self, catalog: &Catalog, symbolizer: &Symbolizer) -> Vec<String> {
+    fn describe_missing_lines(&self, catalog: &Catalog, symbolizer: &Symbolizer) -> Vec<Notice> {
         let mut by_module: BTreeMap<ModuleId, u64> = BTreeMap::new();
         for (location, samples) in catalog.locations.iter().zip(&self.by_location) {
             let is_named =
@@ -154,9 +157,10 @@ impl Tally {
             }
         }
         let hot = by_module.into_iter().filter(|(_, samples)| *samples > self.samples / 5);
-        hot.filter_map(|(id, _)| {
+        hot.filter_map(|(id, samples)| {
             let problem = symbolizer.line_problem(&catalog[id].key)?;
-            Some(format!("{} has no lines or inlined frames: {problem}", catalog[id].name))
+            let message = format!("{} has no lines or inlined frames: {problem}", catalog[id].name);
+            Some(Notice::new("no-lines", message).touching(samples, self.samples))
         })
         .collect()
     }
@@ -166,7 +170,7 @@ impl Tally {
         unnamed: &[(ModuleId, u64)],
         catalog: &Catalog,
         symbolizer: &Symbolizer,
-    ) -> Vec<String> {
+    ) -> Vec<Notice> {
         let describe = |&(id, samples): &(ModuleId, u64)| {
             let module = &catalog[id];
             let problem = match id {
@@ -178,41 +182,53 @@ impl Tally {
                 0 => "some callers".into(),
                 _ => self.share(samples),
             };
-            Some(match (id, problem) {
+            let message = match (id, problem) {
                 (ModuleId::UNKNOWN, _) => format!("{which} lie outside every recorded mapping"),
                 (_, problem) => format!(
                     "{which} have no name in {}: {}",
                     module.name,
                     problem.as_deref().unwrap_or("no symbol covers their addresses")
                 ),
-            })
+            };
+            Some((message, samples))
         };
-        let mut lines: Vec<String> = unnamed.iter().filter_map(describe).collect();
+        let mut lines: Vec<_> = unnamed.iter().filter_map(describe).collect();
         if lines.len() > MODULES_EXPLAINED + 1 {
-            let more = lines.split_off(MODULES_EXPLAINED).len();
-            lines.push(format!("{more} more binaries lack names; --dsos NAME tells why for one"));
+            let rest = lines.split_off(MODULES_EXPLAINED);
+            let message =
+                format!("{} more binaries lack names; --dsos NAME tells why for one", rest.len());
+            lines.push((message, rest.iter().map(|(_, samples)| samples).sum()));
         }
-        lines
+        let notice = |(message, samples)| {
+            Notice::new("unnamed-code", message).touching(samples, self.samples)
+        };
+        lines.into_iter().map(notice).collect()
     }
 }
 
-fn describe_ending(ending: Ending) -> Vec<String> {
-    let counted = |count: u64, text: &str| (count > 0).then(|| format!("{text}: {count}"));
+fn describe_ending(ending: Ending) -> Vec<Notice> {
+    let counted = |kind, count: u64, text: &str| {
+        (count > 0).then(|| Notice::new(kind, format!("{text}: {count}")))
+    };
     let skipped = ending.skipped;
     [
         ending.gap.map(|gap| {
-            format!("the recording is not whole, and what precedes its end is shown: {gap}")
+            let message =
+                format!("the recording is not whole, and what precedes its end is shown: {gap}");
+            Notice::new("not-whole", message)
         }),
         skipped.text_from.map(|offset| {
-            format!(
+            let message = format!(
                 "text follows the last record, from offset {offset:#x} on, and was ignored; keep \
                  the recorder's standard error out of the file"
-            )
+            );
+            Notice::new("skipped-data", message)
         }),
-        counted(skipped.records, "records of unknown types were skipped"),
-        counted(skipped.features, "unknown feature sections were skipped"),
-        counted(skipped.trace_payloads, "hardware trace payloads were skipped"),
+        counted("skipped-data", skipped.records, "records of unknown types were skipped"),
+        counted("skipped-data", skipped.features, "unknown feature sections were skipped"),
+        counted("skipped-data", skipped.trace_payloads, "hardware trace payloads were skipped"),
         counted(
+            "late-records",
             ending.late_records,
             "changes of threads or mappings came too late to be put in order",
         ),
@@ -223,7 +239,7 @@ fn describe_ending(ending: Ending) -> Vec<String> {
 }
 
 /// Every thread leaves up to one period unsampled, so a little is not worth a word.
-fn describe_unsampled(time: Unsampled) -> Option<String> {
+fn describe_unsampled(time: Unsampled) -> Option<Notice> {
     if time.unsampled < time.running / 10 || time.unsampled / 10 < time.period {
         return None;
     }
@@ -240,9 +256,10 @@ fn describe_unsampled(time: Unsampled) -> Option<String> {
         "samples were lost or paused, or the hypervisor took the CPU; record at another rate (-F)"
             .into()
     };
-    Some(format!(
+    let message = format!(
         "{:.1} ms of {:.1} ms of running time went unsampled: {cause}",
         milliseconds(time.unsampled),
         milliseconds(time.running)
-    ))
+    );
+    Some(Notice::new("unsampled-time", message).touching(time.unsampled, time.running))
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::phase::Phases;
-use super::{Catalog, LocationId, Quality, StackId};
+use super::{Catalog, LocationId, Notice, Quality, StackId};
 use crate::event::{ByteOrder, Origin, Record, Sample};
 use crate::perfdata::{Metadata, Note};
 use crate::process::ThreadId;
@@ -27,6 +27,7 @@ pub struct Recording {
     pub warnings: Vec<String>,
     /// Where and why it ends early, if it does. Filled once all is read.
     pub gap: Option<String>,
+    pub(super) notices: Vec<Notice>,
     pub(super) phases: Phases,
     pub(super) probes: std::sync::OnceLock<Vec<Option<crate::probe::Description>>>,
 }

@@ -2,9 +2,7 @@
 
 use hashbrown::HashMap;
 
-use crate::event::{Attr, AttrFlags, EventType, Origin, Record};
-
-const SECOND: u64 = 1_000_000_000;
+use crate::event::{AttrFlags, Event, Origin, Record};
 
 #[derive(Default)]
 struct Thread {
@@ -88,18 +86,20 @@ impl RunningTime {
     }
 
     /// The ticks of clocks that have no sample of their own, but are in the next one's period.
-    pub fn merged_ticks<'a>(&self, attrs: impl Iterator<Item = &'a Attr>) -> u64 {
-        let clocks = attrs.zip(&self.sampled).filter(|(attr, _)| attr.is_clock());
-        let merged = clocks.filter_map(|(attr, (samples, total))| {
-            total.checked_div(period_of(attr)?)?.checked_sub(*samples)
+    pub fn merged_ticks(&self, events: &[Event]) -> u64 {
+        let clocks = events.iter().zip(&self.sampled).filter(|(event, _)| event.attr.is_clock());
+        let merged = clocks.filter_map(|(event, (samples, total))| {
+            total.checked_div(event.description().time_per_sample()?)?.checked_sub(*samples)
         });
         merged.fold(0, u64::saturating_add)
     }
 
     /// `None` without switch records, or without an event that samples by time.
-    pub fn unsampled<'a>(&self, attrs: impl Iterator<Item = &'a Attr>) -> Option<Unsampled> {
-        let timed: Vec<_> =
-            attrs.enumerate().filter_map(|(at, it)| Some((at, it, period_of(it)?))).collect();
+    pub fn unsampled(&self, events: &[Event]) -> Option<Unsampled> {
+        let timed = events.iter().enumerate().filter_map(|(index, event)| {
+            Some((index, &event.attr, event.description().time_per_sample()?))
+        });
+        let timed: Vec<_> = timed.collect();
         let &(_, first, period) = timed.first()?;
         if !self.switches_seen && !first.flags.contains(AttrFlags::CONTEXT_SWITCH) {
             return None;
@@ -120,15 +120,5 @@ impl RunningTime {
             in_short_threads: short.fold(0, |sum, ran| ran.saturating_add(sum)),
             excludes_kernel: first.flags.contains(AttrFlags::EXCLUDE_KERNEL),
         })
-    }
-}
-
-/// The running time between two samples, for events that have such a thing.
-fn period_of(attr: &Attr) -> Option<u64> {
-    let is_cycles = attr.kind == EventType::HARDWARE && attr.config as u32 == 0;
-    match attr.frequency() {
-        Some(frequency) if attr.is_clock() || is_cycles => SECOND.checked_div(frequency),
-        None if attr.is_clock() && attr.sample_period > 0 => Some(attr.sample_period),
-        _ => None,
     }
 }

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::event::Attr;
 use crate::load::{
-    Filters, LoadError, LoadedBranch, LoadedSample, Loader, LocationId, Recording, Sink, StackId,
+    Filters, LoadError, LoadedBranch, LoadedSample, Loader, LocationId, Notice, Recording, Sink,
+    StackId,
 };
 use crate::process::ThreadId;
 
@@ -61,11 +62,12 @@ impl ProfileBuilder {
         if events.iter().all(is_empty) {
             let cause = "no samples: the filters match none, or the workload ran for less than one \
                          sampling period; loosen the filters, or record at a higher rate (-F)";
-            recording.warnings.push(cause.into());
+            recording.notify(Notice::new("no-samples", cause));
         } else if events.iter().any(is_empty) {
             let names: Vec<_> =
                 events.extract_if(.., |it| is_empty(it)).map(|it| it.name).collect();
-            recording.warnings.push(format!("no samples of {}", names.join(", ")));
+            let message = format!("no samples of {}", names.join(", "));
+            recording.notify(Notice::new("no-samples", message));
         }
         let mut values: Vec<_> = self.label_ids.into_iter().collect();
         values.sort_by_key(|(_, id)| *id);

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::capture::OFF_CPU_EVENT;
-use crate::event::Attr;
+use crate::event::{Attr, EventDescription, Unit};
 use crate::load::{LocationId, Recording, StackId};
 use crate::process::ThreadId;
 
@@ -140,14 +139,14 @@ pub struct EventProfile {
 }
 
 impl EventProfile {
-    /// Whether its periods are nanoseconds.
-    pub fn counts_time(&self) -> bool {
-        Self::periods_are_time(&self.name, &self.attr)
+    /// What its samples stand for.
+    pub fn description(&self) -> EventDescription {
+        EventDescription::of(&self.name, &self.attr)
     }
 
-    /// The same of an event that has no profile.
-    pub(crate) fn periods_are_time(name: &str, attr: &Attr) -> bool {
-        attr.is_clock() || name == OFF_CPU_EVENT
+    /// Whether its periods are nanoseconds.
+    pub fn counts_time(&self) -> bool {
+        self.description().unit() == Unit::Nanoseconds
     }
 }
 

@@ -111,10 +111,3 @@ impl Write for Output {
         self.0.flush()
     }
 }
-
-pub fn print_json(document: &impl serde::Serialize) -> io::Result<()> {
-    let mut out = Output::stdout()?;
-    serde_json::to_writer_pretty(&mut out, document)?;
-    writeln!(out)?;
-    out.finish()
-}

@@ -1,6 +1,6 @@
 //! The lines with which a view of a profile opens.
 
-use selfprof_core::event::AttrFlags;
+use selfprof_core::event::{AttrFlags, EventKind};
 use selfprof_core::load::Recording;
 use selfprof_core::profile::EventProfile;
 
@@ -13,10 +13,10 @@ pub fn what_was_sampled(event: &EventProfile) -> String {
         (None, 0 | 1) => String::new(),
         (None, period) => format!(", one every {}", amount(event, period)),
     };
-    let unit = match event.counts_time() {
-        true if event.attr.is_clock() => "of CPU time",
-        true => "blocked",
-        false => "events",
+    let unit = match event.description().kind() {
+        EventKind::Clock => "of CPU time",
+        EventKind::Blocked => "blocked",
+        _ => "events",
     };
     let scope =
         if event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) { " in user code" } else { "" };

@@ -127,7 +127,7 @@ pub fn compare_lines(
         let lines = changes(&pairs, columns, totals);
         let [old, new] =
             [0, 1].map(|side| likely(columns[side].map(|it| annotations[side].events[it].counts)));
-        EventLines { name: event.name.into(), counts_time: event.counts_time, old, new, lines }
+        EventLines { name: event.name.into(), counts_time: event.counts_time(), old, new, lines }
     });
     Ok(LineComparison { symbol: annotations[1].symbol.clone(), events: events.collect(), warnings })
 }

@@ -3,7 +3,6 @@
 
 use serde::Serialize;
 
-use crate::capture::OFF_CPU_EVENT;
 use crate::event::EventType;
 use crate::perfdata::Metadata;
 use crate::profile::EventProfile;
@@ -56,7 +55,7 @@ pub(super) fn judge(event: &EventProfile, metadata: &Metadata) -> Verdict {
     let is_x86 = (metadata.arch.as_deref()).is_none_or(|it| it == "x86_64" || it.ends_with("86"));
     let exact = || (Skid::None, "each sample lies on the instruction that caused it".to_owned());
     let (skid, explanation) = match attr.kind {
-        _ if event.name == OFF_CPU_EVENT => {
+        _ if event.description().is_stretch() => {
             (Skid::None, "each sample lies where its thread stopped".to_owned())
         }
         _ if attr.is_clock() => {

@@ -3,8 +3,7 @@
 use hashbrown::HashSet;
 
 use super::side::{Run, RunId, each_run};
-use crate::capture::OFF_CPU_EVENT;
-use crate::event::{Attr, AttrFlags, Event, EventType, SampleType};
+use crate::event::{Attr, AttrFlags, Event, EventDescription, EventType, SampleType, Unit};
 use crate::load::{Catalog, LocationId};
 use crate::process::ModuleId;
 use crate::profile::{Entry, EventProfile};
@@ -52,7 +51,7 @@ struct Recorded<'a> {
 /// An event that every run recorded.
 pub(crate) struct CommonEvent<'a> {
     pub name: &'a str,
-    pub counts_time: bool,
+    pub description: EventDescription,
     /// By side and run.
     runs: Vec<Vec<Recorded<'a>>>,
     /// The modes that some run left out, and others did not.
@@ -60,6 +59,10 @@ pub(crate) struct CommonEvent<'a> {
 }
 
 impl<'a> CommonEvent<'a> {
+    pub fn counts_time(&self) -> bool {
+        self.description.unit() == Unit::Nanoseconds
+    }
+
     pub fn index(&self, id: RunId) -> usize {
         self.runs[id.side][id.run].index
     }
@@ -114,7 +117,7 @@ fn has_stacks(attr: &Attr) -> bool {
 fn count_alike(a: &Event, b: &Event) -> bool {
     let is_generic = [EventType::HARDWARE, EventType::SOFTWARE, EventType::CACHE];
     match a.attr.kind {
-        _ if a.name == OFF_CPU_EVENT || b.name == OFF_CPU_EVENT => false,
+        _ if a.description().is_stretch() || b.description().is_stretch() => false,
         _ if a.attr.is_clock() => b.attr.is_clock(),
         kind if is_generic.contains(&kind) => (kind, a.attr.config) == (b.attr.kind, b.attr.config),
         // The numbers of tracepoints and of other units change with the boot.
@@ -171,7 +174,7 @@ pub(crate) fn common_events<'a>(
         used.extend(each_run(sides).map(|(id, _)| (id, &*runs[id.side][id.run].event.name)));
         common.push(CommonEvent {
             name: &wanted.name,
-            counts_time: sampled.counts_time(),
+            description: sampled.description(),
             runs,
             dropped,
         });

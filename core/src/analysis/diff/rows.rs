@@ -138,7 +138,7 @@ impl<'a> Table<'a> {
         let mut outcome = EventChange {
             name: event.name.into(),
             side,
-            counts_time: event.counts_time,
+            counts_time: event.counts_time(),
             runs: totals.map(<[_]>::len),
             total: change(totals, compare_totals(totals)),
             rows: Vec::new(),

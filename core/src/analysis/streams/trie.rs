@@ -4,7 +4,6 @@ use super::BranchPaths;
 use super::paths::Hits;
 use crate::analysis::diff::{CommonEvent, Matching, Run, RunId, Sites};
 use crate::analysis::numbered::Numbered;
-use crate::capture::OFF_CPU_EVENT;
 use crate::load::{LocationId, StackId};
 
 /// A node is a site after another node, whose number is smaller.
@@ -53,8 +52,7 @@ impl<'t, 'a> Grower<'t, 'a> {
                 node = self.extend(node, top, false);
                 nodes[stack.0 as usize] = node;
             }
-            // One wait may be a million times as long as another.
-            let by_time = event.name == OFF_CPU_EVENT;
+            let by_time = event.description.is_stretch();
             let weight = if by_time { entry.weight.period } else { entry.weight.samples } as f64;
             self.trie.total += weight;
             self.count(node, Hits { weight, ..Hits::default() });

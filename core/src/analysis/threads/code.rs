@@ -5,9 +5,7 @@ use std::cmp::Reverse;
 use hashbrown::HashMap;
 
 use super::ThreadTimes;
-use super::signal::time_per_sample;
 use crate::binary::ModuleKind;
-use crate::capture::OFF_CPU_EVENT;
 use crate::load::{Catalog, FunctionId, StackId};
 use crate::process::{ModuleId, ThreadId};
 use crate::profile::{Entry, Profile, Weight};
@@ -38,11 +36,11 @@ impl<'a> HotCode<'a> {
     /// Takes the first event that samples by time, and the off-CPU event.
     pub fn new(profile: &'a Profile) -> Self {
         let events = || profile.events.iter();
-        let timer = events().find(|event| time_per_sample(&event.attr).is_some());
+        let timer = events().find(|event| event.description().time_per_sample().is_some());
         let (mut running, mut blocked) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         for event in events() {
             let by_thread = match timer {
-                _ if event.name == OFF_CPU_EVENT => &mut blocked,
+                _ if event.description().is_stretch() => &mut blocked,
                 // A hybrid CPU has the same event once for each kind of core.
                 Some(it)
                     if (it.attr.kind, it.attr.config as u32)

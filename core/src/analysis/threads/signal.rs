@@ -1,12 +1,11 @@
 //! Reduces records and samples to what they say about scheduling.
 
 use crate::event::{
-    Attr, AttrFlags, ByteOrder, CpuMode, EventType, FieldFormat, Origin, Record, Sample,
+    Attr, AttrFlags, ByteOrder, CpuMode, EventKind, FieldFormat, Origin, Record, Sample,
 };
 use crate::perfdata::Metadata;
 use crate::process::ThreadId;
 
-const SECOND: u64 = 1_000_000_000;
 /// Where every tracepoint has its flags, and those that mark a hard or a soft interrupt.
 const COMMON_FLAGS: usize = 2;
 const IN_INTERRUPT: u8 = 0x08 | 0x10;
@@ -86,7 +85,15 @@ impl Meanings {
         let has_records = attrs().any(|attr| attr.flags.contains(AttrFlags::CONTEXT_SWITCH));
         let switch = first_named("sched_switch").filter(|_| !has_records);
         let wake_up = first_named("sched_waking").or_else(|| first_named("sched_wakeup"));
-        let timer = attrs().enumerate().find_map(|(at, it)| Some((at, *it, time_per_sample(it)?)));
+        let described = |event: usize| metadata.events[event].description();
+        let timer = attrs()
+            .enumerate()
+            .find_map(|(at, attr)| Some((at, *attr, described(at).time_per_sample()?)));
+        // Each kind of core of a hybrid CPU has such an event of its own.
+        let times_cycles = |event: usize| {
+            described(event).kind() == EventKind::Cycles
+                && described(event).time_per_sample().is_some()
+        };
         let meaning = |(event, attr)| {
             let field = |name| tracepoint(attr)?.field(name).cloned();
             if Some(event) == switch {
@@ -96,8 +103,8 @@ impl Meanings {
             if Some(event) == wake_up {
                 return Some(Meaning::WakeUp { woken: field("pid")? });
             }
-            let (first, first_attr, _) = timer?;
-            let is_timer = event == first || is_cycles(&first_attr) && is_cycles(attr);
+            let (first, ..) = timer?;
+            let is_timer = event == first || times_cycles(first) && times_cycles(event);
             is_timer.then_some(Meaning::RunningTime)
         };
         Self {
@@ -142,18 +149,5 @@ impl Meanings {
                 [about(woken, What::Woken(waker)), None]
             }
         }
-    }
-}
-
-/// Each kind of core of a hybrid CPU has such an event of its own.
-fn is_cycles(attr: &Attr) -> bool {
-    attr.kind == EventType::HARDWARE && attr.config as u32 == 0 && attr.frequency().is_some()
-}
-
-/// The running time between two samples, for events that have such a thing.
-pub(super) fn time_per_sample(attr: &Attr) -> Option<u64> {
-    match attr.frequency() {
-        Some(frequency) if attr.is_clock() || is_cycles(attr) => SECOND.checked_div(frequency),
-        _ => Some(attr.sample_period).filter(|period| attr.is_clock() && *period > 0),
     }
 }

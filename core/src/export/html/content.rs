@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::TimeSlices;
 use crate::analysis::annotate::{Annotation, Row, RowOptions};
 use crate::analysis::threads::{State, Threads};
+use crate::event::Unit;
 use crate::export::flames::{Flames, Key, Stacks, StacksBuilder};
 use crate::load::{FunctionId, Recording};
-use crate::profile::EventProfile;
 
 /// A page. Each part is shown if it is there.
 #[derive(Default, Serialize)]
@@ -112,7 +112,7 @@ impl Page {
         for ((event, slice, (lane, node)), weight) in sums {
             let graph = graphs.entry(event).or_insert_with(|| {
                 let event = &recording.metadata.events[event];
-                let counts_time = EventProfile::periods_are_time(&event.name, &event.attr);
+                let counts_time = event.description().unit() == Unit::Nanoseconds;
                 Graph { name: event.name.clone(), counts_time, ..Graph::default() }
             });
             graph.push(node, weight.period as f64, [weight.samples as f64, weight.period as f64]);

@@ -1,6 +1,7 @@
 //! `diff -c cycles`: the cycles of each basic block.
 
 use selfprof_core::analysis::diff::{BlockChange, BlockComparison, BlockCost};
+use selfprof_core::load::Notice;
 use serde_json::json;
 
 use super::page::Page;
@@ -12,7 +13,11 @@ const FIELDS: &str = "event dso symbol old_first old_last old_runs old_cycles ne
                       new_runs new_cycles cycles_diff";
 const FIGURES: [&str; 5] = ["old runs", "new runs", "old cycles", "new cycles", "cycles diff"];
 
-pub fn write(view: &ViewArgs, mut comparison: BlockComparison) -> anyhow::Result<()> {
+pub fn write(
+    view: &ViewArgs,
+    mut comparison: BlockComparison,
+    notices: &[Notice],
+) -> anyhow::Result<()> {
     comparison.warnings.iter().for_each(output::warn);
     for event in &mut comparison.events {
         let spent =
@@ -27,7 +32,9 @@ pub fn write(view: &ViewArgs, mut comparison: BlockComparison) -> anyhow::Result
         event.blocks.truncate(view.limit.unwrap_or(usize::MAX));
     }
     match view.format {
-        DiffFormat::Json => Ok(output::print_json(&comparison)?),
+        DiffFormat::Json => {
+            Ok(output::print_json_with(serde_json::to_value(&comparison)?, notices, "comparison")?)
+        }
         DiffFormat::Csv => {
             let records = comparison.events.iter().flat_map(|event| {
                 event.blocks.iter().map(|block| {

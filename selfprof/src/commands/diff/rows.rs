@@ -1,6 +1,7 @@
 //! The rows of a comparison, as JSON and CSV.
 
 use selfprof_core::analysis::diff::{Comparison, EventChange, Row};
+use selfprof_core::load::Notice;
 use serde_json::{Map, Value, json};
 
 use super::{DiffFormat, ViewArgs, WallTime, text};
@@ -13,6 +14,7 @@ pub fn write(
     view: &ViewArgs,
     comparison: &mut Comparison,
     wall: Option<&WallTime>,
+    notices: &[Notice],
 ) -> anyhow::Result<()> {
     comparison.warnings.iter().for_each(output::warn);
     if matches!(view.format, DiffFormat::Text | DiffFormat::Markdown) {
@@ -35,7 +37,7 @@ pub fn write(
         if let Some(wall) = wall {
             document["wall"] = serde_json::to_value(wall)?;
         }
-        return Ok(output::print_json(&document)?);
+        return Ok(output::print_json_with(document, notices, "comparison")?);
     }
     let mut records = Vec::new();
     for event in &comparison.events {

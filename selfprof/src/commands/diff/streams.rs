@@ -4,6 +4,7 @@ use selfprof_core::analysis::flat::short_line;
 use selfprof_core::analysis::streams::{
     EventStreams, Stream, StreamComparison, StreamFrame, StreamKind,
 };
+use selfprof_core::load::Notice;
 use selfprof_core::symbol::Source;
 use serde_json::{Map, Value, json};
 use unicode_width::UnicodeWidthStr;
@@ -20,13 +21,21 @@ const GAP: usize = 4;
 /// The reason why source is missing is cut to this width, unless other lines are wider anyway.
 const NARROWEST: usize = 48;
 
-pub fn write(format: DiffFormat, comparison: &StreamComparison) -> anyhow::Result<()> {
+pub fn write(
+    format: DiffFormat,
+    comparison: &StreamComparison,
+    notices: &[Notice],
+) -> anyhow::Result<()> {
     let StreamComparison { events, warnings } = comparison;
     warnings.iter().for_each(output::warn);
     match format {
         DiffFormat::Json => {
             let events: Vec<_> = events.iter().map(event_json).collect();
-            Ok(output::print_json(&json!({"events": events, "warnings": warnings}))?)
+            Ok(output::print_json_with(
+                json!({"events": events, "warnings": warnings}),
+                notices,
+                "comparison",
+            )?)
         }
         DiffFormat::Csv => print_csv(FIELDS.split_whitespace(), events.iter().flat_map(records)),
         DiffFormat::Text | DiffFormat::Markdown => {

@@ -119,16 +119,22 @@ impl ViewArgs {
                 wall,
             })?;
         }
+        let notices: Vec<_> = sides
+            .iter()
+            .flatten()
+            .flat_map(|run| run.profile.recording.notices())
+            .cloned()
+            .collect();
         let shown = match &mut comparison {
             Some(comparison) if by_row => {
                 if self.no_inline {
                     comparison.warnings.retain(|it| !it.starts_with("without lines"));
                 }
                 comparison.events.iter_mut().for_each(|event| self.choose_rows(event));
-                rows::write(self, comparison, wall)
+                rows::write(self, comparison, wall, &notices)
             }
-            _ if self.stream => streams::write(self.format, &streams()?),
-            _ => blocks::write(self, compare_blocks(&sides, &matching)?),
+            _ if self.stream => streams::write(self.format, &streams()?, &notices),
+            _ => blocks::write(self, compare_blocks(&sides, &matching)?, &notices),
         };
         let gated = comparison.zip(self.fail_above);
         let has_failed = gated.is_some_and(|(it, percent)| gate::fails(&it, percent));

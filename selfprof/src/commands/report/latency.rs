@@ -45,7 +45,7 @@ pub fn show(function: &str, input: &InputArgs, format: Format) -> anyhow::Result
             document.extend(output::object(
                 json!({"histogram": buckets, "warnings": recording.warnings}),
             ));
-            output::print_json(&document)?;
+            output::print_json_with(document.into(), recording.notices(), "other")?;
         }
     }
     Ok(out.finish()?)

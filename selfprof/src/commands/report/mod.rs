@@ -165,15 +165,16 @@ impl ViewArgs {
             let describe = |event: &EventProfile| {
                 let mut object = output::object(json!({
                     "name": event.name, "samples": event.total.samples, "period": event.total.period,
+                    "unit": event.description().unit(),
                 }));
                 object.extend(view.json(event));
-                object
+                Value::Object(object)
             };
             let events: Vec<_> = events.iter().map(describe).collect();
             let (quality, warnings) = (&recording.quality, &recording.warnings);
-            return Ok(output::print_json(
-                &json!({"events": events, "quality": quality, "warnings": warnings}),
-            )?);
+            let mut document = json!({"events": [], "quality": quality, "warnings": warnings});
+            document["events"] = Value::Array(events);
+            return Ok(output::print_json_with(document, recording.notices(), "other")?);
         }
         let mut out = Output::stdout()?;
         if self.format == Format::Csv {

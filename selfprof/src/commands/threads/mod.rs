@@ -12,13 +12,14 @@ use std::process::ExitCode;
 use selfprof_core::analysis::threads::{
     DEFAULT_INTERVALS, HotCode, Pool, State, Threads, ThreadsBuilder, pools,
 };
+use selfprof_core::load::Notice;
 use selfprof_core::profile::Profile;
 use selfprof_core::sys::Exit;
 
 use self::live::LiveArgs;
 use super::record;
 use crate::input::{InputArgs, Needs};
-use crate::output::{Format, Output, print_json, unless_reader_left, warn};
+use crate::output::{Format, Output, print_json_with, unless_reader_left, warn};
 
 /// Show how long each thread ran, was preempted and was blocked
 #[derive(clap::Args)]
@@ -109,7 +110,11 @@ impl Args {
         };
         let mut out = Output::stdout()?;
         match self.format {
-            Format::Json => print_json(&view.document(&warnings))?,
+            Format::Json => print_json_with(
+                view.document(&warnings),
+                profile.recording.notices(),
+                "thread-states",
+            )?,
             Format::Csv => view.spreadsheet().write_csv(&mut out)?,
             Format::Text => view.write_text(&mut out)?,
         }
@@ -139,8 +144,15 @@ impl Args {
 
 fn warnings(threads: &Threads, profile: &Profile) -> Vec<String> {
     // Times need no samples, so their absence is no fault here.
-    let of_loader = profile.recording.warnings.iter().filter(|it| !it.starts_with("no samples"));
+    let of_loader =
+        profile.recording.notices().iter().filter(|notice| notice.kind() != "no-samples");
     let nothing = "no threads: the filters match none, or none was recorded".to_owned();
     let nothing = threads.threads.is_empty().then_some(&nothing);
-    threads.warnings.iter().chain(nothing).chain(of_loader).cloned().collect()
+    threads
+        .warnings
+        .iter()
+        .chain(nothing)
+        .cloned()
+        .chain(of_loader.map(Notice::to_string))
+        .collect()
 }

@@ -1,0 +1,128 @@
+//! What an event's samples stand for. Views ask this, and never look at an event's name.
+
+use super::{Attr, Event, EventType};
+
+/// The name of the event whose samples are the stacks at which threads blocked.
+pub(crate) const OFF_CPU: &str = "off-cpu";
+
+const SECOND: u64 = 1_000_000_000;
+
+/// What an event measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum EventKind {
+    /// CPU time, by a timer.
+    Clock,
+    /// The CPU's cycles. A hybrid CPU has such an event for each kind of core.
+    Cycles,
+    /// The time for which threads were blocked.
+    Blocked,
+    /// Hits of a tracepoint, a probe or a breakpoint.
+    Hits,
+    /// Anything else that the kernel or the CPU counts.
+    Counter,
+}
+
+/// What periods are measured in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Unit {
+    /// Time.
+    #[serde(rename = "ns")]
+    Nanoseconds,
+    /// Occurrences.
+    #[default]
+    Count,
+}
+
+/// What an event's samples stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EventDescription {
+    kind: EventKind,
+    time_per_sample: Option<u64>,
+}
+
+impl EventDescription {
+    /// That of the event called `name`.
+    pub fn of(name: &str, attr: &Attr) -> Self {
+        let kind = match attr.kind {
+            _ if attr.is_clock() => EventKind::Clock,
+            _ if name == OFF_CPU => EventKind::Blocked,
+            // On hybrid CPUs, the upper half of `config` names the PMU.
+            EventType::HARDWARE if attr.config as u32 == 0 => EventKind::Cycles,
+            EventType::TRACEPOINT | EventType::BREAKPOINT => EventKind::Hits,
+            _ => EventKind::Counter,
+        };
+        let time_per_sample = match (kind, attr.frequency()) {
+            (EventKind::Clock | EventKind::Cycles, Some(hertz)) => SECOND.checked_div(hertz),
+            (EventKind::Clock, None) => Some(attr.sample_period).filter(|period| *period > 0),
+            _ => None,
+        };
+        Self { kind, time_per_sample }
+    }
+
+    /// What it measures.
+    pub fn kind(&self) -> EventKind {
+        self.kind
+    }
+
+    /// What its periods are measured in.
+    pub fn unit(&self) -> Unit {
+        match self.kind {
+            EventKind::Clock | EventKind::Blocked => Unit::Nanoseconds,
+            EventKind::Cycles | EventKind::Hits | EventKind::Counter => Unit::Count,
+        }
+    }
+
+    /// Whether a sample is a stretch of time, as long as its period, and not an instant. One stretch
+    /// may be a million times as long as another, so their number says little.
+    pub fn is_stretch(&self) -> bool {
+        self.kind == EventKind::Blocked
+    }
+
+    /// The nanoseconds that a thread runs between two samples, if it samples by time.
+    pub fn time_per_sample(&self) -> Option<u64> {
+        self.time_per_sample
+    }
+}
+
+impl Event {
+    /// What its samples stand for.
+    pub fn description(&self) -> EventDescription {
+        EventDescription::of(&self.name, &self.attr)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::AttrFlags;
+
+    #[test]
+    fn tells_time_from_counts_and_stretches_from_instants() {
+        let describe = |name, kind, config, flags| {
+            let attr = Attr { kind, config, flags, sample_period: 4000, ..Attr::default() };
+            let found = EventDescription::of(name, &attr);
+            (found.kind(), found.unit(), found.is_stretch(), found.time_per_sample())
+        };
+        let (fixed, by_rate) = (AttrFlags::empty(), AttrFlags::FREQ);
+        assert_eq!(
+            describe("cpu-clock", EventType::SOFTWARE, 0, fixed),
+            (EventKind::Clock, Unit::Nanoseconds, false, Some(4000))
+        );
+        assert_eq!(
+            describe("cpu_atom/cycles/", EventType::HARDWARE, 7 << 32, by_rate),
+            (EventKind::Cycles, Unit::Count, false, Some(250_000))
+        );
+        assert_eq!(describe("cycles", EventType::HARDWARE, 0, fixed).3, None);
+        assert_eq!(
+            describe("off-cpu", EventType::SOFTWARE, 3, fixed),
+            (EventKind::Blocked, Unit::Nanoseconds, true, None)
+        );
+        assert_eq!(
+            describe("context-switches", EventType::SOFTWARE, 3, fixed),
+            (EventKind::Counter, Unit::Count, false, None)
+        );
+    }
+}
