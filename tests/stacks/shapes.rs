@@ -77,15 +77,20 @@ fn starting_and_ending_processes_is_no_cut() {
 }
 
 #[test]
-fn a_32_bit_process_is_cut_and_not_misread() {
-    let scratch = Scratch::new();
-    scratch.build("stacks/workloads/i386.c", "i386", "-m32 -static -nostdlib");
-
-    if scratch.shell("./i386").finish().status.success() {
-        Stacks::record(&scratch, "-e cpu-clock:u -- ./i386").with("_start").cut_above("_start");
-        assert_cut_is_reported(&scratch, "32-bit");
-    } else {
-        skip("a kernel that runs 32-bit programs");
+fn a_32_bit_process_is_whole_by_tables_or_by_frame_pointers() {
+    for flags in ["", "-g0 -fno-asynchronous-unwind-tables -fno-omit-frame-pointer"] {
+        let scratch = Scratch::new();
+        scratch.build(
+            "stacks/workloads/i386.c",
+            "i386",
+            &format!("-m32 -static -nostdlib {flags}"),
+        );
+        if !scratch.shell("./i386").finish().status.success() {
+            return skip("a kernel that runs 32-bit programs");
+        }
+        let stacks = Stacks::record(&scratch, "-e cpu-clock:u -- ./i386").with("inner");
+        // Without tables, the innermost function may not have set its frame pointer.
+        stacks.mostly_whole(99, "_start;start;outer;inner");
     }
 }
 

@@ -1,21 +1,40 @@
-//! Everything particular to a CPU architecture. Stacks are unwound only for the one that selfprof
-//! was built for.
+//! Everything particular to a CPU architecture. A sample's registers say which one it is of, so
+//! a recording is unwound and annotated on any machine.
 //!
 //! Registers have their DWARF numbers, unless a name says otherwise.
 
-#[cfg(target_arch = "aarch64")]
 mod aarch64;
+mod architecture;
+mod i386;
 pub mod instructions;
 pub(crate) mod probing;
-#[cfg(target_arch = "x86_64")]
+mod symbolic;
 mod x86_64;
 
-#[cfg(target_arch = "aarch64")]
-pub use aarch64::*;
-#[cfg(target_arch = "x86_64")]
-pub use x86_64::*;
+pub(crate) use aarch64::Aarch64;
+pub(crate) use architecture::{Architecture, Code, Exit, Preceding, Return, ReturnAddress};
+pub(crate) use i386::I386;
+pub(crate) use x86_64::X86_64;
 
-/// The `sample_regs_user` mask of a recording that is to be unwound.
+#[cfg(target_arch = "aarch64")]
+use aarch64 as host;
+#[cfg(target_arch = "x86_64")]
+use x86_64 as host;
+
+pub use host::PERF_NUMBERS;
+
+/// The architecture that selfprof was built for.
+#[cfg(target_arch = "aarch64")]
+pub(crate) type Host = Aarch64;
+/// The architecture that selfprof was built for.
+#[cfg(target_arch = "x86_64")]
+pub(crate) type Host = X86_64;
+
+/// perf's number of the instruction pointer, on this machine.
+pub const PERF_IP: u32 = Host::PERF_IP;
+pub(crate) const STACK_POINTER: u16 = Host::STACK_POINTER;
+
+/// The `sample_regs_user` mask of a recording that is made here, and is to be unwound.
 pub const SAMPLED_REGISTERS: u64 = {
     let (mut mask, mut register) = (1 << PERF_IP, 0);
     while register < PERF_NUMBERS.len() {
@@ -33,53 +52,6 @@ pub fn perf_register_name(arch: Option<&str>, number: u32) -> String {
         Some(name) if arch.is_some_and(|arch| arch.contains("86")) => name.into(),
         _ => format!("x{number}"),
     }
-}
-
-/// What the stack pointer is a multiple of at a call.
-pub(crate) const STACK_ALIGNMENT: u64 = 16;
-
-/// A binary's machine code: the bytes from an address to the end of its segment.
-pub(crate) type Code<'a> = &'a dyn Fn(u64) -> Option<&'a [u8]>;
-
-/// The instruction that ends at an address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Preceding {
-    /// A call of this address.
-    DirectCall(u64),
-    /// A call through a register or memory.
-    IndirectCall,
-    /// A system call.
-    SystemCall,
-    /// Anything else, so that nothing returns here.
-    Other,
-}
-
-/// How code without unwind tables leaves its frame, as its instructions show.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
-pub(crate) enum Exit {
-    /// It returns, or hands its return address on to another function.
-    Return(Return),
-    /// It jumps through a register, which may leave the function or not. If it does, the caller's
-    /// stack pointer comes out aligned.
-    Jump(Return),
-    /// It returns from a signal handler: each register lies at an offset from the stack pointer.
-    Signal(Vec<(u16, u8)>),
-    /// It ends its thread, which it also began.
-    EndOfThread,
-}
-
-/// Where the caller's registers are.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Return {
-    /// The caller's stack pointer is this register plus `offset`.
-    pub base: u16,
-    pub offset: i64,
-    /// The register that holds the return address, unless that is just below the caller's stack.
-    pub address_in: Option<u16>,
-    /// Registers that change on the way, and from where they are loaded, if that is known: an
-    /// offset from the caller's stack pointer.
-    pub restored: Vec<(u16, Option<i64>)>,
 }
 
 /// Asks for `LINES` cache lines from `offset` in `bytes` on, which are about to be read. They may

@@ -49,6 +49,11 @@ impl AddressSpace {
         mapping.contains(address).then_some(mapping)
     }
 
+    /// The highest mapping that starts below `address`.
+    pub(crate) fn last_below(&self, address: RuntimeAddress) -> Option<&Mapping> {
+        self.by_start.range(..address).next_back().map(|(_, mapping)| mapping)
+    }
+
     /// The mappings, lowest first.
     pub fn mappings(&self) -> impl ExactSizeIterator<Item = &Mapping> {
         self.by_start.values()

@@ -23,7 +23,7 @@ pub enum Cut {
     BadTables = 6,
     /// No known mapping holds the code.
     Unmapped = 7,
-    /// The process is of another architecture, or a 32-bit one.
+    /// The process is of an architecture that is not unwound.
     Foreign = 8,
     /// The callers are on another stack.
     OtherStack = 9,
@@ -102,7 +102,8 @@ impl fmt::Display for Cut {
                  replaced it or unwind tables are wrong; after a loss, record with a larger -m"
             }
             Self::Foreign => {
-                "the process is 32-bit or of another architecture; record it with --call-graph fp"
+                "the process is of an architecture that is not unwound, such as 32-bit Arm; record \
+                 it with --call-graph fp"
             }
             Self::FramesNeverCame => {
                 "the kernel deferred the process's frames and they never came, because records \

@@ -7,11 +7,10 @@ use gimli::{
 
 use super::Cut;
 use super::frame::Frame;
+use crate::arch::Architecture;
 
 /// Real expressions take a dozen steps.
 const MAX_STEPS: u32 = 128;
-
-const ENCODING: Encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 4 };
 
 struct Fixed;
 
@@ -22,9 +21,14 @@ impl<R: Reader> EvaluationStorage<R> for Fixed {
 }
 
 /// The value of `bytes` in `frame`. A register's rule starts with the `cfa` on the stack.
-pub(super) fn evaluate(bytes: &[u8], cfa: Option<u64>, frame: &Frame) -> Result<u64, Cut> {
+pub(super) fn evaluate<A: Architecture>(
+    bytes: &[u8],
+    cfa: Option<u64>,
+    frame: &Frame<A>,
+) -> Result<u64, Cut> {
+    let encoding = Encoding { address_size: A::WORD as u8, format: Format::Dwarf32, version: 4 };
     let mut evaluation =
-        Evaluation::<_, Fixed>::new_in(EndianSlice::new(bytes, NativeEndian), ENCODING);
+        Evaluation::<_, Fixed>::new_in(EndianSlice::new(bytes, NativeEndian), encoding);
     evaluation.set_max_iterations(MAX_STEPS);
     if let Some(cfa) = cfa {
         evaluation.set_initial_value(cfa);

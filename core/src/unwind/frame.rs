@@ -1,45 +1,56 @@
 //! The registers of one frame, and the steps that turn them into those of its caller.
 
-use super::rule::{Compact, Formula, Recovery, Row};
+use std::marker::PhantomData;
+
+use super::rule::{Compact, Formula, MAX_PRESERVED, Recovery, Row};
 use super::{Cut, expression};
-use crate::arch::{
-    CODE_ADDRESS_BITS, FRAME_POINTER, PERF_NUMBERS, PRESERVED, RETURN_ADDRESS, STACK_POINTER,
-    prefetch,
-};
+use crate::arch::{Architecture, prefetch};
 use crate::event::Registers;
 
-const REGISTERS: usize = PERF_NUMBERS.len();
+const MAX_REGISTERS: usize = 32;
 
-const PRESERVED_MASK: u64 = {
-    let (mut mask, mut index) = (0, 0);
-    while index < PRESERVED.len() {
-        mask |= 1 << PRESERVED[index];
-        index += 1;
-    }
-    mask
-};
+/// What the kernel gives for a register that it does not have, as on x86-64 when a counter
+/// overflows during a system call.
+const NOT_SAMPLED: u64 = u64::MAX;
 
 /// An address this far past the copy is taken to be on some other stack.
 const LARGEST_FRAME: u64 = 64 << 20;
 
 /// The copied part of a stack.
 #[derive(Clone, Copy)]
-pub(super) struct Stack<'a> {
+pub(super) struct Stack<'a, A> {
     pub start: u64,
     pub bytes: &'a [u8],
+    /// The bits of a return address that are no signature.
+    address_bits: u64,
+    architecture: PhantomData<A>,
 }
 
-impl Stack<'_> {
+impl<A: Architecture> Stack<'_, A> {
     #[inline]
     pub fn read(&self, address: u64) -> Result<u64, Cut> {
         let offset = address.wrapping_sub(self.start);
-        match self.bytes.get(offset as usize..).and_then(<[u8]>::first_chunk) {
-            Some(word) => Ok(u64::from_ne_bytes(*word)),
+        let word = self.bytes.get(offset as usize..).and_then(|rest| match A::WORD {
+            4 => rest.first_chunk().map(|word| u32::from_le_bytes(*word).into()),
+            _ => rest.first_chunk().map(|word| u64::from_le_bytes(*word)),
+        });
+        match word {
+            Some(word) => Ok(word),
             None if self.bytes.is_empty() => Err(Cut::CopyStopped),
             None if offset >= LARGEST_FRAME => Err(Cut::OtherStack),
             None if self.ends_with_page() => Err(Cut::CopyStopped),
             None => Err(Cut::CopyEnded),
         }
+    }
+
+    #[inline]
+    pub fn read_return_address(&self, at: u64) -> Result<u64, Cut> {
+        self.read(at).map(|address| self.without_signature(address))
+    }
+
+    #[inline]
+    fn without_signature(&self, address: u64) -> u64 {
+        if A::SIGNS_RETURN_ADDRESSES { address & self.address_bits } else { address }
     }
 
     #[inline]
@@ -54,38 +65,53 @@ impl Stack<'_> {
 
 /// A step that fails leaves the frame as it was; one that succeeds gives the caller's address.
 #[derive(Clone)]
-pub(super) struct Frame<'a> {
-    pub stack: Stack<'a>,
+pub(super) struct Frame<'a, A> {
+    pub stack: Stack<'a, A>,
     pub sp: u64,
-    /// Where each of [`PRESERVED`] was saved, or zero if `values` has it. Few are ever needed, so
+    /// Where each preserved register was saved, or zero if `values` has it. Few are ever needed, so
     /// they are read only then.
-    slots: [u64; PRESERVED.len()],
-    values: [u64; REGISTERS],
+    slots: [u64; MAX_PRESERVED],
+    values: [u64; MAX_REGISTERS],
     /// Which of `values` hold.
     known: u64,
 }
 
-impl<'a> Frame<'a> {
-    pub fn new(registers: &Registers, bytes: &'a [u8]) -> Option<Self> {
-        let (mut values, mut known) = ([0; REGISTERS], 0);
-        for (register, number) in PERF_NUMBERS.into_iter().enumerate() {
-            if let Some(value) = registers.get(number) {
-                values[register] = value;
+impl<'a, A: Architecture> Frame<'a, A> {
+    const PRESERVED_MASK: u64 = {
+        let (mut mask, mut index) = (0, 0);
+        while index < A::PRESERVED.len() {
+            mask |= 1 << A::PRESERVED[index];
+            index += 1;
+        }
+        mask
+    };
+
+    pub fn new(registers: &Registers, bytes: &'a [u8], address_bits: u64) -> Option<Self> {
+        let (mut values, mut known) = ([0; MAX_REGISTERS], 0_u64);
+        for (register, number) in A::PERF_NUMBERS.iter().enumerate() {
+            if let Some(value) = registers.get(*number).filter(|value| *value != NOT_SAMPLED) {
+                values[register] = value & u64::MAX >> (64 - 8 * A::WORD);
                 known |= 1 << register;
             }
         }
-        let sp = registers.get(PERF_NUMBERS[usize::from(STACK_POINTER)])?;
-        let stack = Stack { start: sp, bytes };
-        Some(Self { stack, sp, slots: [0; PRESERVED.len()], values, known })
+        let sp = values[usize::from(A::STACK_POINTER)];
+        let stack = Stack { start: sp, bytes, address_bits, architecture: PhantomData };
+        (known >> A::STACK_POINTER & 1 != 0).then_some(Self {
+            stack,
+            sp,
+            slots: [0; MAX_PRESERVED],
+            values,
+            known,
+        })
     }
 
     #[inline]
     pub fn get(&self, register: u16) -> Result<u64, Cut> {
-        if register == STACK_POINTER {
+        if register == A::STACK_POINTER {
             return Ok(self.sp);
         }
         // Tables go on naming a register's slot after it was popped, when it is below the copy.
-        match PRESERVED.iter().position(|preserved| *preserved == register) {
+        match A::PRESERVED.iter().position(|preserved| *preserved == register) {
             Some(index) if self.slots[index] >= self.stack.start.max(1) => {
                 self.stack.read(self.slots[index])
             }
@@ -102,13 +128,14 @@ impl<'a> Frame<'a> {
         if cfa <= self.sp {
             return Err(Cut::BadTables);
         }
-        let caller = self.stack.read(cfa.wrapping_add_signed(rule.return_address.into()))?;
-        for (slot, at) in self.slots.iter_mut().zip(rule.saved) {
+        let caller =
+            self.stack.read_return_address(cfa.wrapping_add_signed(rule.return_address.into()))?;
+        for (slot, at) in self.slots[..A::PRESERVED.len()].iter_mut().zip(rule.saved) {
             *slot = if at == 0 { *slot } else { cfa.wrapping_add_signed(at.into()) };
         }
         self.sp = cfa;
-        self.known &= PRESERVED_MASK;
-        Ok(caller & CODE_ADDRESS_BITS)
+        self.known &= Self::PRESERVED_MASK;
+        Ok(caller)
     }
 
     /// `interrupted` says that the frame was not making a call, so that it may have no size.
@@ -119,13 +146,13 @@ impl<'a> Frame<'a> {
             Recovery::Is(formula) => self.compute(formula, Some(cfa)),
             Recovery::SavedAt(formula) => self.stack.read(self.compute(formula, Some(cfa))?),
         };
-        let sp = row.recovery(STACK_POINTER).map_or(Ok(cfa), recover)?;
+        let sp = row.recovery(A::STACK_POINTER).map_or(Ok(cfa), recover)?;
         if !(sp > self.sp || row.signal || (interrupted && sp == self.sp)) {
             return Err(Cut::BadTables);
         }
-        let address =
-            row.recovery(RETURN_ADDRESS).map_or_else(|| self.get(RETURN_ADDRESS), recover)?;
-        let mut caller = Self { sp, known: self.known & PRESERVED_MASK, ..*self };
+        let unchanged = || self.get(A::LINK_REGISTER.unwrap_or(A::RETURN_ADDRESS));
+        let address = row.recovery(A::RETURN_ADDRESS).map_or_else(unchanged, recover)?;
+        let mut caller = Self { sp, known: self.known & Self::PRESERVED_MASK, ..*self };
         for (register, recovery) in &row.registers {
             let popped = |at| self.compute(at, Some(cfa)).is_ok_and(|at| at < self.stack.start);
             if !matches!(recovery, Recovery::SavedAt(at) if interrupted && popped(at)) {
@@ -133,26 +160,37 @@ impl<'a> Frame<'a> {
             }
         }
         *self = caller;
-        Ok(address & CODE_ADDRESS_BITS)
+        Ok(self.stack.without_signature(address))
     }
 
     /// Follows the frame pointer; `failure` is the cause if it cannot be one.
     pub fn step_by_record(&mut self, failure: Cut) -> Result<u64, Cut> {
-        let record = self.get(FRAME_POINTER).map_err(|_| failure)?;
-        if record % 8 != 0 || record.checked_sub(self.sp).is_none_or(|size| size > LARGEST_FRAME) {
+        let record = self.get(A::FRAME_POINTER).map_err(|_| failure)?;
+        if record % A::WORD != 0
+            || record.checked_sub(self.sp).is_none_or(|size| size > LARGEST_FRAME)
+        {
             return Err(failure);
         }
-        let (next, address) = (self.stack.read(record)?, self.stack.read(record.wrapping_add(8))?);
-        (self.sp, self.known, self.slots) = (record.saturating_add(16), 0, [0; PRESERVED.len()]);
-        self.set(FRAME_POINTER, Some(next));
-        Ok(address & CODE_ADDRESS_BITS)
+        let next = self.stack.read(record)?;
+        let address = self.stack.read_return_address(record.wrapping_add(A::WORD))?;
+        self.sp = record.saturating_add(2 * A::WORD);
+        (self.known, self.slots) = (0, [0; MAX_PRESERVED]);
+        self.set(A::FRAME_POINTER, Some(next));
+        Ok(address)
+    }
+
+    /// Finds the stack pointer again after a record that need not have ended its frame: this
+    /// frame's own record lies `distance` above it.
+    pub fn anchor_at_record(&mut self, distance: i64) -> Option<()> {
+        let sp = self.get(A::FRAME_POINTER).ok()?.checked_add_signed(-distance)?;
+        (sp >= self.sp).then(|| self.sp = sp)
     }
 
     fn set(&mut self, register: u16, value: Option<u64>) {
         let Some(place) = self.values.get_mut(usize::from(register)) else { return };
         *place = value.unwrap_or(0);
         self.known = self.known & !(1 << register) | u64::from(value.is_some()) << register;
-        if let Some(index) = PRESERVED.iter().position(|preserved| *preserved == register) {
+        if let Some(index) = A::PRESERVED.iter().position(|preserved| *preserved == register) {
             self.slots[index] = 0;
         }
     }

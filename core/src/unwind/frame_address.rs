@@ -3,10 +3,11 @@
 use super::rule::Formula;
 use super::tables::Tables;
 use crate::address::ElfAddress;
+use crate::arch::Host;
 use crate::binary::Binary;
 
 /// The canonical frame addresses of one binary.
-pub(crate) struct FrameAddresses(Tables);
+pub(crate) struct FrameAddresses(Tables<Host>);
 
 impl FrameAddresses {
     pub fn of(binary: &Binary) -> Self {

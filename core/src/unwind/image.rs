@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use gimli::UnwindContext;
 use object::NativeEndian;
-use object::elf::{FileHeader64, PT_GNU_EH_FRAME, PT_INTERP};
+use object::elf::{FileHeader32, FileHeader64, PT_GNU_EH_FRAME, PT_INTERP};
 use object::read::elf::{FileHeader, ProgramHeader};
 
 use super::Cut;
 use super::rule::Rule;
-use super::tables::Tables;
+use super::tables::{Function, Tables};
 use crate::address::{ElfAddress, FileOffset};
-use crate::arch::{self, Exit, Preceding};
+use crate::arch::{Architecture, Exit, Preceding};
 use crate::binary::{Binaries, Binary, ModuleKind};
 use crate::process::Module;
 
@@ -22,10 +22,13 @@ const ENTRY_CODE_BYTES: u64 = 64;
 /// The functions that start `main` and threads are far shorter than this.
 const MAX_START_FUNCTION_BYTES: u64 = 4096;
 
+/// A function may put off its prologue until its quick paths are done, but not further than this.
+const MAX_PROLOGUE_BYTES: u64 = 16 << 10;
+
 /// A binary, as the unwinder sees it.
-pub(super) struct Image {
+pub(super) struct Image<A> {
     binary: Arc<Binary>,
-    tables: Tables,
+    tables: Tables<A>,
     entry: u64,
     holds_c_library: bool,
 }
@@ -40,23 +43,30 @@ pub(super) enum Call {
     Other,
 }
 
-impl Image {
+impl<A: Architecture> Image<A> {
     pub fn open(binaries: &Binaries, module: &Module) -> Result<Self, Cut> {
         if !matches!(module.key.kind, ModuleKind::File | ModuleKind::Vdso) {
             return Err(Cut::NoTables);
         }
         let _phase = tracing::info_span!("record.tables", binary = &*module.name).entered();
         let binary = binaries.open(&module.key).map_err(|_| Cut::NoBinary)?;
-        let header =
-            FileHeader64::<NativeEndian>::parse(binary.data()).map_err(|_| Cut::Foreign)?;
+        match A::WORD {
+            4 => Self::read::<FileHeader32<NativeEndian>>(binary, module),
+            _ => Self::read::<FileHeader64<NativeEndian>>(binary, module),
+        }
+    }
+
+    fn read<Header: FileHeader>(binary: Arc<Binary>, module: &Module) -> Result<Self, Cut> {
+        let header = Header::parse(binary.data()).map_err(|_| Cut::Foreign)?;
         let endian = header.endian().map_err(|_| Cut::Foreign)?;
-        if header.e_machine(endian) != arch::ELF_MACHINE {
+        if header.e_machine(endian).0 != A::ELF_MACHINE {
             return Err(Cut::Foreign);
         }
         let segments = header.program_headers(endian, binary.data()).unwrap_or_default();
         let segment = |kind| segments.iter().find(|segment| segment.p_type(endian) == kind);
-        let tables = Tables::new(segment(PT_GNU_EH_FRAME).map(|at| ElfAddress(at.p_vaddr(endian))));
-        let entry = header.e_entry(endian);
+        let tables =
+            Tables::new(segment(PT_GNU_EH_FRAME).map(|at| ElfAddress(at.p_vaddr(endian).into())));
+        let entry: u64 = header.e_entry(endian).into();
         // A program without an interpreter is linked statically, or is musl itself.
         let holds_c_library = (entry != 0 && segment(PT_INTERP).is_none())
             || ["libc.so", "libc-2."].iter().any(|name| module.name.starts_with(name));
@@ -84,20 +94,39 @@ impl Image {
         };
         let next = within.wrapping_add(returned_to.into());
         let rule = match self.tables.function_at(&self.binary, within) {
-            Some(function) => function
-                .row(within, context)
-                .map_or(Rule::Unknown(Cut::BadTables), Rule::from_table),
+            Some(function) => self.rule_in(&function, within, returned_to, context),
             None => self.rule_without_tables(next, returned_to),
         };
-        let preceding = || arch::preceding(&|address| self.code(address), next);
+        let preceding = || A::preceding(&|address| self.code(address), next);
         if !returned_to || rule.is_signal() || preceding() != Some(Preceding::Other) {
             return rule;
         }
         // `makecontext` plants a function's first address, and Go its second.
+        let first_step = if A::LINK_REGISTER.is_some() { 4 } else { 1 };
         match self.tables.function_at(&self.binary, next) {
-            Some(function) if function.range().start >= within => Rule::Planted,
+            Some(function) if function.range().start >= next.saturating_sub(first_step) => {
+                Rule::Planted
+            }
             _ => Rule::Invalid(Cut::BadTables),
         }
+    }
+
+    fn rule_in(
+        &self,
+        function: &Function<A>,
+        within: u64,
+        returned_to: bool,
+        context: &mut UnwindContext<usize>,
+    ) -> Rule {
+        let Some(row) = function.row(within, context) else { return Rule::Unknown(Cut::BadTables) };
+        let (start, next) = (function.range().start, within.wrapping_add(returned_to.into()));
+        let (code, has_frame) = (|address| self.code(address), row.has_frame::<A>());
+        if let Some(exit) = A::exit_despite_tables(&code, start, next, returned_to, has_frame) {
+            return Rule::from_exit::<A>(exit);
+        }
+        let so_far =
+            || self.code(start)?.get(..next.wrapping_sub(start).min(MAX_PROLOGUE_BYTES) as usize);
+        Rule::from_table::<A>(row, || so_far().is_some_and(A::sets_frame_pointer))
     }
 
     fn rule_without_tables(&self, next: u64, returned_to: bool) -> Rule {
@@ -107,12 +136,12 @@ impl Image {
         if at_entry && !self.returns_from(self.entry, false) {
             return Rule::Outermost;
         }
-        arch::find_exit(&code, next, returned_to)
-            .map_or(Rule::Unknown(Cut::NoTables), Rule::from_exit)
+        A::find_exit(&code, next, returned_to)
+            .map_or(Rule::Unknown(Cut::NoTables), Rule::from_exit::<A>)
     }
 
     fn returns_from(&self, address: u64, returned_to: bool) -> bool {
-        let exit = arch::find_exit(&|address| self.code(address), address, returned_to);
+        let exit = A::find_exit(&|address| self.code(address), address, returned_to);
         matches!(exit, Some(Exit::Return(_)))
     }
 
@@ -120,8 +149,8 @@ impl Image {
     pub fn call(&self, offset: FileOffset) -> Option<Call> {
         let within = self.binary.address_of(offset)?.0;
         let (next, code) = (within.checked_add(1)?, |address| self.code(address));
-        match arch::preceding(&code, next)? {
-            Preceding::DirectCall(callee) if !arch::is_stub(self.code(callee)?) => {
+        match A::preceding(&code, next)? {
+            Preceding::DirectCall(callee) if !A::is_stub(self.code(callee)?) => {
                 self.tables.function_at(&self.binary, callee).map(|_| Call::OfDescribedFunction)
             }
             Preceding::IndirectCall if self.holds_c_library => {
@@ -135,7 +164,7 @@ impl Image {
                     None if self.returns_from(next, true) => return None,
                     None => None,
                 };
-                arch::runs_main_or_thread(&code, next, function).then_some(Call::OfMainOrThread)
+                A::runs_main_or_thread(&code, next, function).then_some(Call::OfMainOrThread)
             }
             _ => None,
         }

@@ -12,8 +12,9 @@ mod rule;
 mod rules;
 mod splice;
 mod tables;
+mod unwinder;
 mod walk;
 
 pub use cut::Cut;
 pub(crate) use frame_address::FrameAddresses;
-pub use walk::Unwinder;
+pub use unwinder::Unwinder;

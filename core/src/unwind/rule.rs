@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::Cut;
-use crate::arch::{Exit, FRAME_POINTER, PRESERVED, RETURN_ADDRESS, Return, STACK_POINTER};
+use crate::arch::{Architecture, Exit, Return, ReturnAddress};
+
+/// The most registers that a function has to preserve, on any architecture.
+pub(super) const MAX_PRESERVED: usize = 11;
 
 /// What is known about the frames that are at one address.
 #[derive(Clone, Debug)]
@@ -36,8 +39,10 @@ pub(super) struct Compact {
     pub offset: i32,
     /// Where the return address lies, from the CFA.
     pub return_address: i16,
-    /// Where each of [`PRESERVED`] lies, from the CFA; zero if it is unchanged.
-    pub saved: [i16; PRESERVED.len()],
+    /// Where each preserved register lies, from the CFA; zero if it is unchanged.
+    pub saved: [i16; MAX_PRESERVED],
+    /// Whether the frame pointer points to the saved one, which the return address follows.
+    has_frame_record: bool,
 }
 
 /// A row of an unwind table.
@@ -66,20 +71,23 @@ pub(super) enum Recovery {
 }
 
 impl Rule {
-    pub fn from_table(row: Row) -> Self {
-        if row.recovery(RETURN_ADDRESS) == Some(&Recovery::Lost) {
+    /// `sets_frame_pointer` reads the instructions, for tables that do not tell.
+    pub fn from_table<A: Architecture>(row: Row, sets_frame_pointer: impl Fn() -> bool) -> Self {
+        if row.recovery(A::RETURN_ADDRESS) == Some(&Recovery::Lost) {
             return Self::Outermost;
         }
-        row.compact().map_or_else(|| Self::General(Arc::new(row)), Self::Compact)
+        row.compact::<A>(sets_frame_pointer)
+            .map_or_else(|| Self::General(Arc::new(row)), Self::Compact)
     }
 
-    pub fn from_exit(exit: Exit) -> Self {
+    pub fn from_exit<A: Architecture>(exit: Exit) -> Self {
+        let row = |exit| Arc::new(Row::of_return::<A>(exit));
         match exit {
             Exit::EndOfThread => Self::Outermost,
-            Exit::Return(exit) => Self::Inferred { row: Arc::new(exit.into()), if_aligned: false },
-            Exit::Jump(exit) => Self::Inferred { row: Arc::new(exit.into()), if_aligned: true },
+            Exit::Return(exit) => Self::Inferred { row: row(exit), if_aligned: false },
+            Exit::Jump(exit) => Self::Inferred { row: row(exit), if_aligned: true },
             Exit::Signal(saved) => {
-                let at = |offset: u8| Formula::FromRegister(STACK_POINTER, offset.into());
+                let at = |offset: u16| Formula::FromRegister(A::STACK_POINTER, offset.into());
                 let saved = saved.into_iter();
                 let registers = saved.map(|(r, to)| (r, Recovery::SavedAt(at(to)))).collect();
                 Self::General(Arc::new(Row { cfa: at(0), registers, signal: true }))
@@ -92,29 +100,36 @@ impl Rule {
     }
 
     /// Whether the frame pointer points to this frame's record, as far as can be told.
-    pub fn has_frame_record(&self) -> bool {
+    pub fn has_frame_record<A: Architecture>(&self) -> bool {
         // A function that realigns its stack says where the record is with `DW_OP_breg`.
         let realigned = |row: &Row| {
-            matches!(row.recovery(FRAME_POINTER), Some(Recovery::SavedAt(Formula::Expression(at)))
-                if **at == [gimli::DW_OP_breg0.0 + FRAME_POINTER as u8, 0])
+            matches!(row.recovery(A::FRAME_POINTER), Some(Recovery::SavedAt(Formula::Expression(at)))
+                if **at == [gimli::DW_OP_breg0.0 + A::FRAME_POINTER as u8, 0])
         };
         match self {
-            Self::Compact(rule) => rule.has_frame_record(),
+            Self::Compact(rule) => rule.has_frame_record,
             Self::General(row) | Self::Inferred { row, .. } => {
-                realigned(row) || row.compact().is_some_and(|rule| rule.has_frame_record())
+                realigned(row) || self.compact::<A>().is_some_and(|rule| rule.has_frame_record)
             }
             Self::Unknown(_) => true,
             Self::Outermost | Self::Planted | Self::Invalid(_) => false,
         }
     }
-}
 
-impl Compact {
-    fn has_frame_record(&self) -> bool {
-        let record = i32::from(self.saved[0]);
-        self.base == FRAME_POINTER
-            && self.offset == -record
-            && i32::from(self.return_address) == record + 8
+    /// How far above the stack pointer the frame record lies, if the rule counts from the former.
+    pub fn record_distance<A: Architecture>(&self) -> Option<i64> {
+        let rule = self.compact::<A>().filter(|rule| rule.base == A::STACK_POINTER)?;
+        Some(i64::from(rule.offset) + i64::from(rule.saved[0]))
+    }
+
+    /// With a link register, code without tables is taken to point at the record that it saves.
+    fn compact<A: Architecture>(&self) -> Option<Compact> {
+        match self {
+            Self::Compact(rule) => Some(*rule),
+            Self::General(row) => row.compact::<A>(|| false),
+            Self::Inferred { row, .. } => row.compact::<A>(|| A::LINK_REGISTER.is_some()),
+            _ => None,
+        }
     }
 }
 
@@ -123,31 +138,40 @@ impl Row {
         self.registers.iter().find(|(number, _)| *number == register).map(|(_, how)| how)
     }
 
-    fn compact(&self) -> Option<Compact> {
+    /// Whether the function has moved the stack pointer, or counts from another register.
+    pub fn has_frame<A: Architecture>(&self) -> bool {
+        self.cfa != Formula::FromRegister(A::STACK_POINTER, 0)
+    }
+
+    fn compact<A: Architecture>(&self, sets_frame_pointer: impl Fn() -> bool) -> Option<Compact> {
         let Formula::FromRegister(base, offset) = self.cfa else { return None };
-        let (mut return_address, mut saved) = (None, [0; PRESERVED.len()]);
+        let (mut return_address, mut saved) = (None, [0; MAX_PRESERVED]);
         for (register, recovery) in &self.registers {
             let Recovery::SavedAt(Formula::FromCfa(at @ ..0)) = *recovery else { return None };
             let at = i16::try_from(at).ok()?;
-            match PRESERVED.iter().position(|preserved| preserved == register) {
+            match A::PRESERVED.iter().position(|preserved| preserved == register) {
                 Some(index) => saved[index] = at,
-                None if *register == RETURN_ADDRESS => return_address = Some(at),
+                None if *register == A::RETURN_ADDRESS => return_address = Some(at),
                 None => return None,
             }
         }
         let (offset, return_address) = (offset.try_into().ok()?, return_address?);
-        (!self.signal).then_some(Compact { base, offset, return_address, saved })
+        let record = i32::from(saved[0]);
+        let has_frame_record = i32::from(return_address) == record + A::WORD as i32
+            && if base == A::FRAME_POINTER { offset == -record } else { sets_frame_pointer() };
+        (!self.signal).then_some(Compact { base, offset, return_address, saved, has_frame_record })
     }
-}
 
-impl From<Return> for Row {
-    fn from(exit: Return) -> Self {
+    fn of_return<A: Architecture>(exit: Return) -> Self {
         let saved = |at| Recovery::SavedAt(Formula::FromCfa(at));
-        let held = |register| Recovery::Is(Formula::FromRegister(register, 0));
+        let address = match exit.address {
+            ReturnAddress::In(register) => Recovery::Is(Formula::FromRegister(register, 0)),
+            ReturnAddress::SavedAt(at) => saved(at),
+        };
         let restored = exit.restored.into_iter();
         let registers = restored
             .map(|(register, at)| (register, at.map_or(Recovery::Lost, saved)))
-            .chain([(RETURN_ADDRESS, exit.address_in.map_or(saved(-8), held))]);
+            .chain([(A::RETURN_ADDRESS, address)]);
         let cfa = Formula::FromRegister(exit.base, exit.offset);
         Self { cfa, registers: registers.collect(), signal: false }
     }

@@ -12,6 +12,7 @@ use super::Cut;
 use super::image::{Call, Image};
 use super::rule::Rule;
 use crate::address::{CodeAddress, FileOffset, RuntimeAddress};
+use crate::arch::Architecture;
 use crate::binary::Binaries;
 use crate::process::{AddressSpace, Module, ModuleId};
 
@@ -28,27 +29,27 @@ struct Recent {
     rule: Rule,
 }
 
-pub(super) struct Rules {
+pub(super) struct Rules<A> {
     recent: Box<[Recent]>,
     rules: HashMap<(ModuleId, bool, FileOffset), Rule>,
     calls: HashMap<(ModuleId, FileOffset), Call>,
-    images: Images,
+    images: Images<A>,
     context: UnwindContext<usize>,
 }
 
-struct Images {
+struct Images<A> {
     binaries: Arc<Binaries>,
-    opened: HashMap<ModuleId, Result<Image, Cut>>,
+    opened: HashMap<ModuleId, Result<Image<A>, Cut>>,
 }
 
-impl Images {
-    fn of(&mut self, module: &Module) -> Result<&Image, Cut> {
+impl<A: Architecture> Images<A> {
+    fn of(&mut self, module: &Module) -> Result<&Image<A>, Cut> {
         let image = self.opened.entry(module.id);
         image.or_insert_with(|| Image::open(&self.binaries, module)).as_ref().map_err(|cut| *cut)
     }
 }
 
-impl Rules {
+impl<A: Architecture> Rules<A> {
     pub fn new(binaries: Arc<Binaries>) -> Self {
         let unused = Recent { tag: 0, address: 0, rule: Rule::Invalid(Cut::Unmapped) };
         Self {

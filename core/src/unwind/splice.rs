@@ -8,6 +8,7 @@ use super::image::Call;
 use super::rule::Rule;
 use super::rules::Rules;
 use crate::address::{CodeAddress, RuntimeAddress};
+use crate::arch::Architecture;
 use crate::event::{Words, context};
 use crate::process::AddressSpace;
 
@@ -19,15 +20,15 @@ pub(super) fn user_addresses(chain: Words) -> impl Iterator<Item = u64> {
 
 /// The return addresses that the kernel found from the frame record at `wanted` on, if it came by
 /// there on its way from the one at `first`.
-pub(super) fn callers_from(
+pub(super) fn callers_from<A: Architecture>(
     chain: Words,
-    stack: Stack,
+    stack: Stack<A>,
     first: u64,
     wanted: u64,
 ) -> Option<impl Iterator<Item = u64>> {
     let (mut callers, mut record) = (user_addresses(chain).skip(1), first);
     while record != wanted {
-        if callers.next()? != stack.read(record.wrapping_add(8)).ok()? {
+        if callers.next()? != stack.read_return_address(record.wrapping_add(A::WORD)).ok()? {
             return None;
         }
         record = stack.read(record).ok()?;
@@ -36,15 +37,15 @@ pub(super) fn callers_from(
 }
 
 /// Appends as many of `callers` as are sure, and says whether that makes the stack whole.
-pub(super) fn append(
+pub(super) fn append<A: Architecture>(
     callers: impl Iterator<Item = u64>,
-    rules: &mut Rules,
+    rules: &mut Rules<A>,
     space: &AddressSpace,
     chain: &mut Vec<u64>,
 ) -> bool {
     for address in callers {
         let rule = rules.at(space, CodeAddress::Return(RuntimeAddress(address)));
-        let goes_on = rule.has_frame_record();
+        let goes_on = rule.has_frame_record::<A>();
         match rule {
             Rule::Invalid(_) | Rule::Planted => return false,
             _ if rule.is_signal() => return false,

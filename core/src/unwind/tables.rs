@@ -1,6 +1,7 @@
 //! Finds the row for an address in a binary's `.eh_frame` or `.debug_frame`.
 
 use std::cell::OnceCell;
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use gimli::{
@@ -11,7 +12,7 @@ use gimli::{
 
 use super::rule::{Formula, Recovery, Row};
 use crate::address::ElfAddress;
-use crate::arch::{DWARF_VENDOR, PERF_NUMBERS, RETURN_ADDRESS};
+use crate::arch::Architecture;
 use crate::binary::Binary;
 
 type Bytes<'a> = EndianSlice<'a, NativeEndian>;
@@ -23,18 +24,20 @@ const MAX_EXPRESSION_BYTES: usize = 256;
 type Index = Vec<(u64, usize)>;
 
 /// What has been learnt about the tables of one binary.
-pub(super) struct Tables {
+pub(super) struct Tables<A> {
     /// Where `.eh_frame_hdr` is loaded.
     header: Option<ElfAddress>,
     eh_frame_index: OnceCell<Index>,
     debug_frame_index: OnceCell<Index>,
+    architecture: PhantomData<A>,
 }
 
 /// The entry of one function.
-pub(super) struct Function<'a> {
+pub(super) struct Function<'a, A> {
     entry: FrameDescriptionEntry<Bytes<'a>>,
     section: Section<'a>,
     bases: BaseAddresses,
+    architecture: PhantomData<A>,
 }
 
 enum Section<'a> {
@@ -42,21 +45,28 @@ enum Section<'a> {
     Debug(DebugFrame<Bytes<'a>>),
 }
 
-impl Tables {
+impl<A: Architecture> Tables<A> {
     pub fn new(header: Option<ElfAddress>) -> Self {
-        Self { header, eh_frame_index: OnceCell::new(), debug_frame_index: OnceCell::new() }
+        Self {
+            header,
+            eh_frame_index: OnceCell::new(),
+            debug_frame_index: OnceCell::new(),
+            architecture: PhantomData,
+        }
     }
 
-    pub fn function_at<'a>(&self, binary: &'a Binary, address: u64) -> Option<Function<'a>> {
+    pub fn function_at<'a>(&self, binary: &'a Binary, address: u64) -> Option<Function<'a, A>> {
         self.in_eh_frame(binary, address).or_else(|| self.in_debug_frame(binary, address))
     }
 
     fn header<'a>(&self, binary: &'a Binary) -> Option<ParsedEhFrameHdr<Bytes<'a>>> {
         let bases = BaseAddresses::default().set_eh_frame_hdr(self.header?.0);
-        EhFrameHdr::new(binary.bytes_at(self.header?)?, NativeEndian).parse(&bases, 8).ok()
+        EhFrameHdr::new(binary.bytes_at(self.header?)?, NativeEndian)
+            .parse(&bases, A::WORD as u8)
+            .ok()
     }
 
-    fn in_eh_frame<'a>(&self, binary: &'a Binary, address: u64) -> Option<Function<'a>> {
+    fn in_eh_frame<'a>(&self, binary: &'a Binary, address: u64) -> Option<Function<'a, A>> {
         let header = self.header(binary);
         let (start, bytes) = match &header {
             Some(header) => {
@@ -69,23 +79,25 @@ impl Tables {
             .set_eh_frame(start.0)
             .set_eh_frame_hdr(self.header.unwrap_or_default().0);
         let mut section = EhFrame::new(bytes, NativeEndian);
-        section.set_vendor(DWARF_VENDOR);
+        section.set_vendor(A::DWARF_VENDOR);
+        section.set_address_size(A::WORD as u8);
         let offset = match header.as_ref().and_then(ParsedEhFrameHdr::table) {
             Some(table) => table.pointer_to_offset(table.lookup(address, &bases).ok()?).ok()?.0,
             None => look_up(self.eh_frame_index.get_or_init(|| index(&section, &bases)), address)?,
         };
         let entry = entry_at(&section, &bases, offset, address)?;
-        Some(Function { entry, section: Section::Eh(section), bases })
+        Some(Function { entry, section: Section::Eh(section), bases, architecture: PhantomData })
     }
 
-    fn in_debug_frame<'a>(&self, binary: &'a Binary, address: u64) -> Option<Function<'a>> {
+    fn in_debug_frame<'a>(&self, binary: &'a Binary, address: u64) -> Option<Function<'a, A>> {
         let mut section = DebugFrame::new(binary.section(".debug_frame")?.1, NativeEndian);
-        section.set_vendor(DWARF_VENDOR);
+        section.set_vendor(A::DWARF_VENDOR);
+        section.set_address_size(A::WORD as u8);
         let bases = BaseAddresses::default();
         let offset =
             look_up(self.debug_frame_index.get_or_init(|| index(&section, &bases)), address)?;
         let entry = entry_at(&section, &bases, offset, address)?;
-        Some(Function { entry, section: Section::Debug(section), bases })
+        Some(Function { entry, section: Section::Debug(section), bases, architecture: PhantomData })
     }
 }
 
@@ -119,7 +131,7 @@ fn entry_at<'a, S: UnwindSection<Bytes<'a>>>(
     entry.contains(address).then_some(entry)
 }
 
-impl<'a> Function<'a> {
+impl<'a, A: Architecture> Function<'a, A> {
     pub fn range(&self) -> Range<u64> {
         self.entry.initial_address()..self.entry.end_address()
     }
@@ -153,9 +165,9 @@ impl<'a> Function<'a> {
         let return_column = self.entry.cie().return_address_register();
         let mut registers = Vec::new();
         for (column, rule) in row.registers() {
-            let register = if *column == return_column { RETURN_ADDRESS } else { column.0 };
+            let register = if *column == return_column { A::RETURN_ADDRESS } else { column.0 };
             let recovery = match rule {
-                _ if usize::from(register) >= PERF_NUMBERS.len() => continue,
+                _ if register > A::RETURN_ADDRESS => continue,
                 RegisterRule::SameValue => Recovery::Is(Formula::FromRegister(column.0, 0)),
                 RegisterRule::Register(other) => Recovery::Is(Formula::FromRegister(other.0, 0)),
                 RegisterRule::Offset(offset) => Recovery::SavedAt(Formula::FromCfa(*offset)),

@@ -1,16 +1,13 @@
 //! The walk from a sample's innermost frame to its outermost.
 
-use std::sync::Arc;
-
 use super::frame::Frame;
 use super::image::Call;
 use super::rule::{Row, Rule};
 use super::rules::Rules;
 use super::{Cut, splice};
 use crate::address::{CodeAddress, RuntimeAddress};
-use crate::arch::{self, FRAME_POINTER};
-use crate::binary::Binaries;
-use crate::event::{CpuMode, Sample, context};
+use crate::arch::Architecture;
+use crate::event::Sample;
 use crate::process::AddressSpace;
 
 /// Twice what the largest copy holds of aligned frames, and less than a record has room for. Only
@@ -20,128 +17,34 @@ const MAX_FRAMES: usize = 8000;
 /// How far above a function that never returns the address of the outermost frame is looked for.
 const MAX_START_FRAME_WORDS: u64 = 24;
 
-const TRAILS: usize = 32;
-
-/// Unwinds the samples of one [`Machine`](crate::process::Machine), and keeps the rules it finds.
-pub struct Unwinder {
-    rules: Rules,
-    /// For some threads, the stack pointers of the frames of their last sample.
-    trails: [Vec<u64>; TRAILS],
-}
-
-impl Unwinder {
-    /// An unwinder that takes its tables from `binaries`.
-    pub fn new(binaries: Arc<Binaries>) -> Self {
-        Self { rules: Rules::new(binaries), trails: Default::default() }
-    }
-
-    /// Appends a whole call chain to `chain`: the sample's kernel frames as they are, then
-    /// [`context::USER`] and the frames of the process, if it has any. Readers subtract one from
-    /// all but the first of those, so one is added to those that are no return addresses.
-    ///
-    /// Returns why the stack is cut, if it is; the caller appends the marker.
-    pub fn unwind(
-        &mut self,
-        sample: &Sample,
-        space: &AddressSpace,
-        chain: &mut Vec<u64>,
-    ) -> Option<Cut> {
-        self.unwind_copy(sample, Some(sample.stack), space, chain)
-    }
-
-    /// The same for a sample whose stack copy the recorder gave up.
-    pub fn unwind_without_copy(
-        &mut self,
-        sample: &Sample,
-        space: &AddressSpace,
-        chain: &mut Vec<u64>,
-    ) -> Option<Cut> {
-        let cut = self.unwind_copy(sample, None, space, chain)?;
-        Some(if cut == Cut::CopyStopped { Cut::CopyDropped } else { cut })
-    }
-
-    fn unwind_copy(
-        &mut self,
-        sample: &Sample,
-        copy: Option<&[u8]>,
-        space: &AddressSpace,
-        chain: &mut Vec<u64>,
-    ) -> Option<Cut> {
-        let Some(registers) = &sample.user_registers else {
-            // A thread of the kernel's, or one that has left its process.
-            chain.extend(sample.chain.iter());
-            return None;
-        };
-        let (start, in_kernel) = (chain.len(), sample.mode == CpuMode::Kernel);
-        let is_kernels = |entry: &u64| !matches!(*entry, context::USER | context::USER_DEFERRED);
-        chain.extend(sample.chain.iter().take_while(is_kernels));
-        if in_kernel && chain.len() == start {
-            chain.extend([context::KERNEL, sample.ip]);
-        }
-        let (true, Some(ip), Some(frame)) = (
-            arch::is_native(registers),
-            registers.get(arch::PERF_IP),
-            Frame::new(registers, copy.unwrap_or_default()),
-        ) else {
-            let ip = if in_kernel {
-                splice::user_addresses(sample.chain).next()
-            } else {
-                Some(sample.ip)
-            };
-            chain.push(context::USER);
-            chain.extend(ip);
-            return Some(Cut::Foreign);
-        };
-        let in_system_call = in_kernel && arch::in_system_call(registers);
-        if in_system_call && copy.is_some_and(<[u8]>::is_empty) {
-            // `exit` or `execve` has taken the memory away: the process has no frames any more.
-            return None;
-        }
-        chain.extend([context::USER, ip]);
-        // A system call may be the last instruction of its function.
-        let at = if in_system_call { returned_to(ip) } else { sampled(ip) };
-        let first_record = frame.get(FRAME_POINTER);
-        // Each frame tells where the next is, so its cache misses would come one by one. But most
-        // frames are where they were last time.
-        let trail = &mut self.trails[sample.origin.tid as usize % TRAILS];
-        trail.drain(..).for_each(|sp| frame.stack.prefetch(sp.wrapping_sub(8)));
-        let mut walk = Walk { rules: &mut self.rules, space, chain, trail, frame, at };
-        let cut = walk.run().err()?;
-        let is_whole = match cut {
-            _ if walk.at == at
-                && (walk.rules.code_at(space, ip))
-                    .is_some_and(|code| arch::is_new_thread(registers, code)) =>
-            {
-                true
-            }
-            Cut::CopyEnded | Cut::CopyStopped | Cut::OtherStack => {
-                first_record.is_ok_and(|first| walk.splice(sample, first))
-            }
-            _ => false,
-        };
-        (!is_whole).then_some(cut)
-    }
-}
-
-fn returned_to(address: u64) -> CodeAddress {
+pub(super) fn returned_to(address: u64) -> CodeAddress {
     CodeAddress::Return(RuntimeAddress(address))
 }
 
-fn sampled(address: u64) -> CodeAddress {
+pub(super) fn sampled(address: u64) -> CodeAddress {
     CodeAddress::Sampled(RuntimeAddress(address))
 }
 
-struct Walk<'a> {
-    rules: &'a mut Rules,
-    space: &'a AddressSpace,
-    chain: &'a mut Vec<u64>,
-    trail: &'a mut Vec<u64>,
-    frame: Frame<'a>,
+pub(super) struct Walk<'a, A> {
+    pub rules: &'a mut Rules<A>,
+    pub space: &'a AddressSpace,
+    pub chain: &'a mut Vec<u64>,
+    pub trail: &'a mut Vec<u64>,
+    pub frame: Frame<'a, A>,
     /// Where `frame` is, which is also the last entry of `chain`.
-    at: CodeAddress,
+    pub at: CodeAddress,
 }
 
-impl Walk<'_> {
+impl<A: Architecture> Walk<'_, A> {
+    /// Appends the callers, and returns why they end early, if they do.
+    pub fn finish(mut self, sample: &Sample) -> Option<Cut> {
+        let first_record = self.frame.get(A::FRAME_POINTER);
+        let cut = self.run().err()?;
+        let is_whole = matches!(cut, Cut::CopyEnded | Cut::CopyStopped | Cut::OtherStack)
+            && first_record.is_ok_and(|first| self.splice(sample, first));
+        (!is_whole).then_some(cut)
+    }
+
     fn run(&mut self) -> Result<(), Cut> {
         let first = self.chain.len();
         while self.chain.len() < MAX_FRAMES {
@@ -202,7 +105,7 @@ impl Walk<'_> {
     fn step_by_inference(&mut self, row: &Row, if_aligned: bool) -> Result<Option<u64>, Cut> {
         let mut caller = self.frame.clone();
         match caller.step_general(row, true) {
-            Ok(_) if if_aligned && !caller.sp.is_multiple_of(arch::STACK_ALIGNMENT) => Ok(None),
+            Ok(_) if if_aligned && !caller.sp.is_multiple_of(A::STACK_ALIGNMENT) => Ok(None),
             Ok(address) if self.is_return_address(address) => {
                 self.frame = caller;
                 Ok(Some(address))
@@ -227,11 +130,16 @@ impl Walk<'_> {
             return Err(cause);
         }
         let rule = self.rules.at(self.space, returned_to(address));
-        if arch::FRAME_RECORD_ENDS_FRAME || rule.has_frame_record() {
-            Ok(address)
-        } else {
-            Err(cause)
+        if A::LINK_REGISTER.is_some() && !matches!(rule, Rule::Outermost) {
+            // The record need not have ended its frame, so the stack pointer is lost, unless the
+            // caller has a record too.
+            let has_record = rule.has_frame_record::<A>();
+            let distance = rule.record_distance::<A>();
+            if !has_record || distance.is_some_and(|up| self.frame.anchor_at_record(up).is_none()) {
+                return Err(cause);
+            }
         }
+        Ok(address)
     }
 
     fn is_return_address(&mut self, address: u64) -> bool {
@@ -247,7 +155,8 @@ impl Walk<'_> {
             return None;
         }
         let (stack, sp) = (self.frame.stack, self.frame.sp);
-        let words = (0..MAX_START_FRAME_WORDS).map(|word| stack.read(sp.wrapping_add(8 * word)));
+        let words = (0..MAX_START_FRAME_WORDS)
+            .map(|word| stack.read_return_address(sp.wrapping_add(A::WORD * word)));
         let address = words.map_while(Result::ok).find(|word| self.is_return_address(*word))?;
         matches!(self.rules.at(self.space, returned_to(address)), Rule::Outermost)
             .then_some(address)
@@ -255,8 +164,8 @@ impl Walk<'_> {
 
     /// Goes on with the kernel's chain, which began at `first_record`. Says if the stack is whole.
     fn splice(&mut self, sample: &Sample, first_record: u64) -> bool {
-        if self.rules.at(self.space, self.at).has_frame_record()
-            && let Ok(record) = self.frame.get(FRAME_POINTER)
+        if self.rules.at(self.space, self.at).has_frame_record::<A>()
+            && let Ok(record) = self.frame.get(A::FRAME_POINTER)
             && let Some(callers) =
                 splice::callers_from(sample.chain, self.frame.stack, first_record, record)
         {

@@ -10,23 +10,25 @@ use std::collections::VecDeque;
 use hashbrown::HashSet;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
-use super::{FRAME_POINTER, PRESERVED, STACK_POINTER, preceding};
-use crate::arch::{Code, Exit, Preceding, Return};
+use super::idioms::{is_stub, preceding};
+use super::{FRAME_POINTER, PRESERVED, STACK_POINTER};
+use crate::arch::symbolic::{Memory, Value};
+use crate::arch::{Code, Exit, Preceding, Return, ReturnAddress};
 
 /// The instructions that one search may look at, those of callees among them.
 const MAX_INSTRUCTIONS: u32 = 4000;
-const MAX_STORES: usize = 32;
 
 /// `mov $SYS_rt_sigreturn, %rax; syscall`
 const SIGNAL_RETURN: [u8; 9] = [0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];
 /// The registers of the kernel's `sigcontext`, which starts 40 bytes into a `ucontext`.
 const SIGNAL_CONTEXT: [u16; 17] = [8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16];
 
+const PUSHED: ReturnAddress = ReturnAddress::SavedAt(-8);
 const SP: usize = STACK_POINTER as usize;
 const FP: usize = FRAME_POINTER as usize;
 
 /// How the code at `address` leaves its frame. `returned_to` says that it is a return address.
-pub(crate) fn find_exit(code: Code, address: u64, returned_to: bool) -> Option<Exit> {
+pub(super) fn find_exit(code: Code, address: u64, returned_to: bool) -> Option<Exit> {
     let in_signal_return = |&done: &u64| {
         code(address.wrapping_sub(done)).is_some_and(|bytes| bytes.starts_with(&SIGNAL_RETURN))
     };
@@ -43,29 +45,11 @@ pub(crate) fn find_exit(code: Code, address: u64, returned_to: bool) -> Option<E
     search.run(path, true)
 }
 
-/// A value, in terms of a register at the start of the search and an offset.
-#[derive(Clone, Copy, PartialEq)]
-enum Value {
-    Sum(u16, i64),
-    LoadedFrom(u16, i64),
-    Unknown,
-}
-
-impl Value {
-    fn plus(self, more: i64) -> Self {
-        match self {
-            Self::Sum(base, offset) => Self::Sum(base, offset.wrapping_add(more)),
-            _ => Self::Unknown,
-        }
-    }
-}
-
 #[derive(Clone)]
 struct Path {
     address: u64,
     registers: [Value; 16],
-    /// Addresses, and what was written there.
-    stores: Vec<(Value, Value)>,
+    memory: Memory,
     /// The stack pointer at a call, where it is a multiple of 16.
     aligned: Value,
     /// Whether it has come without a branch or a call.
@@ -113,7 +97,7 @@ impl Search<'_> {
                 FlowControl::IndirectBranch
                     if !instruction.is_ip_rel_memory_operand() && !path.has_freed_stack() =>
                 {
-                    jump = jump.or_else(|| path.exit().filter(|it| it.address_in.is_none()));
+                    jump = jump.or_else(|| path.exit().filter(|exit| exit.address == PUSHED));
                     continue;
                 }
                 FlowControl::IndirectBranch | FlowControl::Return => match path.exit() {
@@ -134,7 +118,7 @@ impl Search<'_> {
         }
         // Compilers do not align the stack for a local function that they know to call nothing.
         if let Some(callee) = callee
-            && (self.code)(callee).is_some_and(|code| !super::is_stub(code))
+            && (self.code)(callee).is_some_and(|code| !is_stub(code))
         {
             let allowed = self.budget.min(MAX_INSTRUCTIONS / 16);
             let mut inner = Search { code: self.code, budget: allowed };
@@ -159,7 +143,13 @@ impl Search<'_> {
 impl Path {
     fn at(address: u64) -> Self {
         let registers = std::array::from_fn(|register| Value::Sum(register as u16, 0));
-        Self { address, registers, stores: Vec::new(), aligned: Value::Unknown, straight: true }
+        Self {
+            address,
+            registers,
+            memory: Memory::default(),
+            aligned: Value::Unknown,
+            straight: true,
+        }
     }
 
     fn may_be_aligned(&self, value: Value) -> bool {
@@ -176,11 +166,11 @@ impl Path {
     /// What a return at this point does.
     fn exit(&self) -> Option<Return> {
         let Value::Sum(base, slot) = self.registers[SP] else { return None };
-        let address_in = match self.load(self.registers[SP]) {
-            Value::LoadedFrom(from, at) if (from, at) == (base, slot) && slot >= 0 => None,
+        let address = match self.memory.load(self.registers[SP]) {
+            Value::LoadedFrom(from, at) if (from, at) == (base, slot) && slot >= 0 => PUSHED,
             // `vfork` holds it in a register, where the child cannot overwrite it.
             Value::Sum(register, 0) if slot == -8 && !PRESERVED.contains(&register) => {
-                Some(register)
+                ReturnAddress::In(register)
             }
             _ => return None,
         };
@@ -200,7 +190,7 @@ impl Path {
         (is_ordinary && self.may_be_aligned(Value::Sum(base, offset))).then_some(Return {
             base,
             offset,
-            address_in,
+            address,
             restored,
         })
     }
@@ -209,7 +199,7 @@ impl Path {
         let (sp, address) = (self.registers[SP], self.address_in(instruction));
         let first = self.value_of(instruction.op0_register());
         let second = match instruction.op1_kind() {
-            OpKind::Memory => self.load(address),
+            OpKind::Memory => self.memory.load(address),
             _ => self.value_of(instruction.op1_register()),
         };
         let constant = instruction.try_immediate(1).ok().map(|constant| constant as i64);
@@ -217,20 +207,20 @@ impl Path {
         self.registers[SP] = sp.plus(pushed);
         let result = match (instruction.mnemonic(), constant) {
             (Mnemonic::Cmp | Mnemonic::Test | Mnemonic::Bt | Mnemonic::Nop, _) => return,
-            _ if pushed < 0 => return self.store(sp.plus(pushed), first),
+            _ if pushed < 0 => return self.memory.store(sp.plus(pushed), first),
             (Mnemonic::Leave, _) => {
                 self.registers[SP] = self.registers[FP].plus(8);
-                self.registers[FP] = self.load(self.registers[FP]);
+                self.registers[FP] = self.memory.load(self.registers[FP]);
                 return;
             }
             (Mnemonic::Mov, _) if instruction.op0_kind() == OpKind::Memory => {
                 // Only saved registers matter, and each is saved before anything else is put in it.
                 if matches!(second, Value::Sum(register, 0) if PRESERVED.contains(&register)) {
-                    self.store(address, second);
+                    self.memory.store(address, second);
                 }
                 return;
             }
-            (Mnemonic::Pop, _) => self.load(sp),
+            (Mnemonic::Pop, _) => self.memory.load(sp),
             (Mnemonic::Mov, _) => second,
             (Mnemonic::Lea, _) => address,
             (Mnemonic::Add, Some(constant)) => first.plus(constant),
@@ -252,22 +242,6 @@ impl Path {
             return Value::Unknown;
         }
         self.value_of(instruction.memory_base()).plus(instruction.memory_displacement64() as i64)
-    }
-
-    fn load(&self, address: Value) -> Value {
-        let Value::Sum(base, offset) = address else { return Value::Unknown };
-        match self.stores.iter().rfind(|(at, _)| *at == address) {
-            Some((_, value)) => *value,
-            None if self.stores.len() < MAX_STORES => Value::LoadedFrom(base, offset),
-            None => Value::Unknown,
-        }
-    }
-
-    fn store(&mut self, address: Value, value: Value) {
-        self.stores.retain(|(at, _)| *at != address);
-        if self.stores.len() < MAX_STORES {
-            self.stores.push((address, value));
-        }
     }
 }
 

@@ -3,14 +3,13 @@
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic, Register};
 
 use crate::arch::{Code, Preceding};
-use crate::event::Registers;
 
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
 /// What ends at `address`, if the code is there. Instructions cannot be decoded backwards with
 /// certainty, so this never misses a call but may see one where there is none.
-pub(crate) fn preceding(code: Code, address: u64) -> Option<Preceding> {
+pub(in crate::arch) fn preceding(code: Code, address: u64) -> Option<Preceding> {
     let before = (1..=7).rev().find_map(|length| {
         code(address.checked_sub(length)?).and_then(|bytes| bytes.get(..length as usize))
     })?;
@@ -44,24 +43,20 @@ fn is_indirect_call(bytes: &[u8]) -> bool {
     (operand >> 3) & 7 == 2 && rest.len() == usize::from(index_byte) + displacement
 }
 
-/// Whether `code` only passes a call on, as the entries of a procedure linkage table do.
-pub(crate) fn is_stub(code: &[u8]) -> bool {
+pub(super) fn is_stub(code: &[u8]) -> bool {
     matches!(
         code.strip_prefix(&ENDBR64).unwrap_or(code),
         [0xff, 0x25, ..] | [0xf2, 0xff, 0x25, ..] | [0x41, 0xbb, _, _, _, _, 0xff, 0x25, ..]
     )
 }
 
-/// Whether a thread that is about to run `code` has just been made by `clone`: the result is zero,
-/// and the C library tests it and then clears the frame pointer.
-pub(crate) fn is_new_thread(registers: &Registers, code: &[u8]) -> bool {
+/// After `clone`, the C library tests the result, and in the new thread clears the frame pointer.
+pub(super) fn follows_clone(code: &[u8]) -> bool {
     let [0x85, 0xc0, rest @ ..] = code.strip_prefix(&[0x48]).unwrap_or(code) else { return false };
-    registers.get(0) == Some(0) && rest.windows(2).take(12).any(|pair| pair == [0x31, 0xed])
+    rest.windows(2).take(12).any(|pair| pair == [0x31, 0xed])
 }
 
-/// Whether a C library's indirect call is that of `main` or of a thread's function. Those alone
-/// have their result passed on, by the code `after` them, in a `function` that never returns.
-pub(crate) fn runs_main_or_thread(code: Code, after: u64, function: Option<&[u8]>) -> bool {
+pub(super) fn runs_main_or_thread(code: Code, after: u64, function: Option<&[u8]>) -> bool {
     let decode = |address| {
         Decoder::with_ip(64, code(address).unwrap_or_default(), address, DecoderOptions::NONE)
             .decode()

@@ -8,7 +8,7 @@ fn exit_of(code: &[u8], address: u64, returned_to: bool) -> Option<Exit> {
 
 fn returns(base: u16, offset: i64, restored: &[(u16, i64)]) -> Option<Exit> {
     let restored = restored.iter().map(|&(register, at)| (register, Some(at))).collect();
-    Some(Exit::Return(Return { base, offset, address_in: None, restored }))
+    Some(Exit::Return(Return { base, offset, address: PUSHED, restored }))
 }
 
 #[test]
@@ -53,6 +53,7 @@ fn a_jump_that_may_stay_in_the_function_is_no_sure_exit() {
 #[test]
 fn a_return_address_may_be_in_a_register() {
     // push %rdx; ret
-    let expected = Return { base: STACK_POINTER, offset: 0, address_in: Some(1), restored: vec![] };
+    let expected =
+        Return { base: STACK_POINTER, offset: 0, address: ReturnAddress::In(1), restored: vec![] };
     assert_eq!(exit_of(&[0x52, 0xc3], 0, false), Some(Exit::Return(expected)));
 }
