@@ -89,7 +89,6 @@ fn a_32_bit_process_is_whole_by_tables_or_by_frame_pointers() {
             return skip("a kernel that runs 32-bit programs");
         }
         let stacks = Stacks::record(&scratch, "-e cpu-clock:u -- ./i386").with("inner");
-        // Without tables, the innermost function may not have set its frame pointer.
         stacks.mostly_whole(99, "_start;start;outer;inner");
     }
 }

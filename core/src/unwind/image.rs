@@ -133,7 +133,8 @@ impl<A: Architecture> Image<A> {
         let code = |address| self.code(address);
         // A library's entry point may be just the start of its code.
         let at_entry = self.entry != 0 && next.wrapping_sub(self.entry) < ENTRY_CODE_BYTES;
-        if at_entry && !self.returns_from(self.entry, false) {
+        let is_described = || self.tables.function_at(&self.binary, self.entry).is_some();
+        if at_entry && !is_described() && !self.returns_from(self.entry, false) {
             return Rule::Outermost;
         }
         A::find_exit(&code, next, returned_to)

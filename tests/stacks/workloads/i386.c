@@ -2,7 +2,7 @@
 #define NOINLINE __attribute__((noinline))
 
 NOINLINE void inner(void) {
-    for (int step = 0; step < 200000000; step++) __asm__ volatile("");
+    for (volatile int step = 0; step < 100000000; step++) {}
 }
 
 /* Realigning the stack puts expressions into the tables. */
