@@ -7,12 +7,12 @@ use procfs::process::{MMPermissions, MMapPath, Process};
 
 use super::{Error, EventSpec, Options, Scope, Target};
 use crate::arch::SAMPLED_REGISTERS;
+use crate::arch::probing::{BREAKPOINT_BYTES, BREAKPOINTS};
 use crate::event::{Attr, AttrFlags, EventType, SampleType};
 use crate::perfdata::Note;
 use crate::probe::{Installed, Probe};
 use crate::sys::{Child, Held};
 
-const BREAKPOINTS: usize = 4;
 const ON_EXECUTE: u32 = 4;
 /// What is copied of the stack for the sake of values, if stacks need no more.
 const STACK_BYTES: u32 = 8 << 10;
@@ -63,7 +63,7 @@ impl Probes {
             let attr = Attr {
                 kind: EventType::BREAKPOINT,
                 bp_type: ON_EXECUTE,
-                config2: size_of::<usize>() as u64,
+                config2: BREAKPOINT_BYTES,
                 sample_period: 1,
                 sample_type: SampleType::RAW,
                 sample_regs_user: SAMPLED_REGISTERS,
@@ -82,9 +82,9 @@ impl Probes {
             probes.events.extend((0..probe.sites.len()).map(event));
             probes.notes.push(Note::new(&probe.described_as_breakpoints()));
         }
-        if probes.events.len() > BREAKPOINTS {
+        if let Some(limit) = BREAKPOINTS.filter(|limit| probes.events.len() > *limit) {
             return Err(Error::Impossible(format!(
-                "without root, probes are the CPU's {BREAKPOINTS} breakpoints, and these have {} \
+                "without root, probes are the CPU's {limit} breakpoints, and these have {} \
                  addresses; ask for fewer, or run as root",
                 probes.events.len()
             )));

@@ -9,7 +9,7 @@ use super::term::Term;
 use super::values::Object;
 use super::{Passage, Program, Spec, names, usdt};
 use crate::arch::probing::{
-    self, ARGUMENTS, FLOAT_RESULT, RESULTS, RETURN_ADDRESS_BYTES, STACK_POINTER,
+    self, ARGUMENTS, FLOAT_RESULT, REGISTERS, RESULTS, RETURN_ADDRESS_BYTES, STACK_POINTER,
 };
 
 impl Program {
@@ -140,8 +140,10 @@ impl Program {
             Kind::Number(_) | Kind::Pointer(_) => Place::register(RESULTS[0]),
             _ if is_slice => Place::Pieces(RESULTS.map(|it| (8, Place::register(it))).into()),
             _ => refuse!(
-                "where a `{}` is returned is not known; name registers such as %ax and %dx",
-                result.name()
+                "where a `{}` is returned is not known; name registers such as %{} and %{}",
+                result.name(),
+                REGISTERS[usize::from(RESULTS[0])],
+                REGISTERS[usize::from(RESULTS[1])]
             ),
         };
         Ok(Object::typed(place, Some(result)))
@@ -155,7 +157,8 @@ pub(super) fn without_types<'a>(root: &Root, at_entry: bool) -> Result<Object<'a
         Root::ReturnValue => RESULTS[0],
         Root::Argument(index) if at_entry && index < ARGUMENTS.len() => ARGUMENTS[index],
         Root::Argument(_) => refuse!(
-            "$arg1 to $arg6 exist at a marker, or at the entry of a function that is not inlined"
+            "$arg1 to $arg{} exist at a marker, or at the entry of a function that is not inlined",
+            ARGUMENTS.len()
         ),
         _ => refuse!(
             "the kernel's variables need its debug information; name it with --kprobe-image"

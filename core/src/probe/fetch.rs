@@ -189,13 +189,18 @@ impl Planner<'_> {
 
 /// The address of the string that shows whether a load worked, unless it cannot fail.
 fn witness(input: &Term) -> Option<Term> {
-    let Term::Load(size, address) = input else { return None };
+    let Term::Load(_, address) = input else { return None };
     match address.split_offset() {
         (Term::Register(STACK_POINTER), -128..0x1000)
         | (Term::Register(FRAME_POINTER), -0x1000..0) => None,
         (Term::Address(_), _) => None,
-        _ => Some(address.clone().plus(i64::from(*size) - 1)),
+        _ => last_byte(input),
     }
+}
+
+fn last_byte(input: &Term) -> Option<Term> {
+    let Term::Load(size, address) = input else { return None };
+    Some(address.clone().plus(i64::from(*size) - 1))
 }
 
 /// The raw data of one hit.
@@ -228,7 +233,9 @@ impl Snapshot for Fetched<'_> {
         // A witness also fails when no NUL follows for a whole page.
         let is_direct = matches!(term, Term::Load(_, address) if matches!(address.split_offset().0, Term::Register(_)));
         let is_certain = self.faults_give_zero && is_direct && value != 0;
-        (is_certain || witness(term).is_none_or(|it| self.c_string(&it).is_some())).then_some(value)
+        // Which loads need none depends on the architecture that recorded.
+        let witness = last_byte(term).filter(|at| self.offset(Slot::String, at).is_some());
+        (is_certain || witness.is_none_or(|at| self.c_string(&at).is_some())).then_some(value)
     }
 
     fn c_string(&self, address: &Term) -> Option<&[u8]> {

@@ -10,7 +10,7 @@ use super::term::Term;
 use super::usdt::{self, Marker};
 use super::{Passage, Program, names};
 use crate::address::ElfAddress;
-use crate::arch::probing::{Exit, RETURN_ADDRESS_BYTES, STACK_POINTER};
+use crate::arch::probing::{self, Exit, RETURN_ADDRESS_BYTES, STACK_POINTER};
 
 /// An address, with what it stands for.
 pub(super) struct Spot {
@@ -177,7 +177,7 @@ impl Program {
         found.diverts_return = returns.is_none();
         if found.diverts_return && !self.is_kernel {
             found.warnings.push(format!(
-                "`{typed}` may leave by a jump, so the kernel replaces its return address: stacks \
+                "`{typed}` may leave by a jump or a signed return, so the kernel replaces its return address: stacks \
                  are cut there, and an exception or a panic that passes it ends the program; \
                  building with -fno-optimize-sibling-calls avoids this"
             ));
@@ -192,7 +192,7 @@ impl Program {
         Ok(spots.collect())
     }
 
-    /// The return instructions, if the function leaves in no other way.
+    /// The return instructions, if they can be probed and the function leaves in no other way.
     fn returns(&self, body: &Body) -> Option<Vec<u64>> {
         let code = self
             .binary
@@ -202,7 +202,11 @@ impl Program {
         let mut returns = Vec::new();
         for exit in code.exits() {
             match exit {
-                Exit::Return(address) => returns.push(address),
+                Exit::Return(address) => {
+                    let code = |at| self.binary.bytes_at(ElfAddress(at));
+                    returns
+                        .push(Some(address).filter(|at| probing::obstacle(&code, *at).is_none())?);
+                }
                 // With its frame still in place, the function goes on. Without debug information
                 // it may do so in a part that is not known, and return from there.
                 Exit::Jump(address) => {

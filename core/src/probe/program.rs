@@ -40,7 +40,7 @@ impl Program {
             file.read_link().ok().filter(|_| file.starts_with("/proc")).unwrap_or(file.clone());
         let label = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
         if binary.machine() != probing::ELF_MACHINE || !binary.is_64() {
-            refuse!("{label} is not x86-64 code, and no other can be probed");
+            refuse!("{label} is not {} code, and no other can be probed here", probing::NAME);
         }
         Ok(Self {
             names: Names::new(binary.clone()),

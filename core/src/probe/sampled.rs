@@ -4,8 +4,8 @@ use super::description::Encoding;
 use super::reading::Snapshot;
 use super::term::{Term, little_endian};
 use super::{Description, Probe};
-use crate::arch::PERF_NUMBERS;
-use crate::arch::probing::STACK_POINTER;
+use crate::arch::probing::{INSTRUCTION_POINTER, STACK_POINTER};
+use crate::arch::{PERF_IP, PERF_NUMBERS};
 use crate::event::Sample;
 
 struct Sampled<'a> {
@@ -54,6 +54,7 @@ impl Snapshot for Sampled<'_> {
 
     fn input(&self, term: &Term) -> Option<u64> {
         match term {
+            Term::Register(INSTRUCTION_POINTER) => self.sample.user_registers?.get(PERF_IP),
             Term::Register(number) => {
                 self.sample.user_registers?.get(*PERF_NUMBERS.get(usize::from(*number))?)
             }

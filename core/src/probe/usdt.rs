@@ -14,7 +14,7 @@ pub(super) struct Marker {
     pub name: String,
     pub address: u64,
     pub semaphore: Option<u64>,
-    /// Each is a size and an operand of the assembler, such as `-4@8(%rbp)`.
+    /// Each is a size and an operand of the assembler, such as `-4@8(%rbp)` or `-4@[sp,8]`.
     pub arguments: Vec<String>,
 }
 
@@ -43,7 +43,7 @@ fn marker(body: &[u8], base: Option<u64>) -> Option<Marker> {
         name: texts.next()?.into(),
         address: address.wrapping_add(moved),
         semaphore: (semaphore != 0).then(|| semaphore.wrapping_add(moved)),
-        arguments: texts.next()?.split_whitespace().map(Into::into).collect(),
+        arguments: texts.next()?.replace(", ", ",").split_whitespace().map(Into::into).collect(),
     })
 }
 
@@ -56,13 +56,14 @@ pub(super) fn argument<'a>(text: &str, symbol: impl Fn(&str) -> Option<u64>) -> 
         _ => Shape::Unsigned,
     };
     let size = size.trim_matches(['-', 'f']).parse().ok().filter(|it| matches!(it, 1 | 2 | 4 | 8));
-    let unknown = if operand.starts_with("%xmm") { IN_FLOAT_REGISTER } else { TOO_COMPLEX };
+    let is_vector = operand.starts_with("%xmm") || operand.starts_with('v');
+    let unknown = if is_vector { IN_FLOAT_REGISTER } else { TOO_COMPLEX };
     let place = size.and_then(|_| place(operand, symbol)).unwrap_or(Place::Absent(unknown));
     Object::bare(place, shape, size.unwrap_or(8))
 }
 
 fn place(operand: &str, symbol: impl Fn(&str) -> Option<u64>) -> Option<Place> {
-    let register = |name: &str| match probing::register_named(name.strip_prefix('%')?)? {
+    let register = |name: &str| match probing::register_named(name.trim_start_matches('%'))? {
         (number, 0) => Some(Term::Register(number)),
         (number, shift) => Some(Term::Register(number).with(Operator::ShiftRight, shift)),
     };
@@ -73,8 +74,16 @@ fn place(operand: &str, symbol: impl Fn(&str) -> Option<u64>) -> Option<Place> {
             Err(_) => Some(sum.apply(Operator::Add, Term::Address(symbol(part)?))),
         })
     };
-    if let Some(constant) = operand.strip_prefix('$') {
+    // Arm's assembler has constants without a sign before them, and addresses in brackets.
+    if let Some(constant) = operand.strip_prefix('$').or_else(|| {
+        (cfg!(target_arch = "aarch64") && operand.parse::<i128>().is_ok()).then_some(operand)
+    }) {
         return sum(constant).map(Place::Value);
+    }
+    if let Some(inside) = operand.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        let (base, offset) = inside.split_once(',').unwrap_or((inside, "0"));
+        let offset = offset.trim_start_matches('#').parse().ok()?;
+        return Some(Place::Memory(register(base)?.plus(offset)));
     }
     let Some((offset, inside)) = operand.strip_suffix(')').and_then(|it| it.split_once('(')) else {
         return register(operand).map(Place::Value);

@@ -1,4 +1,4 @@
-//! Names for the stubs through which x86-64 code calls other libraries. Linkers lay stubs out in
+//! Names for the stubs through which 64-bit code calls other libraries. Linkers lay stubs out in
 //! many ways, so each is decoded, and named after the slot that it jumps through.
 
 use std::ops::Range;
@@ -10,6 +10,7 @@ use object::elf::{self, Rela64, Sym64};
 use object::pod::slice_from_all_bytes;
 
 use super::table::{Binding, Entry, TableBuilder};
+use crate::arch::instructions::{self, Flow};
 use crate::binary::{Elf, Section};
 
 const MAX_STUB_NAME: usize = 4096;
@@ -28,7 +29,7 @@ enum Target {
 }
 
 pub(super) fn add_stubs(elf: &Elf, indirect: &HashMap<u64, Entry>, table: &mut TableBuilder) {
-    if elf.machine != elf::EM_X86_64 || !elf.is_64 {
+    if !matches!(elf.machine, elf::EM_X86_64 | elf::EM_AARCH64) || !elf.is_64 {
         return;
     }
     let mut by_slot = HashMap::new();
@@ -40,6 +41,7 @@ pub(super) fn add_stubs(elf: &Elf, indirect: &HashMap<u64, Entry>, table: &mut T
     let lazy = elf.section(".rela.plt").map_or(&[][..], |section| relocations(elf, section));
     for section in elf.sections.iter().filter(|section| is_stub_section(section)).take(8) {
         let Some(code) = elf.contents(section) else { continue };
+        let stubs = if elf.machine == elf::EM_AARCH64 { arm_stubs } else { stubs };
         for (range, target) in stubs(code, section.address) {
             let slot = match target {
                 Target::Slot(slot) => Some(slot),
@@ -73,6 +75,10 @@ fn relocations<'a>(elf: &Elf, section: &'a Section) -> &'a [Rela64<Endianness>] 
 fn fills_slot(elf: &Elf, relocation: &Rela64<Endianness>) -> bool {
     let kind = relocation.r_type(elf.endian, false);
     matches!(kind, elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT | elf::R_X86_64_IRELATIVE)
+        || matches!(
+            kind,
+            elf::R_AARCH64_JUMP_SLOT | elf::R_AARCH64_GLOB_DAT | elf::R_AARCH64_IRELATIVE
+        )
 }
 
 fn symbol_name<'a>(elf: &'a Elf, relocations: &Section, index: u32) -> Option<&'a [u8]> {
@@ -113,6 +119,17 @@ fn stubs(code: &[u8], address: u64) -> Vec<(Range<u64>, Target)> {
         (start, pushed) = (None, None);
     }
     stubs
+}
+
+/// The same for Arm, where each stub jumps through a slot.
+fn arm_stubs(code: &[u8], address: u64) -> Vec<(Range<u64>, Target)> {
+    let decoded = instructions::Decoder::Aarch64.decode(code, address);
+    let pieces = decoded.split_inclusive(|instruction| instruction.flow == Flow::Jump);
+    let stubs = pieces.filter_map(|piece| {
+        let (first, jump) = (piece.iter().find(|first| !first.is_padding)?, piece.last()?);
+        Some((first.address..jump.end(), Target::Slot(jump.slot?)))
+    });
+    stubs.collect()
 }
 
 /// Where the function at `range`, which starts with `code`, jumps if it does nothing else.

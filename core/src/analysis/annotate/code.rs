@@ -39,7 +39,7 @@ impl Code {
 
     /// The function around `address`, or why it cannot be read.
     pub fn graph(&self, address: u64) -> Result<Rc<Graph>, &'static str> {
-        let decoder = self.decoder.ok_or("selfprof has a decoder only for x86 code")?;
+        let decoder = self.decoder.ok_or("selfprof has a decoder only for x86 and 64-bit Arm")?;
         let extent = self.extent(address).ok_or("nothing tells where the function begins")?;
         if let Some(known) = self.graphs.borrow().get(&extent.start) {
             return Ok(known.clone());
@@ -68,7 +68,7 @@ impl Code {
         let mut printer = decoder.printer(syntax);
         let texts = graph.instructions.iter().map(|instruction| {
             let bytes = self.names.binary().bytes_at(ElfAddress(instruction.address));
-            let text = printer.text(bytes.unwrap_or_default(), instruction.address);
+            let text = printer(bytes.unwrap_or_default(), instruction.address);
             let is_local = instruction.jumps()
                 && instruction.target.is_some_and(|target| graph.holding(target).is_some());
             match self.target_name(instruction).filter(|_| !is_local) {

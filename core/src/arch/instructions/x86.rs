@@ -1,75 +1,37 @@
 //! x86 instructions, of 64 and of 32 bits.
 
 use iced_x86::{
-    DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction, IntelFormatter, Mnemonic,
-    OpKind,
+    Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction, IntelFormatter,
+    Mnemonic, OpKind,
 };
-use object::elf::{EM_386, EM_X86_64};
 
-use super::{Decoded, Flow};
+use super::{Decoded, Flow, Printer, Syntax};
 
-/// How instructions are written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Syntax {
-    /// As perf and the GNU tools do, with the destination last.
-    #[default]
-    Att,
-    /// As Intel's manuals do, with the destination first.
-    Intel,
+/// All instructions of `code`, which has addresses of so many `bits` and lies at `address`.
+pub(super) fn decode(bits: u32, code: &[u8], address: u64) -> Vec<Decoded> {
+    let decoder = Decoder::with_ip(bits, code, address, DecoderOptions::NONE);
+    decoder.into_iter().map(|instruction| describe(&instruction)).collect()
 }
 
-/// Decodes the code of one architecture.
-#[derive(Clone, Copy)]
-pub(crate) struct Decoder {
-    bits: u32,
-}
-
-/// Writes instructions as text.
-pub(crate) struct Printer {
-    decoder: Decoder,
-    formatter: Box<dyn Formatter>,
-}
-
-impl Decoder {
-    /// The decoder for ELF's `e_machine`, if there is one.
-    pub fn for_machine(machine: u16) -> Option<Self> {
-        let known = [(EM_X86_64.0, 64), (EM_386.0, 32)];
-        known.into_iter().find(|it| it.0 == machine).map(|(_, bits)| Self { bits })
-    }
-
-    /// All instructions of `code`, which lies at `address`.
-    pub fn decode(self, code: &[u8], address: u64) -> Vec<Decoded> {
-        self.over(code, address).into_iter().map(|it| describe(&it)).collect()
-    }
-
-    pub fn printer(self, syntax: Syntax) -> Printer {
-        let mut formatter: Box<dyn Formatter> = match syntax {
-            Syntax::Att => Box::new(GasFormatter::new()),
-            Syntax::Intel => Box::new(IntelFormatter::new()),
-        };
-        let options = formatter.options_mut();
-        options.set_first_operand_char_index(7);
-        options.set_hex_prefix("0x");
-        options.set_hex_suffix("");
-        options.set_uppercase_hex(false);
-        options.set_branch_leading_zeros(false);
-        options.set_show_branch_size(false);
-        options.set_rip_relative_addresses(true);
-        Printer { decoder: self, formatter }
-    }
-
-    fn over(self, code: &[u8], address: u64) -> iced_x86::Decoder<'_> {
-        iced_x86::Decoder::with_ip(self.bits, code, address, DecoderOptions::NONE)
-    }
-}
-
-impl Printer {
-    /// The instruction that `code` begins with.
-    pub fn text(&mut self, code: &[u8], address: u64) -> String {
+pub(super) fn printer(bits: u32, syntax: Syntax) -> Printer {
+    let mut formatter: Box<dyn Formatter> = match syntax {
+        Syntax::Att => Box::new(GasFormatter::new()),
+        Syntax::Intel => Box::new(IntelFormatter::new()),
+    };
+    let options = formatter.options_mut();
+    options.set_first_operand_char_index(7);
+    options.set_hex_prefix("0x");
+    options.set_hex_suffix("");
+    options.set_uppercase_hex(false);
+    options.set_branch_leading_zeros(false);
+    options.set_show_branch_size(false);
+    options.set_rip_relative_addresses(true);
+    Box::new(move |code, address| {
+        let instruction = Decoder::with_ip(bits, code, address, DecoderOptions::NONE).decode();
         let mut text = String::new();
-        self.formatter.format(&self.decoder.over(code, address).decode(), &mut text);
+        formatter.format(&instruction, &mut text);
         text
-    }
+    })
 }
 
 fn describe(instruction: &Instruction) -> Decoded {
@@ -94,6 +56,7 @@ fn describe(instruction: &Instruction) -> Decoded {
         target: (leads_on && is_direct).then(|| instruction.near_branch_target()),
         slot: (leads_on && instruction.is_ip_rel_memory_operand())
             .then(|| instruction.ip_rel_memory_address()),
+        is_valid: !instruction.is_invalid(),
         cost: cost(instruction),
         fuses: matches!(mnemonic, M::Cmp | M::Test | M::Add | M::Sub | M::And | M::Inc | M::Dec),
         is_padding: matches!(mnemonic, M::Nop | M::Int3),
