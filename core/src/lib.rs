@@ -36,6 +36,8 @@ pub mod binary;
 
 pub mod process;
 
+mod schedule;
+
 pub mod unwind;
 
 pub mod symbol;

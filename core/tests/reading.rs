@@ -3,9 +3,11 @@
 mod builder;
 
 use std::io::Write;
+use std::ops::ControlFlow;
 
 use builder::*;
-use selfprof_core::load::{LoadError, LoadOptions, Loader};
+use selfprof_core::export::firefox::FirefoxBuilder;
+use selfprof_core::load::{Callers, LoadError, LoadOptions, LoadedSample, Loader, Recording, Sink};
 use selfprof_core::perfdata::{ReadError, Reader};
 use selfprof_core::profile::{Label, LabelValue, Profile};
 use selfprof_core::unwind::Cut;
@@ -423,4 +425,68 @@ fn a_stretch_across_a_loss_is_not_running_time() {
     }
     built.sideband(2, 0, 7, 9001, built.bytes().words(&[100, 40])).stack(7, 110, &[0x1010]);
     assert_eq!(load(&built.file()).recording.quality.unsampled_ns, Some(20));
+}
+
+fn loader(built: &Builder) -> Loader {
+    Loader::new(Reader::from_bytes(&built.file()).unwrap(), LoadOptions::default()).unwrap()
+}
+
+/// Each sample's frames spell its number in binary, below as many more.
+fn distinct_stacks(count: u64) -> Builder {
+    let mut built = Builder::new(&[Event::clock()]);
+    built.mmap(7, 1, 0x1000, "/x/a");
+    for number in 0..count {
+        let frames: Vec<_> = (0..40).map(|bit| 0x1010 + (number << 28 >> bit & 1)).collect();
+        built.stack(7, 2 + number, &frames);
+    }
+    built
+}
+
+#[test]
+fn stacks_past_the_limit_are_refused_unless_none_is_kept() {
+    let built = distinct_stacks(100);
+    let load = |limit, callers| {
+        Profile::load(loader(&built).with_stack_limit(limit).with_callers(callers), Vec::new())
+    };
+    assert_eq!(load(100, Callers::Kept).unwrap().events[0].entries.len(), 100);
+    let refusal = load(99, Callers::Kept).unwrap_err().to_string();
+    assert!(
+        refusal.contains("more than 99 distinct stacks") && refusal.contains("--time"),
+        "{refusal}"
+    );
+    assert_eq!(load(99, Callers::Skipped).unwrap().events[0].total.samples, 100);
+}
+
+#[test]
+fn fleeting_stacks_are_whole_and_do_not_pile_up() {
+    struct Numbers(Vec<u64>);
+    impl Sink for Numbers {
+        fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()> {
+            let catalog = &recording.catalog;
+            let bits =
+                catalog.walk(sample.stack).map(|id| catalog[id].place.recorded_offset() - 0x10);
+            self.0.push(bits.enumerate().map(|(at, bit)| bit << at).sum::<u64>() >> 28);
+            ControlFlow::Continue(())
+        }
+    }
+    let mut numbers = Numbers(Vec::new());
+    let built = distinct_stacks(4000);
+    let recording = loader(&built).with_callers(Callers::Fleeting).stream(&mut numbers).unwrap();
+    assert_eq!(numbers.0, Vec::from_iter(0..4000));
+    assert!(recording.catalog.stack_count() < 70_000);
+}
+
+#[test]
+fn firefox_gets_running_time_for_cycles() {
+    let mut built = Builder::new(&[Event { name: "cycles", kind: 0, ..Event::clock() }]);
+    let (switch, out) = (14, 1 << 13);
+    for (misc, time) in [(0, 1000), (out, 6000), (0, 50_000)] {
+        built.sideband(switch, misc, 7, time, built.bytes());
+    }
+    built.stack(7, 4000, &[0x1010]).stack(7, 55_000, &[0x1010]);
+    let (mut builder, mut text) = (FirefoxBuilder::default(), Vec::new());
+    loader(&built).stream(&mut builder).unwrap();
+    builder.write(&mut text).unwrap();
+    let profile: serde_json::Value = serde_json::from_slice(&text).unwrap();
+    assert_eq!(profile["threads"][0]["samples"]["threadCPUDelta"], serde_json::json!([3, 7]));
 }

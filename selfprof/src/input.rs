@@ -7,13 +7,16 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use selfprof_core::analysis::flat::{FlatOptions, SortKey};
 use selfprof_core::binary::Binaries;
-use selfprof_core::load::{Filters, LoadOptions, Loader, Recording, Sink, TimeRanges};
+use selfprof_core::load::{
+    Callers, Filters, LoadOptions, Loader, Recording, Sink, TimeRanges, Unnamed,
+};
 use selfprof_core::perfdata::Reader;
 use selfprof_core::profile::{Label, Profile, ProfileBuilder};
 use selfprof_core::symbol::{Detail, Sources};
 
 use crate::output::while_waiting;
 use crate::search::SearchArgs;
+use crate::shape::ShapeArgs;
 
 /// One recording, and how to read it.
 #[derive(Clone, clap::Args)]
@@ -33,6 +36,8 @@ pub struct ReadingArgs {
     strict: bool,
     #[command(flatten)]
     filters: FilterArgs,
+    #[command(flatten)]
+    shape: ShapeArgs,
     #[command(flatten)]
     pub search: SearchArgs,
 }
@@ -74,8 +79,10 @@ struct FilterArgs {
 #[derive(Clone, Default)]
 pub struct Needs {
     pub detail: Detail,
+    /// Whether the user has ruled out lines, which patterns would otherwise look at.
+    pub refuses_lines: bool,
     pub branches: bool,
-    pub skip_callers: bool,
+    pub callers: Callers,
     pub labels: Vec<Label>,
     /// A page is made to be passed on, so it takes source only from folders that the user chose.
     pub embeds_source: bool,
@@ -110,8 +117,19 @@ pub struct Opened {
     labels: Vec<Label>,
     /// Boxed, or each call that passes it on would keep a copy on the stack while it loads.
     loader: Box<Loader>,
-    binaries: Arc<Binaries>,
+    pub binaries: Arc<Binaries>,
     pub sources: Arc<Sources>,
+}
+
+/// A recording that is read and summed, and not yet named.
+pub struct Summed {
+    pub unnamed: Unnamed,
+    name: String,
+    strict: bool,
+    builder: ProfileBuilder,
+    filters: Filters,
+    binaries: Arc<Binaries>,
+    sources: Arc<Sources>,
 }
 
 /// A profile, with the binaries and the source that go with it.
@@ -132,6 +150,11 @@ impl ReadingArgs {
         Self { search, ..Self::default() }
     }
 
+    /// Whether stacks are shaped, for which they are named while they are read.
+    pub fn shapes_stacks(&self) -> bool {
+        !self.shape.shape().is_plain()
+    }
+
     pub fn open(&self, path: &Path, needs: Needs) -> anyhow::Result<Opened> {
         let _phase = tracing::info_span!("report.open").entered();
         let name = describe(path);
@@ -139,15 +162,17 @@ impl ReadingArgs {
         reader.read_metadata().with_context(|| name.clone())?;
         let binaries =
             Arc::new(Binaries::new(self.search.options().for_recording(path, reader.metadata())));
-        let Needs { detail, branches, skip_callers, labels, embeds_source } = needs;
+        let Needs { detail, refuses_lines, branches, callers, labels, embeds_source } = needs;
+        let shape = self.shape.shape();
         let options = LoadOptions {
             binaries: binaries.clone(),
-            detail,
+            detail: if shape.needs_lines() && !refuses_lines { Detail::Lines } else { detail },
             filters: self.filters.parse(),
             branches,
-            skip_callers,
+            skip_callers: false,
         };
-        let loader = Box::new(Loader::new(reader, options).with_context(|| name.clone())?);
+        let loader = Loader::new(reader, options).with_context(|| name.clone())?;
+        let loader = Box::new(loader.with_callers(callers).with_shape(shape));
         let mut sources = self.search.sources(&binaries);
         if embeds_source {
             sources = sources.confined_to(&std::env::current_dir()?);
@@ -174,7 +199,8 @@ impl Opened {
     }
 
     pub fn stream(self, sink: &mut impl Sink) -> anyhow::Result<Recording> {
-        stream(self.loader, sink, self.strict).context(self.name)
+        let recording = self.loader.stream(sink).context(self.name.clone())?;
+        if_whole_enough(recording, self.strict).context(self.name)
     }
 
     pub fn load(self) -> anyhow::Result<Loaded> {
@@ -183,17 +209,30 @@ impl Opened {
 
     /// Loads the profile, and gives the stream to `sink` in the same pass.
     pub fn load_beside(self, sink: &mut impl Sink) -> anyhow::Result<Loaded> {
+        self.sum_beside(sink)?.name()
+    }
+
+    /// The same, up to the naming.
+    pub fn sum_beside(self, sink: &mut impl Sink) -> anyhow::Result<Summed> {
         let filters = self.filters().clone();
-        let mut builder = ProfileBuilder::new(self.labels);
-        let load = || stream(self.loader, &mut (&mut builder, sink), self.strict);
-        let recording = while_waiting(format!("reading {}", self.name), load).context(self.name)?;
-        let profile = builder.finish(recording, &filters);
-        Ok(Loaded { profile, binaries: self.binaries, sources: self.sources })
+        let Self { name, strict, labels, loader, binaries, sources } = self;
+        let mut builder = ProfileBuilder::new(labels);
+        let read = || loader.stream_unnamed(&mut (&mut builder, sink));
+        let unnamed = while_waiting(format!("reading {name}"), read).context(name.clone())?;
+        Ok(Summed { unnamed, name, strict, builder, filters, binaries, sources })
     }
 }
 
-fn stream(loader: Box<Loader>, sink: &mut impl Sink, strict: bool) -> anyhow::Result<Recording> {
-    let recording = loader.stream(sink)?;
+impl Summed {
+    pub fn name(self) -> anyhow::Result<Loaded> {
+        let Self { unnamed, name, strict, builder, filters, binaries, sources } = self;
+        let recording = while_waiting(format!("naming the code in {name}"), || unnamed.name());
+        let profile = builder.finish(if_whole_enough(recording, strict).context(name)?, &filters);
+        Ok(Loaded { profile, binaries, sources })
+    }
+}
+
+fn if_whole_enough(recording: Recording, strict: bool) -> anyhow::Result<Recording> {
     match &recording.gap {
         Some(gap) if strict => anyhow::bail!("{gap}; leave out --strict to see what precedes that"),
         _ => Ok(recording),

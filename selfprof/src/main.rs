@@ -3,16 +3,21 @@
 mod commands;
 mod explorer;
 mod input;
+mod memory;
 mod output;
 mod phases;
 mod record_text;
 mod search;
+mod shape;
 mod signals;
 mod source_text;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: memory::Allocator = memory::Allocator;
 
 /// A Linux profiler that can be trusted and that debugs itself
 #[derive(Parser)]

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
-use super::running::{Running, eventually};
+use super::running::{Running, eventually, line_of};
 use super::{Totals, assert_time, samples, samples_by, sum, with_workload};
 use crate::support::{Run, User, is_root, perfs};
 
@@ -62,4 +62,29 @@ fn a_thread_that_is_blocked_at_the_end_or_throughout_counts() {
         Running::attached(&scratch, &format!("exec selfprof record --off-cpu -p {}", target.pid())),
         start,
     );
+}
+
+#[test]
+fn a_wait_ends_where_records_were_lost() {
+    if !is_root() {
+        return;
+    }
+    let scratch = with_workload(User::Current, "phases");
+    // The shell waits throughout, while its child overflows the rings of a stopped recorder.
+    let workload = "./phases say wait first 600 say wait second 50; true";
+    let script = format!("selfprof record --off-cpu -m 128K -- sh -c '{workload}'");
+    let (mut recorder, _) = Running::until_ready(&scratch, &script);
+    recorder.signal(Signal::SIGSTOP);
+    recorder.go();
+    line_of(&mut recorder.stdout);
+    recorder.signal(Signal::SIGCONT);
+    std::thread::sleep(Duration::from_millis(100));
+    recorder.go();
+    recorder.finish();
+    let report = scratch.totals("--event off-cpu --comms sh");
+    let waited = report["events"][0]["period"].as_u64().unwrap();
+    let threads = scratch.selfprof("threads --format json --comms sh").json();
+    assert!(threads["threads"][0]["unknown_ns"].as_u64() > Some(200_000_000), "{threads:#}");
+    let blocked = threads["threads"][0]["blocked_ns"].as_u64().unwrap();
+    assert!(waited <= blocked + 100_000_000, "{waited} ns of waits, {threads:#}");
 }

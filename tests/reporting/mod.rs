@@ -1,5 +1,7 @@
 //! `report`, `script` and folded stacks, against workloads of known shape.
 
+mod shaping;
+
 use serde_json::Value;
 
 use crate::support::{Run, Scratch, User, have, row, rows, share};

@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::file_name;
+use super::by_location::ByLocation;
 use super::numbered::Numbered;
+use super::{file_name, sums};
 use crate::load::{Catalog, Frame, FunctionId, FunctionKind, Location};
 use crate::process::ModuleId;
 use crate::profile::{Entry, EventProfile, Label, LabelValue, Profile, Weight};
@@ -144,46 +145,31 @@ pub fn rows(profile: &Profile, event: &EventProfile, options: &FlatOptions) -> V
     let (codes, codes_at) = codes_by_location(catalog, options);
     let mut contexts = Numbered::<Vec<LabelValue>>::default();
     let mut context_ids = HashMap::new();
-    let mut row_ids: HashMap<(u32, u32), usize> = HashMap::new();
-    // With each row, the last entry that was added to its total.
-    let mut rows: Vec<(Row, usize)> = Vec::new();
-    for (entry_index, entry) in event.entries.iter().enumerate() {
+    let entries = event.entries.iter().map(|entry| {
         let context = *context_ids.entry((entry.thread, entry.labels)).or_insert_with(|| {
             contexts.number(options.keys.iter().map(|key| key.of_entry(profile, entry)).collect())
         });
-        let stack = catalog.walk(entry.stack).flat_map(|location| &codes_at[location.0 as usize]);
-        for (depth, &code_id) in stack.enumerate() {
-            let row_id = *row_ids.entry((context, code_id)).or_insert_with(|| {
-                let code = &codes[code_id];
-                let values =
-                    options.keys.iter().map(|key| value(key, profile, entry, code)).collect();
-                let Code { function, file, line, .. } = code.clone();
-                let none = Weight::default();
-                rows.push((
-                    Row { values, function, file, line, own: none, total: none },
-                    usize::MAX,
-                ));
-                rows.len() - 1
-            });
-            let (row, last_entry) = &mut rows[row_id];
-            if depth == 0 {
-                row.own += entry.weight;
-            }
-            if std::mem::replace(last_entry, entry_index) != entry_index {
-                row.total += entry.weight;
-            }
-        }
-    }
-    let kept =
-        rows.into_iter().map(|(row, _)| row).filter(|row| options.children || row.own.samples > 0);
-    let mut rows: Vec<Row> = kept.collect();
+        (context, entry)
+    });
+    let mut sums = sums::sum(catalog, entries, &codes_at, true).rows;
+    sums.retain(|(_, [own, _])| options.children || own.samples > 0);
+    let row = |((context, code), [own, total]): (sums::RowKey, [Weight; 2])| {
+        let keys = options.keys.iter().zip(&contexts[context]);
+        let values = keys.map(|(key, of_context)| value(key, catalog, of_context, &codes[code]));
+        let Code { function, file, line, .. } = codes[code].clone();
+        Row { values: values.collect(), function, file, line, own, total }
+    };
+    let mut rows: Vec<Row> = sums.into_iter().map(row).collect();
     let rank = |row: &Row| Reverse((options.children.then_some(row.total), row.own));
     rows.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.values.cmp(&b.values)));
     rows
 }
 
 /// The distinct codes, and for each location the numbers of its own, innermost first.
-fn codes_by_location(catalog: &Catalog, options: &FlatOptions) -> (Numbered<Code>, Vec<Vec<u32>>) {
+fn codes_by_location(
+    catalog: &Catalog,
+    options: &FlatOptions,
+) -> (Numbered<Code>, ByLocation<u32>) {
     let has = |key: SortKey| options.keys.contains(&key);
     let (dso, symbol, line) = (has(SortKey::Dso), has(SortKey::Symbol), has(SortKey::SrcLine));
     let file = line || has(SortKey::SrcFile);
@@ -198,14 +184,11 @@ fn codes_by_location(catalog: &Catalog, options: &FlatOptions) -> (Numbered<Code
             line: source.line.filter(|_| line),
         }
     };
-    let mut codes = Numbered::default();
-    let at = |it: &Location| {
-        it.visible_frames(options.inline)
-            .iter()
-            .map(|frame| codes.number(code(it, frame)))
-            .collect()
-    };
-    let codes_at = catalog.locations.iter().map(at).collect();
+    let (mut codes, mut codes_at) = (Numbered::default(), ByLocation::default());
+    for location in &catalog.locations {
+        let frames = location.visible_frames(options.inline).iter();
+        codes_at.push(frames.map(|frame| codes.number(code(location, frame))));
+    }
     (codes, codes_at)
 }
 
@@ -221,15 +204,15 @@ fn with_inlined_copies_merged(catalog: &Catalog) -> Vec<FunctionId> {
         .collect()
 }
 
-fn value(key: &SortKey, profile: &Profile, entry: &Entry, code: &Code) -> LabelValue {
+fn value(key: &SortKey, catalog: &Catalog, of_context: &LabelValue, code: &Code) -> LabelValue {
     let text = match key {
         SortKey::Dso => code.dso.clone(),
-        SortKey::Symbol => code.function.map(|id| profile.recording.catalog[id].name.clone()),
+        SortKey::Symbol => code.function.map(|id| catalog[id].name.clone()),
         SortKey::SrcFile => code.file.clone(),
         SortKey::SrcLine => {
             code.file.as_ref().zip(code.line).map(|(file, line)| short_line(file, line).into())
         }
-        _ => return key.of_entry(profile, entry),
+        _ => return of_context.clone(),
     };
     text.map_or(LabelValue::Unknown, LabelValue::Text)
 }

@@ -2,13 +2,15 @@
 
 pub mod annotate;
 pub mod branches;
+pub(crate) mod by_location;
 pub mod diff;
 pub mod flat;
 pub mod latency;
 pub mod neighbours;
-mod numbered;
+pub(crate) mod numbered;
 pub mod statistics;
 pub mod streams;
+mod sums;
 pub mod threads;
 pub mod tree;
 

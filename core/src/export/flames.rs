@@ -7,8 +7,12 @@ use hashbrown::HashMap;
 use serde::Serialize;
 
 use crate::analysis::diff::{EventChange, MatchId, Matching, Run, RunId, common_events};
-use crate::load::{Catalog, FunctionId, FunctionKind, LocationId, StackId};
+use crate::analysis::tree;
+use crate::load::{Catalog, Frame, FunctionId, FunctionKind, LocationId, StackId, Trie};
 use crate::profile::{Entry, EventProfile};
+
+/// A picture has no room for a frame that holds less than this share.
+const LEAST_PERCENT: f64 = 0.02;
 
 /// A function as a picture shows it.
 #[derive(Clone, Debug, Serialize)]
@@ -38,14 +42,14 @@ pub struct Flames {
 pub(super) struct StacksBuilder<K> {
     pub stacks: Stacks,
     pub function_ids: HashMap<K, u32>,
-    node_ids: HashMap<(u32, u32), u32>,
+    node_ids: Trie,
 }
 
 impl<K: Hash + Eq> StacksBuilder<K> {
     pub fn new() -> Self {
         let all = Shown { name: "all".into(), dso: String::new(), kind: "unknown" };
         let stacks = Stacks { functions: vec![all], parent: vec![0], function: vec![0] };
-        Self { stacks, function_ids: HashMap::new(), node_ids: HashMap::new() }
+        Self { stacks, function_ids: HashMap::new(), node_ids: Trie::default() }
     }
 
     fn function(&mut self, key: K, describe: impl FnOnce() -> Shown) -> u32 {
@@ -55,19 +59,22 @@ impl<K: Hash + Eq> StacksBuilder<K> {
         })
     }
 
+    fn child(&mut self, parent: u32, function: u32) -> u32 {
+        let node = self.node_ids.child(parent, function);
+        if node as usize == self.stacks.parent.len() {
+            self.stacks.parent.push(parent);
+            self.stacks.function.push(function);
+        }
+        node
+    }
+
     /// The node of each of a catalog's stacks, given each location's functions, outermost first.
     fn nodes(&mut self, catalog: &Catalog, functions_at: &[Vec<u32>]) -> Vec<u32> {
         let mut nodes = vec![0];
         for (callers, top) in
             (1..catalog.stack_count() as u32).filter_map(|id| catalog.pop(StackId(id)))
         {
-            let below = |parent: u32, function: &u32| {
-                *self.node_ids.entry((parent, *function)).or_insert_with(|| {
-                    self.stacks.parent.push(parent);
-                    self.stacks.function.push(*function);
-                    self.stacks.parent.len() as u32 - 1
-                })
-            };
+            let below = |parent: u32, function: &u32| self.child(parent, *function);
             nodes.push(functions_at[top.0 as usize].iter().fold(nodes[callers.0 as usize], below));
         }
         nodes
@@ -75,7 +82,7 @@ impl<K: Hash + Eq> StacksBuilder<K> {
 }
 
 /// A module's unnamed addresses are one function, so that they do not shatter the picture.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Key<T> {
     Named(T),
     Unnamed(Arc<str>),
@@ -101,11 +108,13 @@ fn describe(catalog: &Catalog, function: FunctionId, name: &str) -> Shown {
 }
 
 impl StacksBuilder<Key<FunctionId>> {
+    fn intern(&mut self, catalog: &Catalog, id: FunctionId) -> u32 {
+        self.function(key(catalog, id, id), || describe(catalog, id, &catalog[id].name))
+    }
+
     /// The node of each of the catalog's stacks.
     pub fn add(&mut self, catalog: &Catalog) -> Vec<u32> {
-        let mut intern = |id: FunctionId| {
-            self.function(key(catalog, id, id), || describe(catalog, id, &catalog[id].name))
-        };
+        let mut intern = |id: FunctionId| self.intern(catalog, id);
         let functions_at: Vec<_> = catalog
             .locations
             .iter()
@@ -129,10 +138,19 @@ fn add_costs<'a>(
 }
 
 impl Flames {
-    /// Those of one event.
+    /// Those of one event. What is too narrow to be drawn ends in its caller.
     pub fn of(catalog: &Catalog, event: &EventProfile) -> Self {
-        let (mut builder, mut costs) = (StacksBuilder::new(), Vec::new());
-        add_costs(&mut costs, event.entries.iter(), &builder.add(catalog), 1);
+        let by_function = |frame: &Frame| key(catalog, frame.function, frame.function);
+        let whole = event.entries.iter().map(|entry| entry.weight.period as f64).sum();
+        let (mut builder, mut costs, mut path) = (StacksBuilder::new(), vec![whole], vec![0]);
+        for node in tree::callees_by(catalog, event, true, LEAST_PERCENT, by_function) {
+            let (parent, total) = (path[node.depth], node.total.period as f64);
+            let function = builder.intern(catalog, node.frame.function);
+            path.truncate(node.depth + 1);
+            path.push(builder.child(parent, function));
+            costs[parent as usize] -= total;
+            costs.push(total);
+        }
         Self::finish(builder.stacks, event.counts_time(), vec![costs])
     }
 

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use hashbrown::HashMap;
+use rayon::prelude::*;
 
+use crate::analysis::by_location::ByLocation;
 use crate::analysis::file_name;
 use crate::load::{Catalog, FunctionId, FunctionKind};
 use crate::process::{ModuleId, Thread};
@@ -37,25 +38,44 @@ pub fn write(
     let ranks: Vec<u32> =
         names.iter().map(|name| sorted.partition_point(|it| *it < &**name) as u32).collect();
 
-    let mut lines: HashMap<Vec<u32>, Weight> = HashMap::new();
-    let mut line = Vec::new();
-    for entry in &event.entries {
-        line.clear();
-        line.extend(
-            catalog.frames(entry.stack, options.inline).map(|it| ranks[it.function.0 as usize]),
-        );
-        line.push(ranks[catalog.functions.len() + entry.thread.0 as usize]);
-        line.reverse();
-        *lines.entry_ref(&line[..]).or_default() += entry.weight;
+    let mut ranks_at = ByLocation::default();
+    for location in &catalog.locations {
+        let frames = location.visible_frames(options.inline).iter();
+        ranks_at.push(frames.map(|frame| ranks[frame.function.0 as usize].to_be_bytes()));
     }
-    let mut lines: Vec<_> = lines.into_iter().collect();
-    lines.sort_unstable();
-    for (line, weight) in lines {
-        for (index, rank) in line.into_iter().enumerate() {
-            out.write_all(if index == 0 { b"" } else { b";" })?;
-            out.write_all(sorted[rank as usize].as_bytes())?;
+
+    // A line is its names' ranks, in a byte order in which lines can be compared as bytes.
+    let (mut all_ranks, mut ends) = (Vec::<[u8; 4]>::new(), vec![0]);
+    for entry in &event.entries {
+        let start = all_ranks.len();
+        catalog.walk(entry.stack).for_each(|location| {
+            ranks_at[location].iter().for_each(|rank| all_ranks.push(*rank));
+        });
+        all_ranks.push(ranks[catalog.functions.len() + entry.thread.0 as usize].to_be_bytes());
+        all_ranks[start..].reverse();
+        ends.push(all_ranks.len());
+    }
+    let of_entries = ends.array_windows().zip(&event.entries);
+    let mut lines: Vec<_> =
+        of_entries.map(|([start, end], entry)| (&all_ranks[*start..*end], entry.weight)).collect();
+    lines.par_sort_unstable_by(|a, b| a.0.as_flattened().cmp(b.0.as_flattened()));
+
+    // A line mostly starts like the one before, whose text is kept with the end of each name.
+    let (mut text, mut name_ends, mut before) = (Vec::new(), vec![0], &[][..]);
+    for alike in lines.chunk_by(|a, b| a.0 == b.0) {
+        let line = alike[0].0;
+        let shared = line.iter().zip(before).take_while(|(new, old)| new == old).count();
+        name_ends.truncate(shared + 1);
+        text.truncate(name_ends[shared]);
+        for rank in &line[shared..] {
+            text.push(b';');
+            text.extend_from_slice(sorted[u32::from_be_bytes(*rank) as usize].as_bytes());
+            name_ends.push(text.len());
         }
-        writeln!(out, " {}", if options.by_period { weight.period } else { weight.samples })?;
+        let weight: Weight = alike.iter().map(|(_, weight)| *weight).sum();
+        writeln!(text, " {}", if options.by_period { weight.period } else { weight.samples })?;
+        out.write_all(&text[1..])?;
+        before = line;
     }
     Ok(())
 }

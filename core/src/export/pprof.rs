@@ -8,8 +8,10 @@ use prost::Message;
 
 use super::pprof_schema as schema;
 use crate::load::{FunctionId, FunctionKind};
-use crate::process::ModuleId;
+use crate::process::{ModuleId, Thread};
 use crate::profile::{EventProfile, Profile};
+
+const SAMPLES_PER_PIECE: usize = 1024;
 
 /// Writes all events: each has two values, its samples and their periods.
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
@@ -18,12 +20,12 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     builder.string("");
     builder.add_events();
     builder.add_code();
-    builder.add_samples();
+    let mut gzip = GzEncoder::new(out, flate2::Compression::fast());
+    builder.write_samples(&mut gzip)?;
     builder.pprof.comment =
         profile.recording.warnings.iter().map(|it| builder.string(it)).collect();
     let (first, last) = profile.recording.sampled_span.unwrap_or_default();
     builder.pprof.duration_nanos = signed(last - first);
-    let mut gzip = GzEncoder::new(out, flate2::Compression::fast());
     gzip.write_all(&builder.pprof.encode_to_vec())?;
     gzip.try_finish()
 }
@@ -113,27 +115,47 @@ impl Builder<'_> {
         }
     }
 
-    fn add_samples(&mut self) {
+    /// Messages that follow each other read as one, so samples are written a few at a time.
+    fn write_samples(&mut self, out: &mut impl Write) -> io::Result<()> {
         let (catalog, events) = (&self.profile.recording.catalog, &self.profile.events);
+        let (mut piece, mut bytes) = (schema::Profile::default(), Vec::new());
+        let mut labels_by_thread = HashMap::new();
         for (index, event) in events.iter().enumerate() {
-            for entry in &event.entries {
-                let thread = &catalog[entry.thread];
-                let labels = [
-                    ("thread", thread.name().into_owned()),
-                    ("pid", thread.pid.to_string()),
-                    ("tid", thread.tid.to_string()),
-                ];
-                let label = labels.map(|(key, text)| schema::Label {
-                    key: self.string(key),
-                    text: self.string(&text),
-                });
-                let mut value = vec![0; 2 * events.len()];
-                (value[2 * index], value[2 * index + 1]) =
-                    (signed(entry.weight.samples), signed(entry.weight.period));
-                let location_id = catalog.walk(entry.stack).map(|id| u64::from(id.0) + 1).collect();
-                self.pprof.sample.push(schema::Sample { location_id, value, label: label.into() });
+            for entries in event.entries.chunks(SAMPLES_PER_PIECE) {
+                piece.sample.resize_with(entries.len(), schema::Sample::default);
+                for (entry, sample) in entries.iter().zip(&mut piece.sample) {
+                    let labels = labels_by_thread.entry(entry.thread);
+                    sample
+                        .label
+                        .clone_from(labels.or_insert_with(|| self.labels(&catalog[entry.thread])));
+                    sample.value.clear();
+                    sample.value.resize(2 * events.len(), 0);
+                    sample.value[2 * index] = signed(entry.weight.samples);
+                    sample.value[2 * index + 1] = signed(entry.weight.period);
+                    sample.location_id.clear();
+                    catalog
+                        .walk(entry.stack)
+                        .for_each(|id| sample.location_id.push(u64::from(id.0) + 1));
+                }
+                bytes.clear();
+                piece.encode(&mut bytes)?;
+                out.write_all(&bytes)?;
             }
         }
+        Ok(())
+    }
+
+    fn labels(&mut self, thread: &Thread) -> Vec<schema::Label> {
+        let labels = [
+            ("thread", thread.name().into_owned()),
+            ("pid", thread.pid.to_string()),
+            ("tid", thread.tid.to_string()),
+        ];
+        let label = |(key, text): (&str, String)| schema::Label {
+            key: self.string(key),
+            text: self.string(&text),
+        };
+        labels.map(label).into()
     }
 }
 

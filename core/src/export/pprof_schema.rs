@@ -44,7 +44,7 @@ pub struct Sample {
     pub label: Vec<Label>,
 }
 
-#[derive(prost::Message)]
+#[derive(Clone, prost::Message)]
 pub struct Label {
     #[prost(int64, tag = "1")]
     pub key: i64,

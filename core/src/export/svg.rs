@@ -93,7 +93,8 @@ pub fn write(flames: &Flames, title: &str, out: &mut impl Write) -> io::Result<(
 fn lay_out(flames: &Flames) -> Vec<Bar> {
     let (stacks, widths) = (&flames.stacks, flames.totals(flames.widths()));
     let scale = (WIDTH - 2.0 * MARGIN) / widths[0].max(f64::MIN_POSITIVE);
-    let mut order: Vec<usize> = (1..widths.len()).filter(|node| widths[*node] > 0.0).collect();
+    let is_drawn = |node: &usize| widths[*node] * scale >= NARROWEST;
+    let mut order: Vec<usize> = (1..widths.len()).filter(is_drawn).collect();
     order.sort_by_key(|node| {
         (stacks.parent[*node], &stacks.functions[stacks.function[*node] as usize].name)
     });
@@ -107,7 +108,7 @@ fn lay_out(flames: &Flames) -> Vec<Bar> {
         let bar =
             Bar { node, depth: *depth + 1, left: std::mem::replace(next, *next + width), width };
         places[node] = (bar.depth, bar.left);
-        bars.extend((width >= NARROWEST).then_some(bar));
+        bars.push(bar);
     }
     bars
 }

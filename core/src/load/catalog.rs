@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use super::trie::Trie;
 use crate::address::{ElfAddress, FileOffset};
 use crate::process::{Module, ModuleId, Thread, ThreadId};
 use crate::symbol::Symbol;
@@ -117,9 +118,8 @@ pub struct Catalog {
     /// By [`LocationId`].
     pub locations: Vec<Location>,
     location_ids: HashMap<Place, LocationId>,
-    /// Stack N is at index N - 1.
-    stacks: Vec<(StackId, LocationId)>,
-    stack_ids: HashMap<(StackId, LocationId), StackId>,
+    /// Its nodes are stacks, and their labels locations.
+    pub(crate) stacks: Trie,
 }
 
 impl Catalog {
@@ -132,28 +132,26 @@ impl Catalog {
     }
 
     /// The stack that has `top` on `callers`.
+    #[inline]
     pub fn intern_stack(&mut self, callers: StackId, top: LocationId) -> StackId {
-        *self.stack_ids.entry((callers, top)).or_insert_with(|| {
-            self.stacks.push((callers, top));
-            StackId(self.stacks.len() as u32)
-        })
+        StackId(self.stacks.child(callers.0, top.0))
     }
 
     /// The number of stacks, with the empty one.
     pub fn stack_count(&self) -> usize {
-        self.stacks.len() + 1
+        self.stacks.last() as usize + 1
     }
 
     /// A stack's callers and its top; `None` for the empty one.
     #[inline]
     pub fn pop(&self, stack: StackId) -> Option<(StackId, LocationId)> {
-        self.stacks.get((stack.0 as usize).wrapping_sub(1)).copied()
+        self.stacks.pop(stack.0).map(|(callers, top)| (StackId(callers), LocationId(top)))
     }
 
     /// A stack's locations, innermost first.
+    #[inline]
     pub fn walk(&self, stack: StackId) -> impl Iterator<Item = LocationId> {
-        std::iter::successors(self.pop(stack), |(callers, _)| self.pop(*callers))
-            .map(|(_, top)| top)
+        self.stacks.walk(stack.0).map(LocationId)
     }
 
     /// A stack's frames, innermost first, with or without the inlined ones.

@@ -1,16 +1,10 @@
 //! A sample's call chain, and the frames that it stands for.
 
-use std::hash::{BuildHasher, Hasher};
-use std::sync::LazyLock;
-
-use foldhash::fast::RandomState;
+use std::ops::ControlFlow;
 
 use crate::address::{CodeAddress, FileOffset, RuntimeAddress};
 use crate::event::{CpuMode, Sample, Words, context};
 use crate::unwind::Cut;
-
-/// Random, so that no recording can be made to have two chains of one fingerprint.
-static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
 /// A sampled address, and the call chain that goes with it.
 #[derive(Clone, Copy)]
@@ -19,56 +13,82 @@ pub struct Chain<'a> {
     pub ip: u64,
     pub entries: Words<'a>,
     pub cut: Option<Cut>,
-    /// A hash of all that decides the callers, which spares storing and comparing them.
-    pub fingerprint: u64,
 }
 
 impl<'a> Chain<'a> {
     #[inline]
     pub fn new(sample: &Sample, entries: Words<'a>, cut: Option<Cut>) -> Self {
-        let Sample { mode, ip, .. } = *sample;
+        Self { mode: sample.mode, ip: sample.ip, entries, cut }
+    }
+
+    /// Why it is cut, which a recorder tells in the last entry.
+    #[inline]
+    pub fn marked_cut(&self) -> Option<Cut> {
+        let last = self.entries.get(self.entries.len().wrapping_sub(1));
+        let mark = last.filter(|last| marks_cut(*last));
+        mark.map(|mark| Cut::from_offset(FileOffset(mark - Cut::MAPPING_START))).or(self.cut)
+    }
+
+    /// All that decides the callers, given the mappings: two numbers, and the entries' bytes. Most
+    /// chains differ from an earlier one only in the sampled address, so that is left out if it can be.
+    #[inline]
+    pub fn identity(&self) -> ([u64; 2], &'a [u8]) {
+        let Self { mode, ip, entries, cut } = *self;
         let starts_with_ip = entries.get(0).is_some_and(|marker| mode_after(marker) == Some(mode))
             && entries.get(1).is_some_and(|first| mode_after(first).is_none() && !marks_cut(first));
-        let mut hasher = SEED.build_hasher();
-        if starts_with_ip {
-            hasher.write(&entries.as_bytes()[2 * size_of::<u64>()..]);
-        } else {
-            hasher.write(entries.as_bytes());
-            hasher.write_u64(ip);
+        let manner = cut.map_or(0, |cut| cut as u64 + 1) << 16
+            | (mode as u64) << 8
+            | (entries.order() as u64) << 1
+            | u64::from(starts_with_ip);
+        match starts_with_ip {
+            true => ([manner, 0], &entries.as_bytes()[2 * size_of::<u64>()..]),
+            false => ([manner, ip], entries.as_bytes()),
         }
-        let cut_number = cut.map_or(u64::MAX, |cut| cut as u64);
-        hasher.write_u64(cut_number << 8 | (mode as u64) << 1 | u64::from(starts_with_ip));
-        Self { mode, ip, entries, cut, fingerprint: hasher.finish() }
     }
 
-    /// Keeps only why it is cut, which a recorder tells in the last entry.
-    #[inline]
-    pub fn without_callers(sample: &Sample, entries: Words<'a>, cut: Option<Cut>) -> Self {
-        let mark = entries.get(entries.len().wrapping_sub(1)).filter(|last| marks_cut(*last));
-        let marked = mark.map(|mark| Cut::from_offset(FileOffset(mark - Cut::MAPPING_START)));
-        Self::new(sample, Words::default(), marked.or(cut))
-    }
-
-    /// Appends the frames below the sampled address, innermost first.
-    pub fn push_callers(&self, frames: &mut Vec<(CpuMode, CodeAddress)>) {
-        let (mut mode, mut starts_context, mut is_first) = (self.mode, true, true);
-        // What follows that marker is a cookie, whose frames never came.
-        for entry in self.entries.iter().take_while(|entry| *entry != context::USER_DEFERRED) {
-            if let Some(next) = mode_after(entry) {
-                (mode, starts_context) = (next, true);
-                continue;
+    /// Visits the frames below the sampled address, innermost first.
+    #[inline(always)]
+    pub fn visit_callers<T>(
+        &self,
+        mut visit: impl FnMut(CpuMode, CodeAddress) -> ControlFlow<T>,
+    ) -> ControlFlow<T> {
+        let (mut mode, mut entries) = (self.mode, self.entries.iter());
+        let mut is_first = true;
+        // The first frame after a marker was interrupted; the others are calls.
+        'contexts: while let Some(entry) = entries.next() {
+            match mode_after(entry) {
+                // What follows that marker is a cookie, whose frames never came.
+                Some(CpuMode::Unknown) => break,
+                Some(next) => {
+                    mode = next;
+                    continue;
+                }
+                None => {}
             }
             // A chain repeats the sampled address, or with precise events one that skidded from it.
-            let repeats_ip = is_first && (entry == self.ip || mode == self.mode);
-            let address = RuntimeAddress(entry);
+            let repeats_ip =
+                std::mem::take(&mut is_first) && (entry == self.ip || mode == self.mode);
             if marks_cut(entry) {
-                frames.push((mode, CodeAddress::Return(address)));
+                visit(mode, CodeAddress::Return(RuntimeAddress(entry)))?;
             } else if !repeats_ip && entry != 0 {
-                let kind = if starts_context { CodeAddress::Sampled } else { CodeAddress::Return };
-                frames.push((mode, kind(address)));
+                visit(mode, CodeAddress::Sampled(RuntimeAddress(entry)))?;
             }
-            (starts_context, is_first) = (false, false);
+            for entry in entries.by_ref() {
+                if entry.wrapping_sub(1) < context::FIRST_MARKER - 1 {
+                    visit(mode, CodeAddress::Return(RuntimeAddress(entry)))?;
+                    continue;
+                }
+                match mode_after(entry) {
+                    Some(CpuMode::Unknown) => break 'contexts,
+                    Some(next) => {
+                        mode = next;
+                        continue 'contexts;
+                    }
+                    None => {}
+                }
+            }
         }
+        ControlFlow::Continue(())
     }
 }
 
@@ -103,12 +123,16 @@ mod tests {
         })]
 
         #[test]
-        fn chains_of_one_fingerprint_have_the_same_callers(pair in [chain(), chain()]) {
+        fn chains_of_one_identity_have_the_same_callers(pair in [chain(), chain()]) {
             let [first, second] = pair.map(|(mode, ip, entries)| {
                 let sample = Sample { mode, ip, ..Sample::default() };
                 let (chain, mut callers) = (Chain::new(&sample, Words::of(&entries), None), vec![]);
-                chain.push_callers(&mut callers);
-                (chain.fingerprint, callers)
+                let _ = chain.visit_callers(|mode, address| {
+                    callers.push((mode, address));
+                    ControlFlow::<()>::Continue(())
+                });
+                let (manner, bytes) = chain.identity();
+                ((manner, bytes.to_vec()), callers)
             });
             prop_assert!(first.0 != second.0 || first.1 == second.1);
         }

@@ -1,4 +1,4 @@
-//! Finds the call chain of each sample, on several threads: this is where stack copies are unwound.
+//! Makes call chains of stack copies and of branch stacks, on several threads.
 
 use std::io;
 use std::ops::Range;
@@ -8,7 +8,7 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use super::chain::Chain;
 use super::{LoadOptions, samples};
 use crate::binary::Binaries;
-use crate::event::{Decoder, RecordKind, Sample, Words};
+use crate::event::{Attr, Decoder, RecordKind, Sample, Words};
 use crate::perfdata::StoredRecord;
 use crate::process::{AddressSpace, Machine};
 use crate::unwind::{Cut, Unwinder};
@@ -19,10 +19,9 @@ const MAX_THREADS: usize = 16;
 /// Records, and what was found of their call chains.
 pub struct Found {
     pub records: Vec<StoredRecord>,
-    /// One for each record.
+    /// One for each record; none if all chains are as recorded.
     findings: Vec<Finding>,
     made_entries: Vec<u64>,
-    skips_callers: bool,
 }
 
 #[derive(Clone, Default)]
@@ -30,30 +29,27 @@ struct Finding {
     /// Empty if the sample's own chain serves.
     made: Range<u32>,
     cut: Option<Cut>,
-    is_deferred: bool,
-    fingerprint: u64,
 }
 
 impl Found {
-    /// Whether the user frames of the record at `index` come in a later record.
+    /// The chain of the record at `index`, which decodes as `sample`; `None` if its user frames
+    /// come in a later record.
     #[inline]
-    pub fn is_deferred(&self, index: usize) -> bool {
-        self.findings[index].is_deferred
+    pub fn chain<'a>(
+        &'a self,
+        index: usize,
+        sample: &Sample<'a>,
+        attr: &Attr,
+    ) -> Option<Chain<'a>> {
+        let Finding { made, cut } = self.findings.get(index).cloned().unwrap_or_default();
+        if !made.is_empty() {
+            let made = &self.made_entries[made.start as usize..made.end as usize];
+            return Some(Chain::new(sample, Words::of(made), cut));
+        }
+        let at_limit = || samples::is_at_depth_limit(sample.chain, attr).then_some(Cut::DepthLimit);
+        let is_whole = samples::cookie_of(sample.chain).is_none();
+        is_whole.then(|| Chain::new(sample, sample.chain, cut.or_else(at_limit)))
     }
-
-    /// The chain of the record at `index`, which decodes as `sample`.
-    #[inline]
-    pub fn chain<'a>(&'a self, index: usize, sample: &Sample<'a>) -> Chain<'a> {
-        let Finding { ref made, cut, fingerprint, .. } = self.findings[index];
-        let made = &self.made_entries[made.start as usize..made.end as usize];
-        let entries = if self.skips_callers { Words::default() } else { made_or_own(made, sample) };
-        Chain { mode: sample.mode, ip: sample.ip, entries, cut, fingerprint }
-    }
-}
-
-#[inline]
-fn made_or_own<'a>(made: &'a [u64], sample: &Sample<'a>) -> Words<'a> {
-    if made.is_empty() { sample.chain } else { Words::of(made) }
 }
 
 struct Job {
@@ -68,15 +64,14 @@ struct Job {
 pub struct Finders {
     pub machine: Machine,
     binaries: Arc<Binaries>,
-    skips_callers: bool,
     threads: Vec<Sender<Job>>,
     turn: usize,
 }
 
 impl Finders {
     pub fn new(options: &LoadOptions) -> Self {
-        let (binaries, skips_callers) = (options.binaries.clone(), options.skip_callers);
-        Self { machine: Machine::default(), binaries, skips_callers, threads: Vec::new(), turn: 0 }
+        let binaries = options.binaries.clone();
+        Self { machine: Machine::default(), binaries, threads: Vec::new(), turn: 0 }
     }
 
     /// How many jobs can be under way. Without stack copies, one thread keeps up with the loader.
@@ -93,15 +88,19 @@ impl Finders {
         records: Vec<StoredRecord>,
     ) -> io::Result<Receiver<Found>> {
         let spaces = self.follow_mappings(decoder, &records);
+        let (done, found) = sync_channel(1);
+        if spaces.is_empty() && !decoder.attrs().any(|attr| attr.branches_are_call_stack()) {
+            let _ = done.send(Found { records, findings: Vec::new(), made_entries: Vec::new() });
+            return Ok(found);
+        }
         self.turn = (self.turn + 1) % Self::width(decoder);
         while self.threads.len() <= self.turn {
             let (sender, jobs) = channel();
-            let (binaries, skips_callers) = (self.binaries.clone(), self.skips_callers);
-            let run = move || work(binaries, skips_callers, jobs);
+            let binaries = self.binaries.clone();
+            let run = move || work(binaries, jobs);
             std::thread::Builder::new().name("chains".into()).spawn(run)?;
             self.threads.push(sender);
         }
-        let (done, found) = sync_channel(1);
         // If the thread has died, the loader learns so from `found`.
         let _ =
             self.threads[self.turn].send(Job { decoder: decoder.clone(), records, spaces, done });
@@ -130,7 +129,7 @@ impl Finders {
     }
 }
 
-fn work(binaries: Arc<Binaries>, skips_callers: bool, jobs: Receiver<Job>) {
+fn work(binaries: Arc<Binaries>, jobs: Receiver<Job>) {
     let mut unwinder = std::cell::LazyCell::new(|| Unwinder::new(binaries));
     for Job { decoder, records, spaces, done } in jobs {
         let span = match spaces.is_empty() {
@@ -156,21 +155,10 @@ fn work(binaries: Arc<Binaries>, skips_callers: bool, jobs: Receiver<Job>) {
             } else if attr.branches_are_call_stack() {
                 samples::push_chain_from_branches(sample, &mut entries);
             }
-            if entries.is_empty() && samples::is_at_depth_limit(sample.chain, attr) {
-                cut = cut.or(Some(Cut::DepthLimit));
-            }
-            let new = if skips_callers { Chain::without_callers } else { Chain::new };
-            let Chain { fingerprint, cut, .. } = new(sample, made_or_own(&entries, sample), cut);
             let start = made.len() as u32;
             made.extend_from_slice(&entries);
-            let is_deferred = entries.is_empty() && samples::cookie_of(sample.chain).is_some();
-            findings.push(Finding {
-                made: start..made.len() as u32,
-                cut,
-                is_deferred,
-                fingerprint,
-            });
+            findings.push(Finding { made: start..made.len() as u32, cut });
         }
-        let _ = done.send(Found { records, findings, made_entries: made, skips_callers });
+        let _ = done.send(Found { records, findings, made_entries: made });
     }
 }

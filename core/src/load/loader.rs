@@ -4,11 +4,39 @@ use std::sync::Arc;
 
 use super::feed::{Ending, Feed, Piece};
 use super::pass::Pass;
-use super::{Filters, Recording, Sink};
+use super::{Filters, Recording, Shape, Sink, Unnamed};
 use crate::binary::{Binaries, SearchOptions};
 use crate::event::RecordKind;
 use crate::perfdata::{ReadError, Reader};
 use crate::symbol::Detail;
+
+/// About 3 GB of memory, and as much again for their frames.
+const MAX_STACKS: usize = 30_000_000;
+
+/// How much a sink needs of the samples' callers. Less is faster; cut stacks are counted anyway.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Callers {
+    /// All, and the catalog keeps each stack.
+    #[default]
+    Kept,
+    /// All, but a stack's id holds only while the sink has its sample, so memory stays level.
+    Fleeting,
+    /// Only those of samples that are stretches of time, such as waits.
+    OfStretches,
+    /// None in stacks, but their places are noted for a closer look.
+    #[doc(hidden)]
+    Noted,
+    /// None.
+    Skipped,
+}
+
+/// What a loader is told beyond its options.
+pub(super) struct Plan {
+    pub callers: Callers,
+    pub shape: Shape,
+    pub max_stacks: usize,
+}
 
 /// How to load a recording.
 #[derive(Clone)]
@@ -56,12 +84,24 @@ pub enum LoadError {
     /// A filter has relative times, and it cannot be read twice.
     #[error("relative times need two passes, which a pipe does not allow; save it to a file first")]
     RelativeTimeInPipe,
+    /// Its stacks would take too much memory.
+    #[error(
+        "it has more than {limit} {what}, which is the limit; choose a part with --time or --pid, \
+         or a flat report, which needs no stacks"
+    )]
+    TooManyStacks {
+        /// What there is too much of.
+        what: &'static str,
+        /// How much there may be.
+        limit: usize,
+    },
 }
 
 /// A recording that is about to be loaded.
 pub struct Loader {
     reader: Reader,
     options: LoadOptions,
+    plan: Plan,
 }
 
 impl Loader {
@@ -77,7 +117,31 @@ impl Loader {
             }
             ranges.anchor(first.min(last), last);
         }
-        Ok(Self { reader, options })
+        let callers = if options.skip_callers { Callers::Skipped } else { Callers::Kept };
+        let plan = Plan { callers, shape: Shape::default(), max_stacks: MAX_STACKS };
+        Ok(Self { reader, options, plan })
+    }
+
+    /// Gives the sink so much of the callers, whatever [`LoadOptions::skip_callers`] says.
+    #[must_use]
+    pub fn with_callers(mut self, callers: Callers) -> Self {
+        self.plan.callers = callers;
+        self
+    }
+
+    /// Shapes each sample's stack before the sink sees it.
+    #[must_use]
+    pub fn with_shape(mut self, shape: Shape) -> Self {
+        self.plan.shape = shape;
+        self
+    }
+
+    /// Refuses a recording that has more distinct stacks than this, in place of 30 million. A stack
+    /// that is the start of another may not be counted.
+    #[must_use]
+    pub fn with_stack_limit(mut self, stacks: usize) -> Self {
+        self.plan.max_stacks = stacks;
+        self
     }
 
     /// The options, in which relative times have become absolute.
@@ -86,10 +150,16 @@ impl Loader {
     }
 
     /// Gives the stream to `sink`, and returns what it refers to, with every location named.
-    pub fn stream(mut self, sink: &mut impl Sink) -> Result<Recording, LoadError> {
+    pub fn stream(self, sink: &mut impl Sink) -> Result<Recording, LoadError> {
+        self.stream_unnamed(sink).map(Unnamed::name)
+    }
+
+    /// The same, up to the naming.
+    #[doc(hidden)]
+    pub fn stream_unnamed(mut self, sink: &mut impl Sink) -> Result<Unnamed, LoadError> {
         tracing::info_span!("report.read").in_scope(|| self.reader.read_notes_ahead());
         let feed = Feed::start(self.reader, &self.options)?;
-        let mut pass = Pass::new(self.options, sink);
+        let mut pass = Pass::new(self.options, self.plan, sink);
         let ending = loop {
             let piece = feed.next()?;
             let phase = tracing::info_span!("report.load", records = 0).entered();

@@ -12,20 +12,28 @@ mod naming;
 mod notice;
 mod pass;
 mod phase;
+mod places;
 mod quality;
 mod recording;
 mod running;
 mod samples;
+mod shape;
 mod stacks;
 mod time_range;
+mod trie;
+mod unnamed;
 
 pub use catalog::{
     Catalog, Frame, Function, FunctionId, FunctionKind, Location, LocationId, Place, StackId,
 };
 pub use filters::Filters;
-pub use loader::{LoadError, LoadOptions, Loader};
+pub use loader::{Callers, LoadError, LoadOptions, Loader};
 pub use notice::Notice;
 pub use phase::{PhaseSpan, PhaseSpans};
 pub use quality::Quality;
 pub use recording::{LoadedBranch, LoadedSample, Recording, Sink};
+pub use shape::{BadPattern, Pattern, Shape};
 pub use time_range::TimeRanges;
+pub(crate) use trie::{RankedSet, Trie};
+#[doc(hidden)]
+pub use unnamed::Unnamed;

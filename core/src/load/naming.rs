@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{Catalog, Frame, Function, FunctionId, FunctionKind};
@@ -23,6 +23,8 @@ struct FunctionKey {
 pub struct Namer {
     pub symbolizer: Symbolizer,
     pub detail: Detail,
+    /// Those that get lines whatever `detail` says.
+    pub modules_with_lines: HashSet<ModuleId>,
     named: usize,
     functions: HashMap<FunctionKey, FunctionId>,
     /// One binary is several modules if its mappings are described in different ways.
@@ -34,6 +36,7 @@ impl Namer {
         Self {
             symbolizer,
             detail,
+            modules_with_lines: HashSet::new(),
             named: 0,
             functions: HashMap::new(),
             first_modules: HashMap::new(),
@@ -50,7 +53,9 @@ impl Namer {
     fn name_rest(&mut self, catalog: &mut Catalog) {
         let _phase = tracing::info_span!("report.symbolize").entered();
         let mut by_module: BTreeMap<ModuleId, Vec<usize>> = BTreeMap::new();
-        for (index, location) in catalog.locations.iter().enumerate().skip(self.named) {
+        let new = catalog.locations.iter().enumerate().skip(self.named);
+        // Those that a shape has made have their frames.
+        for (index, location) in new.filter(|(_, location)| location.frames.is_empty()) {
             by_module.entry(location.place.module).or_default().push(index);
         }
         let resolve = |(module, indices): (&ModuleId, &Vec<usize>)| {
@@ -59,10 +64,12 @@ impl Namer {
             let places = indices.iter().map(|index| catalog.locations[*index].place);
             let queries: Vec<_> =
                 places.map(|it| Query { offset: it.offset, epoch: it.epoch }).collect();
-            self.symbolizer.resolve(&catalog[*module].key, &queries, self.detail)
+            let has_lines = self.modules_with_lines.contains(module);
+            let detail = if has_lines { Detail::Lines } else { self.detail };
+            self.symbolizer.resolve(&catalog[*module].key, &queries, detail)
         };
         let answers: Vec<Vec<Resolved>> = match by_module.len() {
-            1 => by_module.iter().map(resolve).collect(),
+            0 | 1 => by_module.iter().map(resolve).collect(),
             _ => by_module.par_iter().map(resolve).collect(),
         };
         for ((module, indices), answers) in by_module.into_iter().zip(answers) {

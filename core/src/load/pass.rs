@@ -8,23 +8,37 @@ use super::counters::Counters;
 use super::feed::{Ending, News};
 use super::filters::names_event;
 use super::finders::Found;
+use super::loader::Plan;
 use super::naming::Namer;
+use super::places::Spaces;
 use super::quality::Tally;
 use super::samples::{self, Decoding, Waiting};
-use super::stacks::{Spaces, Stacks};
-use super::{LoadError, LoadOptions, LoadedBranch, LoadedSample, Recording, Sink};
-use crate::event::{Decoder, Origin, Record, RecordKind, Sample, SampleType, Words};
+use super::shape::Shaper;
+use super::stacks::{Depth, Interned, Stacks};
+use super::{
+    Callers, LoadError, LoadOptions, LoadedBranch, LoadedSample, Recording, Sink, Unnamed,
+};
+use crate::event::{Decoder, Event, Origin, Record, RecordKind, Sample, SampleType, Words};
 use crate::perfdata::{ReadError, StoredRecord};
 use crate::process::{Machine, ThreadId};
 use crate::symbol::Symbolizer;
 use crate::unwind::Cut;
+
+/// Frames that no other stack shares. They take four bytes each, and have ids of 32 bits.
+const MAX_FRAMES: usize = 1_000_000_000;
+/// Fleeting stacks are forgotten once they have this many frames.
+const MAX_FLEETING_FRAMES: usize = 1 << 16;
 
 pub struct Pass<'a, S> {
     sink: &'a mut S,
     options: LoadOptions,
     recording: Recording,
     decoder: Arc<Decoder>,
-    allowed_events: Vec<bool>,
+    callers: Callers,
+    max_stacks: usize,
+    shaper: Option<Shaper>,
+    /// By event: how much of its stacks is wanted, if it passes the filters.
+    depths: Vec<Option<Depth>>,
     names_at_once: bool,
     /// Whether the sink has seen enough.
     pub stopped: bool,
@@ -38,13 +52,17 @@ pub struct Pass<'a, S> {
 }
 
 impl<'a, S: Sink> Pass<'a, S> {
-    pub fn new(options: LoadOptions, sink: &'a mut S) -> Self {
+    pub fn new(options: LoadOptions, plan: Plan, sink: &'a mut S) -> Self {
+        let Plan { callers, shape, max_stacks } = plan;
         Self {
             names_at_once: sink.needs_names() || !options.filters.symbols.is_empty(),
             sink,
             recording: Recording::default(),
             decoder: Arc::default(),
-            allowed_events: Vec::new(),
+            callers,
+            max_stacks,
+            shaper: (!shape.is_plain()).then(|| Shaper::new(shape)),
+            depths: Vec::new(),
             stopped: false,
             machine: Machine::default(),
             waiting: Waiting::default(),
@@ -60,9 +78,7 @@ impl<'a, S: Sink> Pass<'a, S> {
     pub fn learn(&mut self, news: &mut News) {
         if let Some((metadata, decoder)) = news.metadata.take() {
             self.machine.list_build_ids(&metadata.build_ids);
-            let events = metadata.events.iter();
-            self.allowed_events =
-                events.map(|it| self.options.filters.allows_event(&it.name)).collect();
+            self.depths = metadata.events.iter().map(|event| self.depth_of(event)).collect();
             (self.recording.metadata, self.recording.byte_order) = (metadata, decoder.order());
             self.decoder = decoder;
         }
@@ -74,17 +90,27 @@ impl<'a, S: Sink> Pass<'a, S> {
         self.update_catalog();
     }
 
-    pub fn take_records(&mut self, found: Found) -> Result<(), ReadError> {
+    fn depth_of(&self, event: &Event) -> Option<Depth> {
+        self.options.filters.allows_event(&event.name).then(|| match self.callers {
+            Callers::Kept | Callers::Fleeting => Depth::Whole,
+            Callers::OfStretches if event.description().is_stretch() => Depth::Whole,
+            Callers::Noted => Depth::TopNotingCallers,
+            Callers::OfStretches | Callers::Skipped => Depth::Top,
+        })
+    }
+
+    pub fn take_records(&mut self, found: Found) -> Result<(), LoadError> {
         let decoder = self.decoder.clone();
-        let mut samples = Decoding::<2>::new(&decoder, &found.records);
+        let mut samples = Decoding::<5>::new(&decoder, &found.records);
         for (index, record) in found.records.iter().enumerate() {
             if record.kind != RecordKind::SAMPLE {
                 self.take_other(record)?;
                 continue;
             }
             let sample = samples.at(index)?;
-            if !found.is_deferred(index) {
-                self.deliver(record.event(), sample, &found.chain(index, sample));
+            let attr = &self.recording.metadata.events[record.event()].attr;
+            if let Some(chain) = found.chain(index, sample, attr) {
+                self.deliver(record.event(), sample, &chain);
                 continue;
             }
             self.waiting.push(sample.origin.tid, record);
@@ -92,7 +118,18 @@ impl<'a, S: Sink> Pass<'a, S> {
                 self.give_up_waiting()?;
             }
         }
-        Ok(())
+        self.check_size()
+    }
+
+    fn check_size(&self) -> Result<(), LoadError> {
+        let stacks = &self.recording.catalog.stacks;
+        let (what, limit) = match self.callers {
+            Callers::Fleeting => return Ok(()),
+            _ if stacks.runs().len() > self.max_stacks => ("distinct stacks", self.max_stacks),
+            _ if stacks.last() as usize > MAX_FRAMES => ("frames in distinct stacks", MAX_FRAMES),
+            _ => return Ok(()),
+        };
+        Err(LoadError::TooManyStacks { what, limit })
     }
 
     /// Delivers samples that waited, with the frames that came if those are theirs.
@@ -173,15 +210,15 @@ impl<'a, S: Sink> Pass<'a, S> {
 
     fn deliver_as(&mut self, event: usize, period: u64, sample: &Sample, chain: &Chain) {
         let origin = &sample.origin;
-        self.tally.running.sample(event, origin, period);
+        self.tally.running.sample(event, &self.recording.metadata.events[event], origin, period);
         let thread = self.machine.thread(origin.pid, origin.tid);
         if thread.0 as usize >= self.recording.catalog.threads.len() {
             self.update_catalog();
         }
         self.sink.unfiltered(&self.recording, event, thread, sample);
         let filters = &self.options.filters;
+        let Some(depth) = self.depths[event] else { return };
         if self.stopped
-            || !self.allowed_events[event]
             || !filters.allows_thread(&self.recording.catalog[thread])
             || !filters.allows_origin(origin, &self.recording)
         {
@@ -193,7 +230,23 @@ impl<'a, S: Sink> Pass<'a, S> {
             kernel: self.machine.kernel(),
             jit_epoch: self.namer.symbolizer.jit_epoch(origin.pid, origin.time),
         };
-        let interned = self.stacks.intern(chain, &spaces, catalog);
+        if self.callers == Callers::Fleeting && catalog.stack_count() > MAX_FLEETING_FRAMES {
+            self.stacks.forget(catalog);
+        }
+        let interned = match &mut self.shaper {
+            None => self.stacks.intern(chain, depth, &spaces, catalog),
+            Some(shaper) => {
+                let (top, cut) = self.stacks.locate(chain, &spaces, catalog);
+                self.namer.name_new_locations(catalog);
+                if !shaper.apply(&mut self.stacks.path, catalog) {
+                    return;
+                }
+                if depth != Depth::Whole {
+                    self.stacks.path.truncate(1);
+                }
+                Interned { stack: self.stacks.intern_path(catalog), top, cut }
+            }
+        };
         self.branches.clear();
         if self.options.branches {
             // Unused slots of the hardware's buffer read as zeros.
@@ -219,7 +272,7 @@ impl<'a, S: Sink> Pass<'a, S> {
         self.stopped = self.sink.sample(&self.recording, &loaded) == ControlFlow::Break(());
     }
 
-    pub fn finish(mut self, ending: Ending) -> Result<Recording, LoadError> {
+    pub fn finish(self, ending: Ending) -> Result<Unnamed, LoadError> {
         let (filters, events) = (&self.options.filters, &self.recording.metadata.events);
         let is_absent = |wanted: &&String| !events.iter().any(|it| names_event(wanted, &it.name));
         if let Some(wanted) = filters.events.iter().find(is_absent) {
@@ -231,11 +284,16 @@ impl<'a, S: Sink> Pass<'a, S> {
         if !filters.cpus.is_empty() && !tells_cpus {
             return Err(LoadError::NoCpus);
         }
-        // Debug information is about to take the most memory.
-        drop((self.stacks, self.machine));
-        self.namer.name_new_locations(&mut self.recording.catalog);
-        let _phase = tracing::info_span!("report.load").entered();
-        self.tally.conclude(ending, &self.namer, &mut self.recording);
-        Ok(self.recording)
+        let Self { recording, namer, mut tally, stacks, shaper, .. } = self;
+        tally.running.end();
+        let notices = shaper.iter().flat_map(Shaper::notices).collect();
+        Ok(Unnamed {
+            recording,
+            namer,
+            tally,
+            ending,
+            caller_places: stacks.caller_places,
+            notices,
+        })
     }
 }

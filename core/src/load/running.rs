@@ -1,22 +1,23 @@
 //! Compares the time that threads ran, by their switch records, with the time that samples saw.
 
+use std::collections::VecDeque;
+
 use hashbrown::HashMap;
 
 use crate::event::{AttrFlags, Event, Origin, Record};
+use crate::schedule::{State, Stretch, ThreadStates};
 
-#[derive(Default)]
-struct Thread {
-    running_since: Option<u64>,
-    ran: u64,
-}
+/// The report of a loss follows the first records after it, so so many stretches wait before they count.
+const HELD_STRETCHES: usize = 256;
 
 #[derive(Default)]
 pub struct RunningTime {
-    threads: HashMap<i32, Thread>,
+    states: ThreadStates,
+    /// Each with its thread; `None` for the thread's end.
+    held: VecDeque<(i32, Option<Stretch>)>,
+    by_thread: HashMap<i32, u64>,
     switches_seen: bool,
     total: u64,
-    /// The stretch that the last record ended.
-    last_stretch: u64,
     /// The running time of ended threads, by the power of two that it stays below.
     by_length: Vec<u64>,
     /// Samples and their periods, by event, whatever the filters say.
@@ -34,7 +35,10 @@ pub struct Unsampled {
 
 impl RunningTime {
     #[inline]
-    pub fn sample(&mut self, event: usize, origin: &Origin, period: u64) {
+    pub fn sample(&mut self, event: usize, described: &Event, origin: &Origin, period: u64) {
+        if self.switches_seen && !described.description().is_stretch() {
+            self.states.take_sample(origin);
+        }
         if self.sampled.len() <= event {
             self.sampled.resize(event + 1, (0, 0));
         }
@@ -45,43 +49,33 @@ impl RunningTime {
     }
 
     pub fn record(&mut self, origin: &Origin, record: &Record) {
-        let last_stretch = std::mem::take(&mut self.last_stretch);
-        match record {
-            // The switch that ended a stretch may be among the lost. The kernel times the first
-            // record after a loss just before the news of it.
-            Record::Lost { .. } => {
-                self.total -= last_stretch.min(self.total);
-                self.threads.values_mut().for_each(|thread| thread.running_since = None);
-            }
-            _ if origin.time == 0 || origin.tid == 0 => {}
-            Record::Switch(switch) if switch.out => {
-                self.switches_seen = true;
-                self.stop(origin.tid, origin.time);
-            }
-            Record::Switch(_) => {
-                self.switches_seen = true;
-                self.threads.entry(origin.tid).or_default().running_since = Some(origin.time);
-            }
-            // Recording starts at the exec of a thread that is running already.
-            Record::Comm(comm) if comm.exec => {
-                self.threads.entry(comm.tid).or_default().running_since.get_or_insert(origin.time);
-            }
-            Record::Exit(task) => {
-                self.stop(task.tid, origin.time);
-                let ran = self.threads.remove(&task.tid).map_or(0, |thread| thread.ran);
+        self.switches_seen |= matches!(record, Record::Switch(_)) && origin.time != 0;
+        self.states.follow(origin, record, |tid, stretch| {
+            self.held.extend((stretch.state == State::Running).then_some((tid, Some(stretch))));
+        });
+        if let Record::Exit(task) = record {
+            self.held.push_back((task.tid, None));
+        }
+        self.count_all_but(HELD_STRETCHES);
+    }
+
+    pub fn end(&mut self) {
+        self.count_all_but(0);
+    }
+
+    fn count_all_but(&mut self, newest: usize) {
+        for (tid, stretch) in self.held.drain(..self.held.len().saturating_sub(newest)) {
+            if let Some(stretch) = stretch {
+                let length = self.states.certain_part(stretch).length();
+                for sum in [&mut self.total, self.by_thread.entry(tid).or_default()] {
+                    *sum = sum.saturating_add(length);
+                }
+            } else {
+                let ran = self.by_thread.remove(&tid).unwrap_or(0);
                 self.by_length.resize(u64::BITS as usize, 0);
                 let sum = &mut self.by_length[ran.max(1).ilog2() as usize];
                 *sum = sum.saturating_add(ran);
             }
-            _ => {}
-        }
-    }
-
-    fn stop(&mut self, tid: i32, time: u64) {
-        if let Some(thread) = self.threads.get_mut(&tid) {
-            let stretch = thread.running_since.take().map_or(0, |since| time.saturating_sub(since));
-            thread.ran = thread.ran.saturating_add(stretch);
-            (self.total, self.last_stretch) = (self.total.saturating_add(stretch), stretch);
         }
     }
 

@@ -1,57 +1,28 @@
 //! Turns call chains of runtime addresses into the catalog's stacks.
 
-use hashbrown::HashMap;
+use std::hash::BuildHasher;
+use std::ops::{ControlFlow, Range};
+
+use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
 
 use super::chain::Chain;
+use super::places::{Contexts, RecentAddresses, Spaces};
 use super::{Catalog, LocationId, Place, StackId};
 use crate::address::{CodeAddress, FileOffset, RuntimeAddress};
-use crate::binary::ModuleKind;
-use crate::event::CpuMode;
-use crate::process::{AddressSpace, ModuleId};
+use crate::process::ModuleId;
 use crate::unwind::Cut;
 
-/// A memo is only a short cut; when it is this large, it starts afresh.
-const MAX_REMEMBERED: usize = 200_000;
+/// The memo of chains is only a short cut; when it holds this much, it starts afresh.
+const MAX_REMEMBERED_BYTES: usize = 1 << 20;
+const MAX_REMEMBERED_CHAINS: usize = 1 << 14;
 
-/// What gives a sample's addresses their meaning.
-#[derive(Clone, Copy)]
-pub struct Spaces<'a> {
-    pub user: &'a AddressSpace,
-    pub kernel: &'a AddressSpace,
-    pub jit_epoch: u64,
-}
-
-impl Spaces<'_> {
-    #[inline]
-    fn version(&self) -> u64 {
-        let epoch = self.jit_epoch.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        self.user.version() ^ self.kernel.version().rotate_left(32) ^ epoch
-    }
-
-    fn place(&self, mode: CpuMode, address: CodeAddress) -> Place {
-        let within = address.within_instruction();
-        let mapping = match mode {
-            CpuMode::Kernel => self.kernel.find(within),
-            CpuMode::User => self.user.find(within),
-            CpuMode::Unknown => self.user.find(within).or_else(|| self.kernel.find(within)),
-            _ => None,
-        };
-        let is_jit =
-            mapping.is_some_and(|it| matches!(it.module.key.kind, ModuleKind::Anonymous { .. }));
-        Place {
-            module: mapping.map_or(ModuleId::UNKNOWN, |mapping| mapping.module.id),
-            offset: mapping.map_or(FileOffset(within.0), |mapping| mapping.offset_of(within)),
-            is_call: matches!(address, CodeAddress::Return(_)),
-            epoch: if is_jit { self.jit_epoch } else { 0 },
-        }
-    }
-
-    /// The location of an address whose mode is not recorded, such as a branch's.
-    pub fn locate(&self, address: u64, catalog: &mut Catalog) -> LocationId {
-        catalog.intern_location(
-            self.place(CpuMode::Unknown, CodeAddress::Sampled(RuntimeAddress(address))),
-        )
-    }
+/// How much of each sample's call chain goes into its stack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    Whole,
+    /// The sampled address; the callers are put in [`Stacks::caller_places`].
+    TopNotingCallers,
+    Top,
 }
 
 #[derive(Clone, Copy)]
@@ -61,90 +32,209 @@ pub struct Interned {
     pub cut: Option<Cut>,
 }
 
-type Frame = (CpuMode, CodeAddress);
 /// The stack below a frame, and why it is cut.
 type Callers = (StackId, Option<Cut>);
 
+struct Remembered {
+    hash: u64,
+    context: u32,
+    manner: [u64; 2],
+    bytes: Range<u32>,
+    callers: Callers,
+}
+
 #[derive(Default)]
 pub struct Stacks {
-    /// By a chain's fingerprint mixed with the version of its spaces, and by its sampled address.
-    chains: HashMap<(u64, u64), Interned>,
-    /// By the former alone: most new chains differ from an earlier one only in that address.
-    callers: HashMap<u64, Callers>,
-    frames: Vec<Frame>,
-    /// The last new chain from its root up, since the next one mostly starts alike.
-    last: Vec<(Frame, Callers)>,
-    last_context: (u64, Option<Cut>),
+    pub caller_places: HashSet<Place>,
+    contexts: Contexts,
+    locations: RecentAddresses,
+    noted: RecentAddresses,
+    /// Recent chains. They are compared in full, so a collision of hashes changes no result.
+    chains: HashTable<Remembered>,
+    chain_bytes: Vec<u8>,
+    hasher: DefaultHashBuilder,
+    /// The locations of the chain in hand, innermost first.
+    pub path: Vec<LocationId>,
+    /// The last new stack from its root up, since the next one mostly starts alike.
+    last: Vec<(LocationId, StackId)>,
 }
 
 impl Stacks {
     #[inline]
-    pub fn intern(&mut self, chain: &Chain, spaces: &Spaces, catalog: &mut Catalog) -> Interned {
-        let key = (chain.fingerprint ^ spaces.version(), chain.ip);
-        match self.chains.get(&key) {
-            Some(known) => *known,
-            None => self.intern_new(key, chain, spaces, catalog),
-        }
-    }
-
-    #[inline(never)]
-    fn intern_new(
+    pub fn intern(
         &mut self,
-        key: (u64, u64),
         chain: &Chain,
+        depth: Depth,
         spaces: &Spaces,
         catalog: &mut Catalog,
     ) -> Interned {
-        let (below, cut) = self.callers.get(&key.0).copied().unwrap_or_else(|| {
-            let callers = self.intern_callers(chain, spaces, catalog);
-            remember(&mut self.callers, key.0, callers)
-        });
-        let sampled = CodeAddress::Sampled(RuntimeAddress(chain.ip));
-        let top = catalog.intern_location(spaces.place(chain.mode, sampled));
-        let stack = catalog.intern_stack(below, top);
-        remember(&mut self.chains, key, Interned { stack, top, cut })
+        let context = self.context(spaces);
+        let (below, cut) = match depth {
+            Depth::Top => root(chain.marked_cut(), catalog),
+            _ => self.callers(chain, depth, context, spaces, catalog),
+        };
+        let top = self.locate_top(chain, context, spaces, catalog);
+        Interned { stack: catalog.intern_stack(below, top), top, cut }
     }
 
-    fn intern_callers(&mut self, chain: &Chain, spaces: &Spaces, catalog: &mut Catalog) -> Callers {
-        self.frames.clear();
-        chain.push_callers(&mut self.frames);
-        if self.last_context != (spaces.version(), chain.cut) {
-            self.last_context = (spaces.version(), chain.cut);
-            self.last.clear();
-        }
-        let same = self.frames.iter().rev().zip(&self.last).take_while(|(new, old)| **new == old.0);
-        let shared = same.count();
+    /// Fills [`Stacks::path`], and returns the sampled location and why the chain is cut.
+    pub fn locate(
+        &mut self,
+        chain: &Chain,
+        spaces: &Spaces,
+        catalog: &mut Catalog,
+    ) -> (LocationId, Option<Cut>) {
+        let context = self.context(spaces);
+        let top = self.locate_top(chain, context, spaces, catalog);
+        self.path.clear();
+        self.path.push(top);
+        (top, self.locate_callers(chain, context, spaces, catalog))
+    }
+
+    /// The stack of [`Stacks::path`].
+    pub fn intern_path(&mut self, catalog: &mut Catalog) -> StackId {
+        let pairs = self.path.iter().rev().zip(&self.last);
+        let shared = pairs.take_while(|(new, old)| **new == old.0).count();
         self.last.truncate(shared);
-        let mut below = self.last.last().map_or_else(|| root(chain.cut, catalog), |it| it.1);
-        for &(mode, address) in self.frames.iter().rev().skip(shared) {
-            let place = spaces.place(mode, address);
-            below = if place.module == ModuleId::TRUNCATED && place.is_call {
-                root(Some(Cut::from_offset(place.offset)), catalog)
-            } else {
-                let top = catalog.intern_location(place);
-                (catalog.intern_stack(below.0, top), below.1)
-            };
-            self.last.push(((mode, address), below));
-        }
-        below
+        let mut stack = self.last.last().map_or(StackId::EMPTY, |(_, stack)| *stack);
+        self.last.extend(self.path.iter().rev().skip(shared).map(|&location| {
+            stack = catalog.intern_stack(stack, location);
+            (location, stack)
+        }));
+        stack
     }
-}
 
-fn remember<K: Eq + std::hash::Hash, V: Copy>(memo: &mut HashMap<K, V>, key: K, value: V) -> V {
-    if memo.len() == MAX_REMEMBERED {
-        memo.clear();
+    /// Empties the catalog of its stacks.
+    pub fn forget(&mut self, catalog: &mut Catalog) {
+        catalog.stacks.clear();
+        self.last.clear();
+        self.forget_chains();
     }
-    memo.insert(key, value);
-    value
+
+    fn forget_chains(&mut self) {
+        self.chains.clear();
+        self.chain_bytes.clear();
+    }
+
+    #[inline]
+    fn context(&mut self, spaces: &Spaces) -> u32 {
+        if self.contexts.is_full() {
+            (self.contexts, self.locations, self.noted) = Default::default();
+            self.forget_chains();
+        }
+        self.contexts.number(spaces)
+    }
+
+    #[inline]
+    fn locate_top(
+        &mut self,
+        chain: &Chain,
+        context: u32,
+        spaces: &Spaces,
+        catalog: &mut Catalog,
+    ) -> LocationId {
+        let address = CodeAddress::Sampled(RuntimeAddress(chain.ip));
+        let look_up = || catalog.intern_location(spaces.place(chain.mode, address)).0;
+        LocationId(self.locations.get(context, chain.mode, address, look_up))
+    }
+
+    #[inline]
+    fn callers(
+        &mut self,
+        chain: &Chain,
+        depth: Depth,
+        context: u32,
+        spaces: &Spaces,
+        catalog: &mut Catalog,
+    ) -> Callers {
+        let (manner, bytes) = chain.identity();
+        let hash = self.hasher.hash_one((context, manner[0], manner[1], bytes));
+        let is_same = |known: &Remembered| {
+            (known.hash, known.context, known.manner) == (hash, context, manner)
+                && self.chain_bytes[known.bytes.start as usize..known.bytes.end as usize] == *bytes
+        };
+        if let Some(known) = self.chains.find(hash, is_same) {
+            return known.callers;
+        }
+        let callers = match depth {
+            Depth::Whole => {
+                self.path.clear();
+                let cut = self.locate_callers(chain, context, spaces, catalog);
+                (self.intern_path(catalog), cut)
+            }
+            _ => {
+                self.note_callers(chain, context, spaces);
+                root(chain.marked_cut(), catalog)
+            }
+        };
+        if self.chain_bytes.len() >= MAX_REMEMBERED_BYTES
+            || self.chains.len() >= MAX_REMEMBERED_CHAINS
+        {
+            self.forget_chains();
+        }
+        let start = self.chain_bytes.len() as u32;
+        self.chain_bytes.extend_from_slice(bytes);
+        let bytes = start..self.chain_bytes.len() as u32;
+        let remembered = Remembered { hash, context, manner, bytes, callers };
+        self.chains.insert_unique(hash, remembered, |known| known.hash);
+        callers
+    }
+
+    /// Appends the callers to the path, with the one frame that marks a cut if there is one.
+    #[inline(never)]
+    fn locate_callers(
+        &mut self,
+        chain: &Chain,
+        context: u32,
+        spaces: &Spaces,
+        catalog: &mut Catalog,
+    ) -> Option<Cut> {
+        /// With the mark's offset in its mapping, this stands for a mark among locations.
+        const MARK: u32 = 1 << 31;
+        let marked = chain.visit_callers(|mode, address| {
+            let look_up = || match spaces.place(mode, address) {
+                Place { module: ModuleId::TRUNCATED, is_call: true, offset, .. } => {
+                    MARK | offset.0 as u32
+                }
+                place => catalog.intern_location(place).0,
+            };
+            match self.locations.get(context, mode, address, look_up) {
+                mark @ MARK.. => ControlFlow::Break(FileOffset((mark - MARK).into())),
+                location => {
+                    self.path.push(LocationId(location));
+                    ControlFlow::Continue(())
+                }
+            }
+        });
+        let cut = marked.break_value().map(Cut::from_offset).or(chain.cut);
+        self.path.extend(cut.map(|_| cut_location(catalog)));
+        cut
+    }
+
+    #[inline(never)]
+    fn note_callers(&mut self, chain: &Chain, context: u32, spaces: &Spaces) {
+        let _ = chain.visit_callers(|mode, address| {
+            self.noted.get(context, mode, address, || {
+                self.caller_places.insert(spaces.place(mode, address));
+                0
+            });
+            ControlFlow::<()>::Continue(())
+        });
+    }
 }
 
 /// What lies below a stack's outermost frame: nothing, or the one frame that marks a cut.
+#[inline]
 fn root(cut: Option<Cut>, catalog: &mut Catalog) -> Callers {
     if cut.is_none() {
         return (StackId::EMPTY, None);
     }
+    let top = cut_location(catalog);
+    (catalog.intern_stack(StackId::EMPTY, top), cut)
+}
+
+fn cut_location(catalog: &mut Catalog) -> LocationId {
     let place =
         Place { module: ModuleId::TRUNCATED, offset: FileOffset(0), is_call: false, epoch: 0 };
-    let top = catalog.intern_location(place);
-    (catalog.intern_stack(StackId::EMPTY, top), cut)
+    catalog.intern_location(place)
 }

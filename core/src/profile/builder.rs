@@ -18,8 +18,6 @@ use crate::process::ThreadId;
 struct EventBuilder {
     profile: EventProfile,
     entries: HashMap<(ThreadId, StackId, LabelsId), u32>,
-    /// By stack: the entry of its last sample, which is mostly that of its next.
-    latest: Vec<u32>,
     branches: HashMap<(LocationId, LocationId), BranchCount>,
     blocks: HashMap<(LocationId, LocationId), BlockCount>,
 }
@@ -117,19 +115,12 @@ impl EventBuilder {
     #[inline]
     fn add(&mut self, sample: &LoadedSample, labels: LabelsId) {
         let (thread, stack, profile) = (sample.thread, sample.stack, &mut self.profile);
-        if self.latest.len() <= stack.0 as usize {
-            self.latest.resize(stack.0 as usize + 1, u32::MAX);
-        }
-        let latest = &mut self.latest[stack.0 as usize];
-        let is_latest = |entry: &Entry| (entry.thread, entry.labels) == (thread, labels);
-        if !profile.entries.get(*latest as usize).is_some_and(is_latest) {
-            *latest = *self.entries.entry((thread, stack, labels)).or_insert_with(|| {
-                profile.entries.push(Entry { thread, stack, labels, weight: Weight::default() });
-                profile.entries.len() as u32 - 1
-            });
-        }
+        let index = *self.entries.entry((thread, stack, labels)).or_insert_with(|| {
+            profile.entries.push(Entry { thread, stack, labels, weight: Weight::default() });
+            profile.entries.len() as u32 - 1
+        });
         let weight = Weight { samples: 1, period: sample.period };
-        profile.entries[*latest as usize].weight += weight;
+        profile.entries[index as usize].weight += weight;
         profile.total += weight;
         profile.exact_samples += u64::from(sample.recorded.exact);
         if !sample.branches.is_empty() {

@@ -12,6 +12,9 @@ use selfprof_core::profile::{EventProfile, Profile, Weight};
 use crate::output::{count, percent};
 use crate::source_text::short_line_of;
 
+/// Below this, a tree of many distinct stacks has millions of nodes.
+const LEAST_PERCENT: f64 = 0.01;
+
 const HELP: &str = "\
 ↑ ↓  j k        move; also PgUp, PgDn, Home and End
 ← →  h l        fold and unfold in the tree; elsewhere scroll sideways
@@ -159,10 +162,11 @@ impl Pages<'_> {
 
     /// At first, whatever holds a tenth of the samples is unfolded.
     fn tree(&self, toggled: &HashSet<usize>) -> Vec<Line> {
-        let nodes = tree::callees(
+        let nodes = tree::callees_above(
             self.catalog(),
             &self.shown,
             TreeOptions { inline: true, by_line: false },
+            LEAST_PERCENT,
         );
         let (mut lines, mut deepest_shown) = (Vec::new(), 0);
         for (index, Node { depth, frame, own, total }) in nodes.iter().enumerate() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::binaries::some_of;
-use super::tally::{Identities, RowKey, Tally};
+use super::tally::Identities;
 use super::{
     Change, CommonEvent, Comparison, EventChange, Incomparable, Matching, Presence, Row, Run,
     common_events, each_run,
@@ -13,6 +13,7 @@ use super::{
 use crate::analysis::flat::{SortKey, short_line};
 use crate::analysis::numbered::Numbered;
 use crate::analysis::statistics::{Costs, Ratio, Verdict, compare_rows, compare_totals};
+use crate::analysis::sums::{RowKey, Sums};
 use crate::profile::{LabelValue, Weight};
 
 /// Stacks that are this much deeper on one side were probably recorded in another way.
@@ -78,7 +79,7 @@ struct Table<'a> {
     /// The first column of each side, and the number of all.
     starts: Vec<usize>,
     /// By run.
-    tallies: Vec<Tally>,
+    tallies: Vec<Sums>,
     /// Row by row, a column for each run.
     own: Vec<Weight>,
     costs: Vec<Weight>,
@@ -94,9 +95,7 @@ impl<'a> Table<'a> {
         let mut identities = Identities::new(&options.keys, matching);
         let keyed: Vec<_> =
             each_run(sides).map(|(id, it)| identities.key(id, *it, event)).collect();
-        let code_count = identities.codes.values.len();
-        let tallies: Vec<_> =
-            keyed.par_iter().map(|run| run.tally(code_count, options.children)).collect();
+        let tallies: Vec<_> = keyed.par_iter().map(|run| run.tally(options.children)).collect();
         let (mut rows, mut own, mut costs) = (Numbered::default(), Vec::new(), Vec::new());
         for (column, tally) in tallies.iter().enumerate() {
             for (key, weights) in &tally.rows {

@@ -1,14 +1,15 @@
 //! Sums each run's samples into rows that all runs share.
 
 use hashbrown::HashMap;
-use smallvec::SmallVec;
 
 use super::{BinaryId, CommonEvent, MatchId, Matching, Run, RunId};
+use crate::analysis::by_location::ByLocation;
 use crate::analysis::file_name;
 use crate::analysis::flat::SortKey;
 use crate::analysis::numbered::Numbered;
+use crate::analysis::sums::{Sums, sum};
 use crate::load::LocationId;
-use crate::profile::{Entry, LabelValue, Profile, Weight};
+use crate::profile::{Entry, LabelValue, Profile};
 
 /// The kernel cuts a thread's name to this many bytes.
 const MAX_COMM: usize = 15;
@@ -21,9 +22,6 @@ pub(super) struct Code<'a> {
     pub file: Option<&'a str>,
     pub line: Option<u32>,
 }
-
-/// The numbers of a row's context and of its code.
-pub(super) type RowKey = (u32, u32);
 
 /// The identities of rows.
 pub(super) struct Identities<'a> {
@@ -39,17 +37,7 @@ pub(super) struct Keyed<'a> {
     run: Run<'a>,
     entries: Vec<(u32, &'a Entry)>,
     /// By location, innermost first.
-    codes: Vec<SmallVec<[u32; 4]>>,
-}
-
-/// One run's sums.
-#[derive(Default)]
-pub(super) struct Tally {
-    pub total: Weight,
-    /// Each row's own cost, and its cost with its callees if that was asked for.
-    pub rows: Vec<(RowKey, [Weight; 2])>,
-    /// The sum of all samples' numbers of frames.
-    pub frames: f64,
+    codes: ByLocation<u32>,
 }
 
 impl<'a> Identities<'a> {
@@ -62,7 +50,7 @@ impl<'a> Identities<'a> {
         let [by_dso, by_symbol, by_file, by_line] =
             [SortKey::Dso, SortKey::Symbol, SortKey::SrcFile, SortKey::SrcLine]
                 .map(|key| self.keys.contains(&key));
-        let mut codes = Vec::with_capacity(catalog.locations.len());
+        let mut codes = ByLocation::default();
         for (location, it) in (0..).map(LocationId).zip(&catalog.locations) {
             let mut callee = 0;
             let code = |(frame, function): (usize, MatchId)| {
@@ -76,7 +64,7 @@ impl<'a> Identities<'a> {
                     line: source.line.filter(|_| by_line),
                 })
             };
-            codes.push(matching.real_frames(id, location).map(code).collect());
+            codes.push(matching.real_frames(id, location).map(code));
         }
         let mut known = HashMap::new();
         let entries = event.entries(id, catalog).map(|entry| {
@@ -102,37 +90,8 @@ impl<'a> Identities<'a> {
 }
 
 impl Keyed<'_> {
-    pub fn tally(&self, code_count: usize, children: bool) -> Tally {
+    pub fn tally(&self, children: bool) -> Sums {
         let _phase = tracing::info_span!("report.analyze", records = self.entries.len()).entered();
-        let (mut tally, mut row_ids) = (Tally::default(), HashMap::new());
-        // By code, the context in which it was last seen and its row there; this spares the hashing.
-        let mut recent = vec![(u32::MAX, 0); code_count];
-        // By row, the last entry that was added to it: recursion counts once.
-        let mut last_entries = Vec::new();
-        for (index, &(context, entry)) in self.entries.iter().enumerate() {
-            tally.total += entry.weight;
-            let stack = self.run.catalog().walk(entry.stack);
-            let codes = stack.flat_map(|location| &self.codes[location.0 as usize]);
-            for (depth, &code) in codes.take(if children { usize::MAX } else { 1 }).enumerate() {
-                let recent = &mut recent[code as usize];
-                if recent.0 != context {
-                    let row = row_ids.entry((context, code)).or_insert_with(|| {
-                        tally.rows.push(((context, code), Default::default()));
-                        last_entries.push(usize::MAX);
-                        tally.rows.len() - 1
-                    });
-                    *recent = (context, *row);
-                }
-                let [own, total] = &mut tally.rows[recent.1].1;
-                if depth == 0 {
-                    *own += entry.weight;
-                }
-                if std::mem::replace(&mut last_entries[recent.1], index) != index {
-                    *total += entry.weight;
-                }
-                tally.frames += entry.weight.samples as f64;
-            }
-        }
-        tally
+        sum(self.run.catalog(), self.entries.iter().copied(), &self.codes, children)
     }
 }

@@ -6,8 +6,6 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow;
 
-use hashbrown::HashMap;
-
 use super::lanes::Lanes;
 use super::signal::{Meanings, Signal, What};
 use super::tracker::Tracker;
@@ -27,9 +25,6 @@ pub struct ThreadsBuilder {
     tracker: Tracker,
     queue: VecDeque<Signal>,
     begun: bool,
-    /// When each ring, known by its CPU or else its event, last but one and last told of a switch
-    /// or a sample.
-    last_heard: HashMap<(Option<u32>, u64), [u64; 2]>,
     last_time: u64,
     watches_whole_cpus: bool,
     has_cpus: bool,
@@ -48,7 +43,6 @@ impl ThreadsBuilder {
             tracker: Tracker::new(filters, Lanes::new(limit)),
             queue: VecDeque::new(),
             begun: false,
-            last_heard: HashMap::new(),
             last_time: 0,
             watches_whole_cpus: false,
             has_cpus: false,
@@ -155,25 +149,15 @@ impl ThreadsBuilder {
         }
     }
 
-    fn ring_of(&mut self, origin: &Origin) -> &mut [u64; 2] {
-        let ring = (origin.cpu, if origin.cpu.is_some() { 0 } else { origin.id });
-        self.last_heard.entry(ring).or_default()
-    }
-
     fn hear(&mut self, origin: &Origin) {
         self.last_time = self.last_time.max(origin.time);
-        let times = self.ring_of(origin);
-        *times = [times[1], origin.time];
+        self.tracker.losses.hear(origin);
     }
 
-    /// The first record after a loss takes its time just before the report of the loss does, and so
-    /// sorts before it. The gap begins one record earlier.
     fn lose(&mut self, origin: &Origin) {
         let Origin { time, cpu, .. } = *origin;
-        let since = self.ring_of(origin)[0].min(time);
+        let since = self.tracker.losses.lose(origin);
         self.gap_came_late |= self.begun && self.queue.front().is_some_and(|it| since < it.time);
-        self.tracker.gaps.add(since, time);
-        self.tracker.gaps_by_cpu.entry(cpu).or_default().add(since, time);
         self.queue.push_back(Signal { time, tid: -1, cpu, id: None, what: What::GapEnds });
     }
 
@@ -194,7 +178,7 @@ impl ThreadsBuilder {
             let start = recorded_span(recording).map(|span| span.start).or(first);
             self.tracker.begin(start.unwrap_or(0).max(1), self.queue.iter());
             if names_cpus(&recording.metadata.command_line) {
-                self.tracker.gaps.add(0, u64::MAX);
+                self.tracker.losses.gaps.add(0, u64::MAX);
             }
         }
         if let Some(signal) = self.queue.pop_front() {

@@ -9,7 +9,6 @@ mod lanes;
 mod model;
 mod pools;
 mod signal;
-mod spans;
 #[cfg(test)]
 mod tests;
 mod tracker;
@@ -18,6 +17,10 @@ pub use builder::ThreadsBuilder;
 pub use code::{HotCode, KernelModule};
 pub use lanes::{DEFAULT_INTERVALS, Interval, columns};
 pub use model::{
-    Delays, Figures, Parallelism, State, StateTimes, ThreadTimes, Threads, Wait, WakeUps, Waker,
+    Delays, Figures, Parallelism, StateTimes, ThreadTimes, Threads, Wait, WakeUps, Waker,
 };
 pub use pools::{Pool, pools};
+
+pub use crate::schedule::State;
+#[doc(hidden)]
+pub use crate::schedule::{Stretch, ThreadStates};

@@ -4,30 +4,7 @@ use std::ops::{AddAssign, Index, IndexMut};
 
 use super::Interval;
 use crate::process::ThreadId;
-
-/// What a thread was doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    /// It had a CPU.
-    Running,
-    /// It could have run, and waited for a CPU: it was pushed off one, or was new.
-    Preempted,
-    /// It left its CPU to wait for something, and has not run since.
-    Blocked,
-    /// The records that would tell were lost, or never made.
-    Unknown,
-}
-
-impl State {
-    /// All four.
-    pub const ALL: [Self; 4] = [Self::Running, Self::Preempted, Self::Blocked, Self::Unknown];
-
-    /// Its name in lower case.
-    pub fn name(self) -> &'static str {
-        ["running", "preempted", "blocked", "unknown"][self as usize]
-    }
-}
+use crate::schedule::State;
 
 /// The time spent in each state. Index it with a [`State`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

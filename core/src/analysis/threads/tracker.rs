@@ -1,16 +1,13 @@
-//! Follows each thread from state to state.
-//!
-//! A stretch counts as what it seemed only if the signal that ends it fits, and no gap can hide
-//! another. Every moment of a thread's life goes to exactly one state.
+//! Follows each thread's life, and gives every moment of it to exactly one state.
 
 use hashbrown::{HashMap, HashSet};
 
 use super::lanes::Lanes;
 use super::signal::{Signal, What};
-use super::spans::Spans;
 use super::{Delays, Interval, Parallelism, State, StateTimes, ThreadTimes, Wait};
 use crate::load::{Catalog, Filters};
 use crate::process::ThreadId;
+use crate::schedule::{Losses, Spans, Standing, Stretch};
 
 /// A thread may still be seen for a moment after its exit. Later, its number is another's.
 const AFTERLIFE: u64 = 1_000_000_000;
@@ -21,10 +18,8 @@ pub(super) struct Life {
     pub thread: ThreadTimes,
     /// Whether it did anything while it was recorded.
     pub active: bool,
-    /// `None` once it has ended.
-    state: Option<State>,
-    since: u64,
-    cpu: Option<u32>,
+    standing: Standing,
+    has_ended: bool,
     woken: Option<(u64, Option<ThreadId>)>,
     passes_filters: bool,
 }
@@ -33,9 +28,7 @@ pub(super) struct Life {
 pub(super) struct Tracker {
     pub lives: Vec<Life>,
     pub lanes: Lanes,
-    pub gaps: Spans,
-    /// The same by the CPU whose records are missing, where that is known.
-    pub gaps_by_cpu: HashMap<Option<u32>, Spans>,
+    pub losses: Losses,
     pub parallelism: Parallelism,
     /// By waker and index into `lives`.
     pub wake_ups: HashMap<(Option<ThreadId>, usize), Delays>,
@@ -82,33 +75,35 @@ impl Tracker {
         let Some(index) = self.subject(&signal, catalog) else { return };
         let (now, counts) = (self.now, self.counts(&signal));
         let life = &mut self.lives[index];
-        let (state, figures) = (life.state, &mut life.thread.figures);
+        let (standing, figures) = (&mut life.standing, &mut life.thread.figures);
         life.active |= signal.time >= self.start && !matches!(signal.what, What::Named);
         match signal.what {
             What::In => {
-                let moved = life.cpu.zip(signal.cpu).is_some_and(|(last, this)| last != this);
+                let moved = standing.cpu.zip(signal.cpu).is_some_and(|(last, this)| last != this);
                 figures.migrations += u64::from(counts && moved);
-                let woken = life.woken.take().filter(|_| counts && state == Some(State::Blocked));
+                let woken =
+                    life.woken.take().filter(|_| counts && standing.state == State::Blocked);
                 if let Some((time, waker)) = woken
-                    && self.gaps.within(time, now).next().is_none()
+                    && self.losses.gaps.within(time, now).next().is_none()
                 {
-                    let delay = now - time.max(life.since);
+                    let delay = now - time.max(standing.since);
                     let delays = Delays { count: 1, total: delay, longest: delay };
                     figures.wake_ups += delays;
                     *self.wake_ups.entry((waker, index)).or_default() += delays;
                 }
-                self.change(index, state != Some(State::Running), Some(State::Running));
-                self.lives[index].cpu = signal.cpu;
+                self.change(index, |standing| Some(standing.enter(signal.cpu, now)));
             }
             What::Out { preempted } => {
                 figures.forced_switches += u64::from(counts && preempted);
                 figures.voluntary_switches += u64::from(counts && !preempted);
-                let next = if preempted { State::Preempted } else { State::Blocked };
                 life.woken.take_if(|(time, _)| now - *time > TIME_TO_LEAVE);
-                self.leave(index, signal.cpu, Some(next));
+                self.change(index, |standing| Some(standing.leave(signal.cpu, preempted, now)));
             }
-            What::Exited if signal.time < self.start => self.change(index, true, None),
-            What::Exited => self.leave(index, signal.cpu, None),
+            What::Exited if signal.time < self.start => self.end_life(index, true),
+            What::Exited => {
+                self.change(index, |standing| Some(standing.leave(signal.cpu, false, now)));
+                self.end_life(index, true);
+            }
             What::Sampled { kernel } => {
                 figures.kernel_samples += u64::from(counts && kernel);
                 figures.user_samples += u64::from(counts && !kernel);
@@ -123,7 +118,7 @@ impl Tracker {
     /// Ends the stretches of the threads that outlive the recording.
     pub fn end(&mut self, time: u64) {
         self.advance(time);
-        (0..self.lives.len()).for_each(|index| self.change(index, true, None));
+        (0..self.lives.len()).for_each(|index| self.end_life(index, true));
     }
 
     fn counts(&self, signal: &Signal) -> bool {
@@ -138,12 +133,13 @@ impl Tracker {
 
     fn advance(&mut self, time: u64) {
         if time > self.now && self.alive > 0 {
-            let counted = |life: &&Life| life.passes_filters && self.allows_cpu(life.cpu);
+            let counted = |life: &&Life| life.passes_filters && self.allows_cpu(life.standing.cpu);
             let level = self.running.iter().map(|it| &self.lives[*it]).filter(counted).count();
             let Parallelism { levels, unknown } = &mut self.parallelism;
             levels.resize(levels.len().max(level + 1), 0);
             for (start, end) in self.windows.within(self.now, time) {
-                let missing: u64 = self.gaps.within(start, end).map(|(from, to)| to - from).sum();
+                let missing: u64 =
+                    self.losses.gaps.within(start, end).map(|(from, to)| to - from).sum();
                 *unknown += missing;
                 levels[level] += end - start - missing;
             }
@@ -154,11 +150,12 @@ impl Tracker {
     /// The living thread that `signal` is about, which may be new.
     fn subject(&mut self, signal: &Signal, catalog: &Catalog) -> Option<usize> {
         let known = self.by_tid.get(&signal.tid).copied();
-        let living = known.filter(|index| self.lives[*index].state.is_some());
-        let has_just_ended = known.is_some_and(|it| self.now - self.lives[it].since < AFTERLIFE);
+        let living = known.filter(|index| !self.lives[*index].has_ended);
+        let has_just_ended =
+            known.is_some_and(|it| self.now - self.lives[it].standing.since < AFTERLIFE);
         let index = match (signal.what, living) {
             (What::Forked, _) if signal.time >= self.start => {
-                living.into_iter().for_each(|earlier| self.change(earlier, false, None));
+                living.into_iter().for_each(|earlier| self.end_life(earlier, false));
                 self.add(signal.tid, State::Preempted)
             }
             (_, Some(index)) => index,
@@ -171,7 +168,7 @@ impl Tracker {
                 // Any thread that calls exec takes over the number of its process.
                 let is_caller = |index: &usize| self.lives[*index].thread.pid == signal.tid;
                 if let Some(caller) = self.running.iter().copied().find(is_caller) {
-                    self.change(caller, true, None);
+                    self.end_life(caller, true);
                 }
                 self.add(signal.tid, State::Unknown)
             }
@@ -189,73 +186,61 @@ impl Tracker {
 
     fn add(&mut self, tid: i32, state: State) -> usize {
         let (index, since) = (self.lives.len(), self.now);
-        let state = Some(if self.has_switches { state } else { State::Unknown });
+        let state = if self.has_switches { state } else { State::Unknown };
         let thread = ThreadTimes { pid: -1, tid, start: u64::MAX, ..ThreadTimes::default() };
-        let (cpu, woken, active, passes_filters) = (None, None, false, false);
-        self.lives.push(Life { thread, active, state, since, cpu, woken, passes_filters });
+        self.lives.push(Life {
+            thread,
+            active: false,
+            standing: Standing::new(state, since),
+            has_ended: false,
+            woken: None,
+            passes_filters: false,
+        });
         self.by_tid.insert(tid, index);
-        self.running.extend((state == Some(State::Running)).then_some(index));
+        self.running.extend((state == State::Running).then_some(index));
         self.alive += 1;
         index
     }
 
     fn see_running(&mut self, index: usize, cpu: Option<u32>) {
-        if self.has_switches && self.lives[index].state == Some(State::Unknown) {
-            self.change(index, true, Some(State::Running));
-            self.lives[index].cpu = cpu;
-        } else if self.lives[index].cpu.is_none() {
-            self.lives[index].cpu = cpu;
+        let (now, standing) = (self.now, &mut self.lives[index].standing);
+        match self.has_switches {
+            true => self.change(index, |standing| standing.see_running(cpu, now)),
+            false => standing.cpu = standing.cpu.or(cpu),
         }
-    }
-
-    fn leave(&mut self, index: usize, cpu: Option<u32>, next: Option<State>) {
-        let life = &mut self.lives[index];
-        let fits = life.state == Some(State::Running) && life.cpu.is_none_or(|it| Some(it) == cpu);
-        life.cpu = cpu;
-        self.change(index, fits, next);
     }
 
     fn forget_who_runs_on(&mut self, cpu: Option<u32>) {
+        let now = self.now;
         for index in self.running.clone() {
-            if may_be_same(self.lives[index].cpu, cpu) {
-                self.change(index, true, Some(State::Unknown));
-            }
+            self.change(index, |standing| standing.doubt(cpu, now));
         }
     }
 
-    /// Until when the state of `life` is certain. A running thread may have left its CPU in a gap
-    /// of that CPU, and a waiting one may have run in a gap of any.
-    fn certain_until(&self, life: &Life) -> u64 {
-        let start_of_first = |gaps: &Spans| Some(gaps.within(life.since, self.now).next()?.0);
-        let gap = start_of_first(&self.gaps).and_then(|start| match life.state {
-            Some(State::Running) => {
-                let own = self.gaps_by_cpu.iter().filter(|(cpu, _)| may_be_same(life.cpu, **cpu));
-                own.filter_map(|(_, gaps)| start_of_first(gaps)).min()
-            }
-            _ => Some(start),
-        });
-        gap.unwrap_or(self.now)
+    /// The last stretch is unknown unless it `fits` what ends it.
+    fn end_life(&mut self, index: usize, fits: bool) {
+        let now = self.now;
+        if !std::mem::replace(&mut self.lives[index].has_ended, true) {
+            self.change(index, |standing| Some(standing.change(fits, State::Unknown, now)));
+            self.alive -= 1;
+        }
     }
 
-    /// Ends the thread's stretch now. It is unknown unless it `fits` what ends it.
-    fn change(&mut self, index: usize, fits: bool, next: Option<State>) {
-        let Some(state) = self.lives[index].state else { return };
-        if fits {
-            self.credit(index, state, self.certain_until(&self.lives[index]));
-        }
-        self.credit(index, State::Unknown, self.now);
-        self.lives[index].state = next;
-        self.alive -= usize::from(next.is_none());
-        if next == Some(State::Running) {
+    /// Credits the stretch that `step` ends, if it ends one.
+    fn change(&mut self, index: usize, step: impl FnOnce(&mut Standing) -> Option<Stretch>) {
+        let Some(stretch) = step(&mut self.lives[index].standing) else { return };
+        let certain = self.losses.certain_part(stretch);
+        self.credit(index, certain);
+        self.credit(index, Stretch { state: State::Unknown, start: certain.end, ..stretch });
+        if self.lives[index].standing.state == State::Running {
             self.running.insert(index);
         } else {
             self.running.remove(&index);
         }
     }
 
-    fn credit(&mut self, index: usize, state: State, until: u64) {
-        let since = std::mem::replace(&mut self.lives[index].since, until);
-        if since == until || !self.allows_cpu(self.lives[index].cpu) {
+    fn credit(&mut self, index: usize, Stretch { state, start: since, end: until, cpu }: Stretch) {
+        if since == until || !self.allows_cpu(cpu) {
             return;
         }
         let thread = &mut self.lives[index].thread;
@@ -269,8 +254,4 @@ impl Tracker {
             self.lanes.push(index, Interval { start, end, times });
         }
     }
-}
-
-fn may_be_same(one: Option<u32>, other: Option<u32>) -> bool {
-    one.zip(other).is_none_or(|(one, other)| one == other)
 }

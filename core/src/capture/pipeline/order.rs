@@ -153,7 +153,11 @@ impl Sequencer {
                 Some(blocked) if layout.events[event].role == Role::OffCpu => {
                     blocked.leaves(origin.tid, step)
                 }
-                _ => self.push(step),
+                Some(blocked) => {
+                    let woken = blocked.sees_running(&origin);
+                    [step].into_iter().chain(woken).for_each(|step| self.push(step));
+                }
+                None => self.push(step),
             }
             return;
         }

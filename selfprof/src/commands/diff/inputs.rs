@@ -1,13 +1,15 @@
 //! Loads the recordings of all sides, side by side.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use selfprof_core::analysis::diff::Run;
 use selfprof_core::analysis::streams::BranchPaths;
-use selfprof_core::symbol::{SourceFolder, Sources};
+use selfprof_core::binary::ModuleKey;
+use selfprof_core::event::BuildId;
+use selfprof_core::symbol::{Detail, SourceFolder, Sources};
 
-use super::inlined;
-use crate::input::{Loaded, Needs, ReadingArgs};
+use crate::input::{Loaded, Needs, ReadingArgs, Summed};
 use crate::search::{file, folder};
 
 /// A recording to compare.
@@ -58,39 +60,62 @@ fn of_side(side: usize, old: &Option<PathBuf>, new: &Option<PathBuf>) -> Option<
 }
 
 /// Threads of their own, since a loader waits for its reader and would hold up rayon's pool.
-fn side_by_side<T: Send, R: Send>(jobs: &mut [T], work: impl Fn(&mut T) -> R + Sync) -> Vec<R> {
-    let batches = jobs.chunks_mut(std::thread::available_parallelism().map_or(2, usize::from));
-    let finish = |batch: &mut [T]| {
+fn side_by_side<T: Send, R: Send>(jobs: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+    let width = std::thread::available_parallelism().map_or(2, usize::from);
+    let (mut jobs, mut results, work) = (jobs.into_iter(), Vec::new(), &work);
+    while jobs.len() > 0 {
         std::thread::scope(|scope| {
-            let threads: Vec<_> = batch.iter_mut().map(|job| scope.spawn(|| work(job))).collect();
-            let results = threads.into_iter().map(|thread| thread.join());
-            results
-                .map(|it| it.unwrap_or_else(|it| std::panic::resume_unwind(it)))
-                .collect::<Vec<_>>()
-        })
-    };
-    batches.flat_map(finish).collect()
+            let start = |job| scope.spawn(move || work(job));
+            let threads: Vec<_> = jobs.by_ref().take(width).map(start).collect();
+            let ended = threads.into_iter().map(|thread| thread.join());
+            results.extend(
+                ended.map(|end| end.unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            );
+        });
+    }
+    results
+}
+
+/// A build id, or else all that is known of a binary.
+type Build = Result<BuildId, ModuleKey>;
+
+fn build(key: &ModuleKey) -> Build {
+    key.build_id.ok_or_else(|| key.clone())
 }
 
 impl SideFlags {
+    /// Only the binaries that differ between the sides get `rebuilt_detail`, and their callers' names.
+    /// The system's libraries are mostly the same, and their debug information takes longer to read
+    /// than the recordings.
     pub fn load(
         &self,
         inputs: &[Vec<Input>],
         reading: &ReadingArgs,
         needs: &Needs,
+        rebuilt_detail: Detail,
     ) -> anyhow::Result<LoadedSides> {
-        let jobs = inputs.iter().enumerate();
-        let mut jobs: Vec<_> =
-            jobs.flat_map(|(side, it)| it.iter().map(move |it| (side, it))).collect();
+        let by_side = inputs.iter().enumerate();
+        let jobs = by_side.flat_map(|(side, runs)| runs.iter().map(move |input| (side, input)));
+        let read = |(side, input)| {
+            anyhow::Ok((side, self.load_one(side, input, reading.clone(), needs.clone())?))
+        };
+        let runs: Vec<_> =
+            side_by_side(jobs.collect(), read).into_iter().collect::<Result<_, _>>()?;
+        let mut builds = vec![HashSet::new(); inputs.len()];
+        for (side, (summed, _)) in &runs {
+            builds[*side].extend(summed.unnamed.modules().map(build));
+        }
+        let is_rebuilt = |key: &ModuleKey| !builds.iter().all(|side| side.contains(&build(key)));
+        let name = |(side, (mut summed, paths)): (usize, (Summed, BranchPaths))| {
+            summed.unnamed.look_closer(is_rebuilt, rebuilt_detail);
+            (side, summed.name(), paths)
+        };
         let mut sides = LoadedSides {
             loaded: inputs.iter().map(|_| Vec::new()).collect(),
             paths: inputs.iter().map(|_| Vec::new()).collect(),
         };
-        let load =
-            |&mut (side, input): &mut _| self.load_one(side, input, reading.clone(), needs.clone());
-        for (result, (side, _)) in side_by_side(&mut jobs, load).into_iter().zip(jobs) {
-            let (loaded, paths) = result?;
-            sides.loaded[side].push(loaded);
+        for (side, loaded, paths) in side_by_side(runs, name) {
+            sides.loaded[side].push(loaded?);
             sides.paths[side].push(paths);
         }
         Ok(sides)
@@ -102,7 +127,7 @@ impl SideFlags {
         input: &Input,
         mut reading: ReadingArgs,
         needs: Needs,
-    ) -> anyhow::Result<(Loaded, BranchPaths)> {
+    ) -> anyhow::Result<(Summed, BranchPaths)> {
         let search = &mut reading.search;
         for (shared, old, new) in [
             (&mut search.symfs, &self.old_symfs, &self.new_symfs),
@@ -112,14 +137,14 @@ impl SideFlags {
             *shared = of_side(side, old, new).or(shared.take());
         }
         let mut paths = BranchPaths::default();
-        let mut loaded = reading.open(&input.path, needs)?.load_beside(&mut paths)?;
+        let mut opened = reading.open(&input.path, needs)?;
         if let Some(folder) = self.source(side) {
             // The path that the build states may hold the other side's text by now.
             let folders = vec![SourceFolder { old: None, new: folder.clone() }];
-            loaded.sources =
-                Sources::new(loaded.binaries.clone(), folders).confined_to(&folder).into();
+            opened.sources =
+                Sources::new(opened.binaries.clone(), folders).confined_to(&folder).into();
         }
-        Ok((loaded, paths))
+        Ok((opened.sum_beside(&mut paths)?, paths))
     }
 
     fn source(&self, side: usize) -> Option<PathBuf> {
@@ -128,12 +153,6 @@ impl SideFlags {
 }
 
 impl LoadedSides {
-    pub fn follow_inlining(&mut self) {
-        let shared = inlined::shared_builds(&self.loaded);
-        let mut runs: Vec<_> = self.loaded.iter_mut().flatten().collect();
-        side_by_side(&mut runs, |run| inlined::add_frames(run, &shared));
-    }
-
     pub fn runs<'a>(&'a self, inputs: &'a [Vec<Input>], flags: &SideFlags) -> Vec<Vec<Run<'a>>> {
         let side = |(side, inputs): (usize, &'a Vec<Input>)| {
             let run = |(input, loaded): (&'a Input, &'a Loaded)| Run {

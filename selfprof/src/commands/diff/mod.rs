@@ -4,7 +4,6 @@ mod blocks;
 mod compute;
 mod figures;
 mod gate;
-mod inlined;
 mod inputs;
 mod page;
 mod pictures;

@@ -7,6 +7,7 @@ use selfprof_core::analysis::diff::{
 };
 use selfprof_core::analysis::flat::SortKey;
 use selfprof_core::analysis::streams::{StreamOptions, compare_streams};
+use selfprof_core::load::Callers;
 use selfprof_core::symbol::Detail;
 
 use super::compute::{Compute, PerfFlags};
@@ -93,11 +94,13 @@ impl ViewArgs {
         flags: &SideFlags,
         wall: Option<&WallTime>,
     ) -> anyhow::Result<ExitCode> {
-        let (keys, needs) = (sort_keys(&self.sort), self.needs());
-        let mut loaded = flags.load(inputs, reading, &needs)?;
-        if needs.detail == Detail::Functions && !self.no_inline && keys.contains(&SortKey::Symbol) {
-            loaded.follow_inlining();
+        let (keys, mut needs) = (sort_keys(&self.sort), self.needs());
+        let follows_inlining = !self.no_inline && keys.contains(&SortKey::Symbol);
+        let rebuilt_detail = if follows_inlining { Detail::Lines } else { Detail::Functions };
+        if follows_inlining && reading.shapes_stacks() {
+            needs.detail = Detail::Lines;
         }
+        let loaded = flags.load(inputs, reading, &needs, rebuilt_detail)?;
         let sides = loaded.runs(inputs, flags);
         let matching = Matching::new(&sides, &self.map);
         let by_row = !self.stream && !self.is_by_block();
@@ -155,7 +158,11 @@ impl ViewArgs {
     fn needs(&self) -> Needs {
         let embeds_source = self.pictures.html.is_some();
         let branches = self.stream || embeds_source || self.is_by_block();
-        Needs { branches, embeds_source, ..Needs::of_keys(sort_keys(&self.sort), branches) }
+        // Callers tell which functions have code of their own in a build, though no samples.
+        let shows_callers = self.children || self.stream || self.pictures.are_given();
+        let callers = if shows_callers { Callers::Kept } else { Callers::Noted };
+        let of_keys = Needs::of_keys(sort_keys(&self.sort), branches);
+        Needs { branches, callers, embeds_source, refuses_lines: self.no_inline, ..of_keys }
     }
 
     /// Drops and sorts rows as the flags say, all but `--limit`.

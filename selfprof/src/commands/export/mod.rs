@@ -11,6 +11,7 @@ use selfprof_core::export::firefox::FirefoxBuilder;
 use selfprof_core::export::folded::{self, FoldedOptions};
 use selfprof_core::export::trace::TraceWriter;
 use selfprof_core::export::{Flames, pprof, svg};
+use selfprof_core::load::Callers;
 use selfprof_core::profile::{EventProfile, Profile};
 use selfprof_core::symbol::Detail;
 
@@ -87,7 +88,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let detail = if args.no_inline { Detail::Functions } else { Detail::Lines };
     let embeds_source = format == ExportFormat::Html;
-    let opened = args.input.open(Needs { detail, embeds_source, ..Needs::default() })?;
+    let callers = match format {
+        ExportFormat::Firefox => Callers::Fleeting,
+        ExportFormat::Trace => Callers::Skipped,
+        _ => Callers::Kept,
+    };
+    let refuses_lines = args.no_inline;
+    let needs = Needs { detail, refuses_lines, callers, embeds_source, ..Needs::default() };
+    let opened = args.input.open(needs)?;
     args.write(format, opened, &mut out)?.iter().for_each(output::warn);
     out.finish()?;
     Ok(ExitCode::SUCCESS)

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use anyhow::Context;
 use selfprof_core::analysis::latency::{Latency, Pairing};
+use selfprof_core::load::Callers;
 use serde_json::{Map, Value, json};
 
 use crate::input::{InputArgs, Needs};
@@ -15,7 +16,9 @@ const BAR_WIDTH: u64 = 40;
 
 pub fn show(function: &str, input: &InputArgs, format: Format) -> anyhow::Result<()> {
     let mut pairing = Pairing::new(function);
-    let recording = input.open(Needs::default())?.stream(&mut pairing)?;
+    let recording = input
+        .open(Needs { callers: Callers::Skipped, ..Needs::default() })?
+        .stream(&mut pairing)?;
     let _phase = tracing::info_span!("report.render").entered();
     let latency = pairing.finish(&recording).with_context(|| {
         format!(

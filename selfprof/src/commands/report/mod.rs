@@ -9,6 +9,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use selfprof_core::analysis::flat::SortKey;
+use selfprof_core::load::Callers;
 use selfprof_core::profile::EventProfile;
 use serde_json::{Map, Value, json};
 
@@ -146,13 +147,18 @@ impl ViewArgs {
         let wants_lines = follows_stacks || self.checks_lines;
         // JSON and CSV give each row's total with its callees in any case.
         let skip_callers = !follows_stacks && !self.children && self.format == Format::Text;
-        Needs { branches: self.branches, skip_callers, ..Needs::of_keys(self.keys(), wants_lines) }
+        let callers = if skip_callers { Callers::Skipped } else { Callers::Kept };
+        Needs { branches: self.branches, callers, ..Needs::of_keys(self.keys(), wants_lines) }
+    }
+
+    fn least_percent(&self) -> f64 {
+        let default = if self.is_tree() && self.format == Format::Text { 0.5 } else { 0.0 };
+        self.percent_limit.unwrap_or(default)
     }
 
     /// Whether a row of this weight is large enough to be shown.
     fn shows(&self, part: u64, whole: u64) -> bool {
-        let default = if self.is_tree() && self.format == Format::Text { 0.5 } else { 0.0 };
-        100.0 * part as f64 >= self.percent_limit.unwrap_or(default) * whole as f64
+        100.0 * part as f64 >= self.least_percent() * whole as f64
     }
 
     fn row_limit(&self) -> usize {

@@ -40,13 +40,11 @@ impl<'a> Tree<'a> {
 
     fn nodes(&self, event: &EventProfile) -> Vec<Node> {
         let options = TreeOptions { inline: !self.args.no_inline, by_line: self.args.source };
+        let (catalog, percent) = (self.catalog(), self.args.least_percent());
         let mut nodes = match &self.callees {
-            Some(functions) => tree::callers(self.catalog(), event, functions, options),
-            None => tree::callees(self.catalog(), event, options),
+            Some(functions) => tree::callers_above(catalog, event, functions, options, percent),
+            None => tree::callees_above(catalog, event, options, percent),
         };
-        let whole = nodes.iter().filter(|node| node.depth == 0).map(|node| node.total.period);
-        let whole = whole.fold(0, u64::saturating_add);
-        nodes.retain(|node| self.args.shows(node.total.period, whole));
         nodes.truncate(self.args.row_limit());
         nodes
     }

@@ -6,6 +6,7 @@ mod printer;
 
 use std::process::ExitCode;
 
+use selfprof_core::load::Callers;
 use selfprof_core::symbol::Detail;
 
 use self::fields::{Field, Selection};
@@ -62,7 +63,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let asks_for = |field| args.fields.iter().any(|selection| selection.adds(field));
     let lines = !args.no_inline || args.source || asks_for(Field::SrcLine);
     let detail = if lines { Detail::Lines } else { Detail::Functions };
-    let needs = Needs { detail, branches: asks_for(Field::BranchSymbols), ..Needs::default() };
+    let (branches, callers) = (asks_for(Field::BranchSymbols), Callers::Fleeting);
+    let needs = Needs { detail, branches, callers, ..Needs::default() };
     let opened = args.input.open(needs)?;
     let sources = opened.sources.clone();
     let mut printer = Printer::new(&args, &sources, opened.filters().clone(), Output::stdout()?);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use selfprof_core::analysis::threads::{State, Stretch, ThreadStates};
 use selfprof_core::event::{Origin, Record};
 use selfprof_core::load::{Catalog, LoadedSample, LocationId, PhaseSpan, Recording, Sink, StackId};
 use selfprof_core::process::ThreadId;
@@ -44,8 +45,14 @@ impl Observed {
     pub fn load(path: &Path, process: &Ended) -> anyhow::Result<Self> {
         let mut seen = Collector { started: process.exit.started, ..Collector::default() };
         let recording = ReadingArgs::default().open(path, Needs::default())?.stream(&mut seen)?;
-        let Collector { mut observed, samples, stacks, .. } = seen;
+        let Collector { mut observed, samples, stacks, states, waits, .. } = seen;
         let catalog = &recording.catalog;
+        for (tid, wait) in waits {
+            let (start, length) = (wait.start, states.certain_part(wait).length());
+            let phase = recording.phase_at(tid, start).unwrap_or_default().into();
+            let preempted = wait.state == State::Preempted;
+            observed.pauses.push(Pause { phase, tid, start, length, preempted });
+        }
         observed.pauses.sort_by_key(|pause| (pause.tid, pause.start));
         for (phase, locations) in samples {
             let named = locations.into_iter().map(|(at, samples)| (name(catalog, at), samples));
@@ -100,7 +107,9 @@ struct Collector {
     samples: BTreeMap<String, HashMap<LocationId, u64>>,
     /// One for each hit; they have names only at the end.
     stacks: Vec<StackId>,
-    left_cpu: HashMap<i32, (u64, bool)>,
+    states: ThreadStates,
+    /// Each with its thread.
+    waits: Vec<(i32, Stretch)>,
 }
 
 impl Sink for Collector {
@@ -119,36 +128,28 @@ impl Sink for Collector {
             });
             self.stacks.push(sample.stack);
         } else if let Some((_, top)) = recording.catalog.pop(sample.stack) {
+            self.states.take_sample(&sample.recorded.origin);
             let phase = recording.phase_at(tid, time).unwrap_or_default();
             *self.samples.entry(phase.into()).or_default().entry(top).or_default() += 1;
         }
         ControlFlow::Continue(())
     }
 
-    fn record(
-        &mut self,
-        recording: &Recording,
-        origin: &Origin,
-        _: Option<ThreadId>,
-        record: &Record,
-    ) {
+    fn record(&mut self, _: &Recording, origin: &Origin, _: Option<ThreadId>, record: &Record) {
         let Origin { tid, time, cpu, .. } = *origin;
-        let Record::Switch(switch) = record else { return };
         if time < self.started {
             return;
         }
+        self.states.follow(origin, record, |tid, stretch| {
+            let is_wait = matches!(stretch.state, State::Preempted | State::Blocked);
+            self.waits.extend(is_wait.then_some((tid, stretch)));
+        });
+        let Record::Switch(switch) = record else { return };
         let kind = match (switch.out, switch.preempted) {
             (false, _) => SwitchKind::Runs,
             (true, false) => SwitchKind::Blocks,
             (true, true) => SwitchKind::Preempted,
         };
         self.observed.switches.push(Switch { time_ns: time, tid, cpu, kind });
-        if switch.out {
-            self.left_cpu.insert(tid, (time, switch.preempted));
-        } else if let Some((start, preempted)) = self.left_cpu.remove(&tid) {
-            let phase = recording.phase_at(tid, start).unwrap_or_default().into();
-            let length = time.saturating_sub(start);
-            self.observed.pauses.push(Pause { phase, tid, start, length, preempted });
-        }
     }
 }

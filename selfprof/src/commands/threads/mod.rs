@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use selfprof_core::analysis::threads::{
     DEFAULT_INTERVALS, HotCode, Pool, State, Threads, ThreadsBuilder, pools,
 };
-use selfprof_core::load::Notice;
+use selfprof_core::load::{Callers, Notice};
 use selfprof_core::profile::Profile;
 use selfprof_core::sys::Exit;
 
@@ -91,7 +91,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 impl Args {
     fn show(&self, path: &Path, charged: Option<Exit>) -> anyhow::Result<()> {
-        let opened = self.input.reading.open(path, Needs::default())?;
+        let needs = Needs { callers: Callers::OfStretches, ..Needs::default() };
+        let opened = self.input.reading.open(path, needs)?;
         let intervals = if self.format == Format::Text { DEFAULT_INTERVALS } else { 0 };
         let mut builder = ThreadsBuilder::keeping_intervals(opened.filters(), intervals);
         let profile = opened.load_beside(&mut builder)?.profile;

@@ -2,7 +2,7 @@
 
 /// Disjoint spans, in order.
 #[derive(Default)]
-pub(super) struct Spans(Vec<(u64, u64)>);
+pub(crate) struct Spans(Vec<(u64, u64)>);
 
 impl Spans {
     /// Adds a span that ends no earlier than those before.
