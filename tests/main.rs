@@ -13,3 +13,4 @@ mod stacks;
 mod supervising;
 mod support;
 mod threads;
+mod tracing;

@@ -1,10 +1,13 @@
 //! Entries paired with returns.
 
 use super::build;
-use crate::support::{Run, Scratch, User, row};
+use crate::support::{Run, Scratch, User, have, have_header, perf_events, row};
 
 #[test]
 fn recursion_and_exceptions_leave_pairs_and_stacks_whole() {
+    if !(perf_events() && have("c++") && have_header("sys/sdt.h")) {
+        return;
+    }
     for user in User::both() {
         let scratch = Scratch::of(user);
         build(&scratch, "nested.cpp", "");

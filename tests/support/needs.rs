@@ -4,6 +4,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
+use selfprof_core::capture::Refusal;
+use selfprof_core::sys::perf_setting;
+
 /// Says that the running test lacks something that CI must have.
 pub fn skip(lacking: &str) {
     assert!(std::env::var_os("SELFPROF_TEST_ALL").is_none(), "this test needs {lacking}");
@@ -24,6 +27,25 @@ pub fn have(program: &str) -> bool {
         skip(program);
     }
     output.status.success()
+}
+
+/// Whether the C compiler finds `header`; skips if not.
+pub fn have_header(header: &str) -> bool {
+    let mut compiler = Command::new("cc");
+    let output =
+        compiler.args(["-E", "-include", header, "-x", "c", "/dev/null"]).output().unwrap();
+    if !output.status.success() {
+        skip(&format!("the header <{header}>"));
+    }
+    output.status.success()
+}
+
+/// Whether every user whom the tests act as may open perf events; skips if not.
+pub fn perf_events() -> bool {
+    let closed_to_users = perf_setting("perf_event_paranoid").filter(|level| *level > 2);
+    let cause = (Refusal::find().map(|refusal| refusal.cause()))
+        .or(closed_to_users.map(|level| format!("kernel.perf_event_paranoid is {level}")));
+    cause.inspect(|cause| skip(&format!("perf events, but {cause}"))).is_none()
 }
 
 /// Whether the tests run as root; skips if not.

@@ -35,6 +35,8 @@ pub struct Scratch {
     folder: tempfile::TempDir,
     uid: Option<u32>,
     binary: PathBuf,
+    /// A program that starts every other.
+    launcher: Option<PathBuf>,
 }
 
 impl Scratch {
@@ -55,7 +57,13 @@ impl Scratch {
             fs::hard_link(BINARY, &binary)
                 .unwrap_or_else(|_| drop(Command::new("cp").arg(BINARY).arg(&binary).succeed()));
         }
-        Self { folder, uid, binary }
+        Self { folder, uid, binary, launcher: None }
+    }
+
+    /// From now on its programs are refused perf events, as in a container.
+    pub fn without_perf_events(self) -> Self {
+        let launcher = self.build("support/without_perf_events.c", "without-perf-events", "");
+        Self { launcher: Some(launcher), ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -75,7 +83,9 @@ impl Scratch {
 
     /// Any program, run by this folder's user.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut command =
+            Command::new(self.launcher.as_deref().map_or(program.as_ref(), AsRef::as_ref));
+        command.args(self.launcher.as_ref().map(|_| program));
         command.current_dir(&self.folder).env("HOME", self.folder.path());
         command.env("SELFPROF_CACHE", self.path("cache"));
         for name in ["COLUMNS", "DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "XDG_CACHE_HOME"] {

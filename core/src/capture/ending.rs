@@ -3,7 +3,7 @@
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
-use super::sources::Sources;
+use super::source::Source;
 use super::{Ending, Error, Progress, Target};
 use crate::sys::{Child, Stop, process_descriptor, wait_readable};
 
@@ -68,17 +68,17 @@ impl<'a> Endings<'a> {
 /// the background, such as a build tool's server, does not keep the recording open.
 pub(super) fn wait_for_children(
     stops: [&Stop; 2],
-    sources: &Sources,
+    source: &dyn Source,
     deadline: Option<Instant>,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<(), Error> {
-    let Some(mut worked) = sources.time_of_living() else { return Ok(()) };
+    let Some(mut worked) = source.time_of_living() else { return Ok(()) };
     let started = Instant::now();
     let (mut last_work, mut announced) = (started, false);
     while last_work.elapsed() < PATIENCE
         && deadline.is_none_or(|deadline| Instant::now() < deadline)
         && wait(&stops.map(AsFd::as_fd), Some(LOOK))?.is_none()
-        && let Some(time) = sources.time_of_living()
+        && let Some(time) = source.time_of_living()
     {
         if Duration::from_nanos(time.saturating_sub(worked)) >= WORK {
             (worked, last_work) = (time, Instant::now());

@@ -118,7 +118,7 @@ fn kept_name(shown: &[u8]) -> &[u8] {
 }
 
 /// Parses `START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH`, whose path need not be UTF-8.
-fn parse_mapping(pid: i32, line: &[u8]) -> Option<Mmap<'_>> {
+pub(super) fn parse_mapping(pid: i32, line: &[u8]) -> Option<Mmap<'_>> {
     let mut fields = line.splitn(6, |byte| *byte == b' ');
     let mut text = || str::from_utf8(fields.next()?).ok();
     let hex = |digits| u64::from_str_radix(digits, 16).ok();

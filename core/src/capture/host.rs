@@ -5,13 +5,13 @@ use std::io::{BufRead, BufReader};
 
 use nix::sys::utsname::uname;
 
-use super::sources::Sources;
+use super::source::Events;
 use crate::perfdata::{Group, Metadata};
 
-pub(super) fn metadata(sources: &Sources, cpus: &[u32]) -> Metadata {
+pub(super) fn metadata(events: &Events, cpus: &[u32]) -> Metadata {
     let system = uname().ok();
     let text = |field: &std::ffi::OsStr| field.to_string_lossy().into_owned();
-    let specs = || sources.events.iter().map(|event| &event.spec);
+    let specs = || events.planned.iter().map(|event| &event.spec);
     let mut groups: Vec<Group> = Vec::new();
     for (index, spec) in specs().enumerate() {
         match groups.last_mut() {
@@ -24,7 +24,7 @@ pub(super) fn metadata(sources: &Sources, cpus: &[u32]) -> Metadata {
     tracepoints.sort_by_key(|format| format.id);
     tracepoints.dedup();
     Metadata {
-        events: sources.stored(),
+        events: events.stored(),
         hostname: system.map(|it| text(it.nodename())),
         os_release: system.map(|it| text(it.release())),
         arch: system.map(|it| text(it.machine())),

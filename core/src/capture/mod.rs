@@ -1,6 +1,6 @@
 //! Recording: opens events on a workload or on what already runs, and writes perf.data.
 //!
-//! [`record`] does all of it; [`counting`] opens the same events and takes no samples.
+//! A [`Recorder`] does all of it; [`counting`] opens the same events and takes no samples.
 
 mod asleep;
 pub mod counting;
@@ -11,13 +11,17 @@ mod events;
 mod existing;
 mod host;
 mod options;
+mod perf;
 mod pipeline;
 mod plan;
 mod probes;
+mod ptrace;
+mod refusal;
 mod rings;
+mod sampler;
 mod scope;
 mod session;
-mod sources;
+mod source;
 mod summary;
 mod survey;
 mod workload;
@@ -26,7 +30,12 @@ pub use error::Error;
 pub use events::{EventParser, EventSpec, parse_branch_filter};
 pub use options::{Options, Output, Rate, Stacks, Target};
 pub use plan::OFF_CPU_EVENT;
-pub use session::{record, record_with_last_notes};
+#[doc(hidden)]
+pub use ptrace::{ThreadAccount, TracerTotals};
+#[doc(hidden)]
+pub use refusal::Refusal;
+pub use sampler::Sampler;
+pub use session::{Recorder, record, record_with_last_notes};
 pub use summary::{Ending, Progress, RecordedEvent, RecordedSpan, Summary};
 pub use survey::{Capability, available_events, survey};
 

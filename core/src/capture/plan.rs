@@ -122,6 +122,19 @@ pub(super) fn plan(
     Ok(planned)
 }
 
+/// The one event of a sampler that takes its samples itself, and weighs each by CPU time.
+pub(super) fn plan_clock(options: &Options) -> Planned {
+    let clock = options.events.first().cloned().unwrap_or_else(EventSpec::cpu_clock);
+    let mut planned = sampled(clock, Role::Samples, options);
+    let attr = &mut planned.spec.attr;
+    *attr = on_common_clock(*attr);
+    attr.sample_type |= T::PERIOD;
+    attr.flags |= MAPPINGS;
+    attr.flags.set(F::INHERIT, options.target.is_inherited());
+    attr.flags.set(F::MMAP_DATA, options.keep_stacks);
+    planned
+}
+
 /// What events must agree on to share a ring and a file.
 pub(super) fn on_common_clock(attr: Attr) -> Attr {
     Attr {

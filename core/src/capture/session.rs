@@ -9,22 +9,23 @@ use super::asleep::sample_if_blocked;
 use super::destination::Destination;
 use super::ending::{Endings, wait_for_children};
 use super::existing::Existing;
+use super::perf::PerfSource;
 use super::pipeline::{Pipeline, Setup};
 use super::plan::Role;
 use super::probes::Probes;
+use super::ptrace::PtraceSource;
 use super::scope::threads_of;
-use super::sources::Sources;
+use super::source::Source;
 use super::workload::{Waiting, end_workload};
 use super::{
-    Ending, Error, Options, Progress, RecordedEvent, RecordedSpan, Scope, Summary, Target, host,
+    Ending, Error, Options, Progress, RecordedEvent, RecordedSpan, Sampler, Scope, Summary, Target,
+    host,
 };
 use crate::binary::Binaries;
-use crate::event::AttrFlags;
 use crate::perfdata::Note;
 use crate::sys::{Child, Exit, Held, Stop, now, raise_file_limit};
 
-/// Records until the target ends, the duration is over, or `stop` is requested. A launched
-/// command that still runs then is terminated, after the recording has been saved.
+/// Records with perf events, as [`Recorder::record`] describes.
 pub fn record(
     options: &Options,
     stop: &Stop,
@@ -40,8 +41,51 @@ pub fn record_with_last_notes(
     progress: &mut dyn FnMut(Progress),
     last_notes: impl FnOnce() -> Vec<Note>,
 ) -> Result<Summary, Error> {
+    let recorder = Recorder::new(options).with_sampler(Sampler::Perf);
+    recorder.with_last_notes(last_notes).record(stop, progress)
+}
+
+/// Makes one recording.
+pub struct Recorder<'a> {
+    options: &'a Options,
+    sampler: Sampler,
+    last_notes: Box<dyn FnOnce() -> Vec<Note> + 'a>,
+}
+
+impl<'a> Recorder<'a> {
+    /// A recorder that uses perf events, or ptrace where they are refused.
+    pub fn new(options: &'a Options) -> Self {
+        Self { options, sampler: Sampler::Auto, last_notes: Box::new(Vec::new) }
+    }
+
+    /// Chooses how samples are taken.
+    pub fn with_sampler(self, sampler: Sampler) -> Self {
+        Self { sampler, ..self }
+    }
+
+    /// Adds notes that are known only once sampling is over.
+    pub fn with_last_notes(self, last_notes: impl FnOnce() -> Vec<Note> + 'a) -> Self {
+        Self { last_notes: Box::new(last_notes), ..self }
+    }
+
+    /// Records until the target ends, the duration is over, or `stop` is requested. A launched
+    /// command that still runs then is terminated, after the recording has been saved.
+    pub fn record(self, stop: &Stop, progress: &mut dyn FnMut(Progress)) -> Result<Summary, Error> {
+        run(self, stop, progress)
+    }
+}
+
+fn run(
+    Recorder { options, sampler, last_notes }: Recorder,
+    stop: &Stop,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Summary, Error> {
     let setup = info_span!("record.setup").entered();
     raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
+    let by_ptrace = sampler.resolve() == Sampler::Ptrace;
+    if by_ptrace {
+        PtraceSource::check(options)?;
+    }
     let mut probes = Probes::define(options)?;
     let mut waiting = Waiting::start(options)?;
     let pid = waiting.as_ref().map(Waiting::pid);
@@ -58,23 +102,25 @@ pub fn record_with_last_notes(
     }
     probes.place(&scope)?;
     let mut warnings = options.probes.iter().flat_map(|it| it.warnings.clone()).collect();
-    let (sources, rings) = Sources::open(options, &scope, &probes, &mut warnings)?;
-    let ring_bytes = rings.first().map_or(0, |it| it.ring.capacity());
-    let metadata = host::metadata(&sources, &scope.cpus);
+    let mut source: Box<dyn Source> = match by_ptrace {
+        true => Box::new(PtraceSource::open(options, &scope)?),
+        false => Box::new(PerfSource::open(options, &scope, &probes, &mut warnings)?),
+    };
+    let metadata = host::metadata(source.events(), &scope.cpus);
     let (mut destination, writer) =
         Destination::create(&options.output, metadata, options.compression)?;
     let binaries = Arc::new(Binaries::new(options.search.clone()));
     let queue_bytes = options.queue_bytes;
     let pipeline = Pipeline::start(Setup {
-        sources: &sources,
-        rings,
+        source: &mut *source,
+        cpus: scope.cpus.len(),
         writer,
         binaries: &binaries,
         queue_bytes,
     })
     .map_err(Error::failed_to("start the recorder's threads"))?;
     let mut session =
-        Session { options, sources, pipeline, warnings, span: RecordedSpan::default() };
+        Session { options, source, pipeline, warnings, span: RecordedSpan::default() };
     probes.notes.drain(..).for_each(|note| session.pipeline.note(note));
     session.begin(&scope, &binaries)?;
     let mut workload =
@@ -87,8 +133,7 @@ pub fn record_with_last_notes(
     let ending = session.watch(&scope, stop, &mut workload, &mut exit, progress)?;
     last_notes().into_iter().for_each(|note| session.pipeline.note(note));
 
-    let summary =
-        info_span!("record.finish").in_scope(|| session.finish(ending, ring_bytes, &destination));
+    let summary = info_span!("record.finish").in_scope(|| session.finish(ending, &destination));
     if let Some(child) = workload {
         exit = Some(end_workload(child, ending)?);
     }
@@ -97,7 +142,7 @@ pub fn record_with_last_notes(
 
 struct Session<'a> {
     options: &'a Options,
-    sources: Sources,
+    source: Box<dyn Source>,
     pipeline: Pipeline,
     warnings: Vec<String>,
     span: RecordedSpan,
@@ -108,11 +153,11 @@ impl Session<'_> {
     fn begin(&mut self, scope: &Scope, binaries: &Binaries) -> Result<(), Error> {
         self.options.notes.iter().for_each(|note| self.pipeline.note(note.clone()));
         self.span.start = now();
-        self.sources.enable(|role| role == Role::Mappings || self.options.delay.is_zero())?;
+        self.source.enable(&|role| role == Role::Mappings || self.options.delay.is_zero())?;
         let _span = info_span!("record.describe").entered();
-        let events = self.sources.stored();
+        let events = self.source.events().stored();
         let mut existing = Existing::new(events[0].attr, binaries);
-        if events.iter().any(|event| !event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
+        if self.source.events().see_kernel {
             existing.add_kernel();
         }
         if let unreadable @ [first, ..] = &existing.add_processes(scope)[..] {
@@ -144,7 +189,7 @@ impl Session<'_> {
         if !options.delay.is_zero() {
             ending = endings.wait(Instant::now().checked_add(options.delay))?;
             self.span.start = now();
-            self.sources.enable(|role| role != Role::Mappings)?;
+            self.source.enable(&|role| role != Role::Mappings)?;
         }
         self.sample_blocked_threads(scope, workload.as_ref());
         let deadline = options.duration.and_then(|duration| Instant::now().checked_add(duration));
@@ -155,7 +200,7 @@ impl Session<'_> {
         if let Some(child) = workload.take_if(has_ended) {
             *exit = Some(child.wait().map_err(Error::failed_to("wait for the workload"))?);
             if options.target == Target::Command && !options.stop_at_exit {
-                wait_for_children(stops, &self.sources, deadline, progress)?;
+                wait_for_children(stops, &*self.source, deadline, progress)?;
             }
         }
         Ok(ending)
@@ -163,14 +208,15 @@ impl Session<'_> {
 
     /// Only threads that were there before sampling began can have blocked unseen.
     fn sample_blocked_threads(&mut self, scope: &Scope, workload: Option<&Child>) {
-        let Some(index) = self.sources.events.iter().position(|it| it.role == Role::OffCpu) else {
+        let events = self.source.events();
+        let Some(index) = events.planned.iter().position(|event| event.role == Role::OffCpu) else {
             return;
         };
         let pids = match (&self.options.target, workload) {
             (Target::Command, Some(child)) if !self.options.delay.is_zero() => vec![child.pid()],
             _ => scope.processes.clone().unwrap_or_default(),
         };
-        let event = self.sources.described().swap_remove(index);
+        let event = events.described().swap_remove(index);
         let mut denied = false;
         for (pid, tid) in
             pids.into_iter().flat_map(|pid| threads_of(pid).into_iter().map(move |tid| (pid, tid)))
@@ -191,34 +237,29 @@ impl Session<'_> {
         }
     }
 
-    fn finish(
-        mut self,
-        ending: Ending,
-        ring_bytes: usize,
-        file: &Destination,
-    ) -> Result<Summary, Error> {
-        self.sources.disable();
-        self.span.end = now();
+    fn finish(mut self, ending: Ending, file: &Destination) -> Result<Summary, Error> {
+        let events = self.source.events().stored();
+        let source = self.source.finish();
+        self.span.end = source.end;
         self.pipeline.note(Note::new(&self.span));
-        let totals =
-            self.pipeline.finish(self.span.end, &self.sources.lost()).map_err(|cause| {
-                Error::Impossible(format!(
-                    "cannot write {}: {cause}; what was written before is readable. Make room, or \
+        let totals = self.pipeline.finish(&source).map_err(|cause| {
+            Error::Impossible(format!(
+                "cannot write {}: {cause}; what was written before is readable. Make room, or \
                  write less with -z or a lower -F",
-                    file.name
-                ))
-            })?;
+                file.name
+            ))
+        })?;
         self.warnings.extend(totals.warnings);
-        let events = self.sources.stored().into_iter().zip(totals.counts.samples);
+        let events = events.into_iter().zip(totals.counts.samples);
         Ok(Summary {
             events: events
                 .map(|(it, samples)| RecordedEvent { name: it.name, attr: it.attr, samples })
                 .collect(),
             lost_in_ring: totals.lost_in_ring,
-            lost_in_queue: totals.given_up.records,
-            dropped_copies: totals.given_up.copies,
+            lost_in_queue: source.given_up.records,
+            dropped_copies: source.given_up.copies,
             cut_stacks: totals.counts.cuts,
-            ring_bytes,
+            ring_bytes: source.ring_bytes,
             bytes: totals.bytes,
             span: self.span,
             ending,

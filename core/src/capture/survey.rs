@@ -3,8 +3,10 @@
 use serde::Serialize;
 
 use super::plan::plan;
+use super::ptrace::obstacle;
+use super::refusal::ONLY_ROOT;
 use super::rings::map_rings;
-use super::{Error, EventParser, EventSpec, Options, Stacks, parse_branch_filter};
+use super::{Error, EventParser, EventSpec, Options, Refusal, Stacks, parse_branch_filter};
 use crate::event::AttrFlags;
 use crate::symbol::running_kernel;
 use crate::sys::{Tracefs, Watched, online_cpus, perf_setting};
@@ -46,17 +48,30 @@ pub fn survey() -> Vec<Capability> {
             opened.map(|_| String::new()).map_err(reason)
         });
     let breakpoint = format!("mem:{:#x}:x:u", survey as *const () as usize);
-    let tracefs =
-        Tracefs::open().map_err(|error| format!("tracefs cannot be opened ({error}); run as root"));
+    let refusal = Refusal::find();
+    let tracefs = match refusal {
+        Some(refusal) => Err(refusal.advice_for(ONLY_ROOT)),
+        None => Tracefs::open()
+            .map_err(|error| format!("tracefs cannot be opened ({error}); run as root")),
+    };
+    let by_ptrace = obstacle().map_or(Ok(ptrace_reach()), Err);
+    let perf_events = granted("cpu-clock", &own).map(rate);
+    let sampling = match (refusal, &by_ptrace) {
+        (None, _) => perf_events.clone(),
+        (Some(_), Ok(_)) => Ok("by ptrace".into()),
+        (Some(refusal), Err(obstacle)) => Err(format!("{refusal}. As for ptrace, {obstacle}")),
+    };
     let tracing_file = |file, option| match tracefs.as_ref()?.path(file).exists() {
         true => Ok(String::new()),
         false => Err(format!("this kernel was built without {option}")),
     };
     let findings = [
-        ("sampling", "Sample your own programs", granted("cpu-clock", &own).map(rate)),
+        ("sampling", "Sample your own programs", sampling),
+        ("perf_events", "The perf sampler", perf_events),
+        ("ptrace", "The ptrace sampler", by_ptrace),
         ("rings", "Rings for whole stacks", rings(&parser).map_err(reason)),
         ("kernel", "Kernel frames", granted("cpu-clock:k", &own)),
-        ("kernel_symbols", "Names in the kernel", kernel_symbols()),
+        ("kernel_symbols", "Names in the kernel", kernel_symbols(refusal)),
         ("hardware", "Hardware counters", cycles),
         ("branches", "Branch records (-b)", branches),
         ("off_cpu", "Blocked time (--off-cpu)", granted("context-switches", &own)),
@@ -90,7 +105,14 @@ pub fn available_events() -> Vec<String> {
     let mut seen = hashbrown::HashSet::new();
     let mut names: Vec<_> =
         parser.known_names().filter(|it| seen.insert(it.clone())).filter(usable).collect();
-    if let Ok(tracefs) = Tracefs::open() {
+    if Refusal::find().is_some() {
+        names.extend(
+            ["cpu-clock", "task-clock"]
+                .map(String::from)
+                .into_iter()
+                .filter(|_| obstacle().is_none()),
+        );
+    } else if let Ok(tracefs) = Tracefs::open() {
         for system in tracefs.systems().unwrap_or_default() {
             let tracepoints = tracefs.tracepoints(&system).unwrap_or_default();
             names.extend(tracepoints.iter().map(|name| format!("{system}:{name}")));
@@ -124,9 +146,19 @@ fn rings(parser: &EventParser) -> Result<String, Error> {
     Ok(format!("{} kB for each of {} CPUs", capacity >> 10, cpus.len()))
 }
 
-fn kernel_symbols() -> Result<String, String> {
-    match running_kernel().first() {
-        Some(kernel) if kernel.start != 0 => Ok(String::new()),
+fn ptrace_reach() -> String {
+    match perf_setting("yama/ptrace_scope") {
+        Some(1) if !nix::unistd::geteuid().is_root() => {
+            "for commands; -p and -t need root, or `sudo sysctl kernel.yama.ptrace_scope=0`".into()
+        }
+        _ => String::new(),
+    }
+}
+
+fn kernel_symbols(refusal: Option<Refusal>) -> Result<String, String> {
+    match (running_kernel().first(), refusal) {
+        (Some(kernel), _) if kernel.start != 0 => Ok(String::new()),
+        (_, Some(refusal)) => Err(refusal.advice_for(1)),
         _ => Err("/proc/kallsyms hides its addresses; run as root, or after `sysctl \
                   kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`"
             .into()),

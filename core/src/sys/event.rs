@@ -59,6 +59,14 @@ impl PerfEvent {
         leader.map_or_else(|| builder.build(), |leader| builder.build_with_group(leader)).map(Self)
     }
 
+    /// Whether the system call gets as far as the kernel's own checks, of which the first is that
+    /// of its flags. A seccomp filter answers before them.
+    pub fn call_is_reached() -> bool {
+        // SAFETY: the only pointer is null, which the kernel checks.
+        let result = unsafe { libc::syscall(libc::SYS_perf_event_open, 0, 0, -1, -1, u64::MAX) };
+        Errno::result(result) == Err(Errno::EINVAL)
+    }
+
     /// The number by which records and readings name it.
     pub fn id(&self) -> u64 {
         self.0.id()

@@ -5,11 +5,15 @@ mod hold;
 mod launch;
 mod ring;
 mod system;
+mod task;
+pub(crate) mod trace;
 mod tracefs;
 mod wait;
 
 pub use launch::{Child, Exit, Launch, Paused, Stream};
 pub use system::{now, online_cpus, page_size, parse_cpu_list, perf_setting};
+#[doc(hidden)]
+pub use task::Usage;
 pub use tracefs::Tracefs;
 pub use wait::{Stop, wait_readable};
 
@@ -17,4 +21,5 @@ pub(crate) use event::{PerfEvent, Watched};
 pub(crate) use hold::Held;
 pub(crate) use ring::Ring;
 pub(crate) use system::{favour_this_thread, raise_file_limit};
+pub(crate) use task::{KeptFile, Schedule, TaskStat, TaskStatus};
 pub(crate) use wait::process_descriptor;

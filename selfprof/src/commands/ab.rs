@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use selfprof_core::analysis::statistics::{ratio_of_runs, schedule};
-use selfprof_core::capture::{self, Output};
+use selfprof_core::capture::{Output, Recorder};
 use selfprof_core::sys::{Exit, Launch, Stream};
 
 use super::diff::{DiffFormat, Input, SideFlags, ViewArgs, WallTime};
@@ -128,7 +128,7 @@ impl Args {
             };
             bar.set_message(format!("{}{}", if warms_up { "warming " } else { "" }, SIDES[side]));
             let command = [&self.old, &self.new][side];
-            let Some(exit) = self.record(command, &path)? else {
+            let Some(exit) = self.record(command, &path, &bar)? else {
                 // Half a run would pass for a fast one.
                 std::fs::remove_file(&path).ok();
                 break;
@@ -151,7 +151,12 @@ impl Args {
     }
 
     /// `None` if it was interrupted.
-    fn record(&self, command: &str, path: &Path) -> anyhow::Result<Option<Exit>> {
+    fn record(
+        &self,
+        command: &str,
+        path: &Path,
+        bar: &ProgressBar,
+    ) -> anyhow::Result<Option<Exit>> {
         let (stdout, stderr) = match self.view.format {
             _ if self.quiet => (Stream::Null, Stream::Null),
             DiffFormat::Text => (Stream::Inherit, Stream::Inherit),
@@ -162,7 +167,9 @@ impl Args {
         let mut options = self.sampling.options()?;
         (options.command, options.output) = (Some(launch), Output::Path(path.into()));
         let stop = stop_on_signals()?;
-        let summary = capture::record(&options, stop, &mut |_| {})?;
+        let sampler = self.sampling.sampler;
+        let recorder = Recorder::new(&options).with_sampler(sampler.sampler());
+        let summary = recorder.record(stop, &mut |_| bar.suspend(|| sampler.announce()))?;
         Ok(summary.workload.filter(|_| !stop.is_requested()))
     }
 }

@@ -6,11 +6,12 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow;
 
+use super::accounts::Accounts;
 use super::lanes::Lanes;
 use super::signal::{Meanings, Signal, What};
 use super::tracker::Tracker;
 use super::{Delays, State, Threads, WakeUps, Waker};
-use crate::capture::RecordedSpan;
+use crate::capture::{RecordedSpan, Sampler};
 use crate::event::{AttrFlags, Origin, Record, Sample};
 use crate::load::{Filters, LoadedSample, Recording, Sink};
 use crate::process::{Thread, ThreadId};
@@ -68,16 +69,26 @@ impl ThreadsBuilder {
             samples_kernel: timer.is_some_and(|it| !it.0.flags.contains(AttrFlags::EXCLUDE_KERNEL)),
             ..Threads::default()
         };
-        let rows = self.list_threads(recording, &mut result);
+        let accounts = Accounts::of(&recording.notes);
+        result.samples_kernel &= Sampler::of_recording(&recording.notes) == Sampler::Perf;
+        let rows = self.list_threads(recording, &accounts, &mut result);
+        if !self.cuts_lives() {
+            result.threads.iter_mut().for_each(|thread| accounts.apply(thread));
+        }
         result.wake_ups = self.list_wake_ups(recording, &rows);
         result.start = result.threads.iter().map(|it| it.start).min().unwrap_or(0);
         result.end = result.threads.iter().map(|it| it.end).max().unwrap_or(0);
-        result.warnings.extend(self.what_is_missing(recording, &result));
+        result.warnings.extend(self.what_is_missing(recording, &accounts, &result));
         result
     }
 
     /// Returns the row of each of the tracker's threads that has one.
-    fn list_threads(&mut self, recording: &Recording, result: &mut Threads) -> Vec<Option<usize>> {
+    fn list_threads(
+        &mut self,
+        recording: &Recording,
+        accounts: &Accounts,
+        result: &mut Threads,
+    ) -> Vec<Option<usize>> {
         // Recorders also describe threads that they do not watch, unless they follow processes.
         let follows_processes = !self.watches_whole_cpus
             && !self.meanings.switches_from_tracepoint
@@ -91,7 +102,9 @@ impl ThreadsBuilder {
             let mut thread = life.thread;
             let unnamed = Thread { pid: thread.pid, tid: thread.tid, comm: None };
             let last = thread.ids.last().map_or(&unnamed, |id| &recording.catalog[*id]);
-            let watched = life.active || follows_processes && self.meanings.has_switches;
+            let watched = life.active
+                || accounts.has(thread.tid)
+                || follows_processes && self.meanings.has_switches;
             (watched && thread.start < thread.end && self.filters.allows_thread(last)).then(|| {
                 thread.comm = last.name().into_owned();
                 thread.intervals = self.tracker.lanes.take(index);
@@ -120,9 +133,23 @@ impl ThreadsBuilder {
         list
     }
 
-    fn what_is_missing(&self, recording: &Recording, result: &Threads) -> Option<String> {
+    fn cuts_lives(&self) -> bool {
+        self.filters.time.is_some() || !self.filters.cpus.is_empty()
+    }
+
+    fn what_is_missing(
+        &self,
+        recording: &Recording,
+        accounts: &Accounts,
+        result: &Threads,
+    ) -> Option<String> {
         let has_unknown = result.threads.iter().any(|it| it.figures.times[State::Unknown] > 0);
-        let text = if !result.has_switches {
+        let text = if !accounts.is_empty() {
+            self.cuts_lives().then_some(
+                "the ptrace sampler knows only each thread's totals, so states within --time or \
+                 --cpu are unknown; leave those out",
+            )?
+        } else if !result.has_switches {
             "the recording has no context switches, so the threads' states are unknown; record with \
              `selfprof record` or `perf record --switch-events`"
         } else if names_cpus(&recording.metadata.command_line) {

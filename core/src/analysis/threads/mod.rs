@@ -1,8 +1,10 @@
 //! How long each thread ran, and why it did not.
 //!
 //! [`ThreadsBuilder`] reads the loader's stream. Times come from the records of context switches,
-//! or from the `sched:sched_switch` tracepoint where a recording lacks those.
+//! or from the `sched:sched_switch` tracepoint where a recording lacks those, or else from the
+//! accounts that the ptrace sampler notes.
 
+mod accounts;
 mod builder;
 mod code;
 mod lanes;

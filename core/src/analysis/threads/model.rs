@@ -184,7 +184,8 @@ pub struct Threads {
     pub parallelism: Parallelism,
     /// Who woke whom, most often first.
     pub wake_ups: Vec<WakeUps>,
-    /// Whether the recording tells of switches. If not, all time is unknown.
+    /// Whether the recording tells of switches. If not, all time is unknown, unless
+    /// [`Threads::knows_states`] says otherwise.
     pub has_switches: bool,
     /// Whether it tells on which CPUs they were, without which no migration is seen.
     pub has_cpus: bool,
@@ -199,6 +200,12 @@ pub struct Threads {
 }
 
 impl Threads {
+    /// Whether these figures tell the time in each state and the number of switches. Without
+    /// records of switches they may, from the kernel's accounts.
+    pub fn knows_states(&self, figures: &Figures) -> bool {
+        self.has_switches || figures.times.total() > figures.times[State::Unknown]
+    }
+
     /// Estimates the time in user code and in the kernel from samples, as far as they tell.
     pub fn user_and_kernel(&self, figures: &Figures) -> (Option<u64>, Option<u64>) {
         let (user, kernel) = (figures.user_samples, figures.kernel_samples);
@@ -206,7 +213,7 @@ impl Threads {
             return (None, None);
         };
         let running = figures.times[State::Running];
-        if self.has_switches && self.samples_kernel {
+        if self.knows_states(figures) && (self.samples_kernel || !self.has_switches) {
             let share = u128::from(running) * u128::from(kernel) / u128::from(user + kernel);
             return (Some(running - share as u64), Some(share as u64));
         }

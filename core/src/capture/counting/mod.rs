@@ -1,5 +1,6 @@
 //! Counting events without sampling them.
 
+mod accounted;
 mod counters;
 mod exits;
 mod reading;

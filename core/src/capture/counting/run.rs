@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::counters::{Counter, starts_at_exec};
 use super::exits::Exits;
-use super::{Count, Counts, ThreadCounts};
+use super::{Count, Counts, ThreadCounts, accounted};
 use crate::capture::ending::Endings;
 use crate::capture::workload::{Waiting, end_workload};
-use crate::capture::{Ending, Error, Options, Scope, Target};
+use crate::capture::{Ending, Error, Options, Refusal, Scope, Target};
 use crate::sys::{Stop, Watched, raise_file_limit};
 
 /// What is counted unless the user says otherwise.
@@ -20,8 +20,15 @@ const BETWEEN_DRAINS: Duration = Duration::from_millis(5);
 
 /// Counts the `events` of `options` until its target or command ends, its duration is over, or
 /// `stop` is requested. The options about samples and the output are not used.
+///
+/// Where perf events are refused, it counts CPU time, page faults and switches from the kernel's
+/// accounts. For all but a command's totals it then traces the target, as
+/// [`Sampler::Ptrace`](crate::capture::Sampler::Ptrace) does.
 pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts, Error> {
     raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
+    if let Some(refusal) = Refusal::find() {
+        return accounted::count(options, per_thread, stop, &refusal);
+    }
     let waiting = Waiting::start(options)?;
     let pid = waiting.as_ref().map(Waiting::pid);
     let scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;

@@ -21,8 +21,11 @@ use crate::probe::Probe;
 /// The `config` of software events that the recorder opens by itself.
 pub(super) mod software {
     pub const CPU_CLOCK: u64 = 0;
+    pub const PAGE_FAULTS: u64 = 2;
     pub const CONTEXT_SWITCHES: u64 = 3;
     pub const MIGRATIONS: u64 = 4;
+    pub const MINOR_FAULTS: u64 = 5;
+    pub const MAJOR_FAULTS: u64 = 6;
     pub const CGROUP_SWITCHES: u64 = 11;
 }
 

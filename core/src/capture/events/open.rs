@@ -7,7 +7,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::geteuid;
 
 use super::{EventSpec, modifiers};
-use crate::capture::Error;
+use crate::capture::{Error, Refusal};
 use crate::event::{AttrFlags, EventType, ReadFormat, SampleType};
 use crate::sys::{PerfEvent, Watched, perf_setting};
 
@@ -63,6 +63,12 @@ impl EventSpec {
 
     fn explain(&self, error: &io::Error, watched: &Watched) -> Error {
         let event = self.name.clone();
+        if let Some(refusal) = Refusal::find() {
+            return Error::Refused {
+                event,
+                reason: refusal.advice_for(self.highest_level(watched).1),
+            };
+        }
         let reason = match errno(error) {
             Errno::ESRCH => return Error::Gone,
             Errno::ENOENT if matches!(watched, Watched::Cgroup(_)) && !self.is_hardware() => {
@@ -81,31 +87,31 @@ impl EventSpec {
             ),
             Errno::ENOSPC => "the CPU's breakpoint registers are all in use; ask for fewer".into(),
             Errno::EBUSY => "another program has this PMU to itself; stop it first".into(),
-            Errno::ENOSYS => "this kernel lacks CONFIG_PERF_EVENTS, or a sandbox hides it".into(),
             _ => error.to_string(),
         };
         Error::Refused { event, reason }
     }
 
-    fn why_denied(&self, watched: &Watched) -> String {
-        let paranoid = perf_setting("perf_event_paranoid").unwrap_or(2);
-        let (what, needed) = match watched {
+    /// What opening it amounts to, and the highest `perf_event_paranoid` that lets anyone do that.
+    pub(in crate::capture) fn highest_level(&self, watched: &Watched) -> (&'static str, i64) {
+        match watched {
             Watched::Cgroup(_) | Watched::Everything => ("watching whole CPUs", 0),
             Watched::Thread(_) if self.tracepoint.is_some() => ("reading tracepoints", -1),
             Watched::Thread(_) if self.needs_kernel => ("watching the kernel", 1),
             Watched::Thread(_) => ("any profiling", 2),
-        };
+        }
+    }
+
+    fn why_denied(&self, watched: &Watched) -> String {
+        let paranoid = perf_setting("perf_event_paranoid").unwrap_or(2);
+        let (what, needed) = self.highest_level(watched);
         if paranoid > needed && !geteuid().is_root() {
             return format!(
                 "{what} needs privilege while kernel.perf_event_paranoid is {paranoid}; run as \
                  root, or with CAP_PERFMON, or after `sysctl kernel.perf_event_paranoid={needed}`"
             );
         }
-        let own = PerfEvent::open(&Self::dummy().attr.to_bytes(), &Watched::Thread(0), None, None);
         match watched {
-            _ if own.is_err() => "a sandbox forbids perf_event_open; in a container, add the \
-                                  capability with `--cap-add PERFMON`"
-                .into(),
             Watched::Thread(tid) if !geteuid().is_root() => format!(
                 "thread {tid} belongs to another user or is not dumpable; run as root or with \
                  CAP_PERFMON"

@@ -1,15 +1,15 @@
-//! The threads between the rings and the file.
+//! The threads between a source and the file.
 //!
 //! ```text
-//! drains ──▶ order ──▶ unwinders ──▶ write
+//! inlets ──▶ order ──▶ unwinders ──▶ write
 //!              └──────────┴──▶ keep ──┘
 //! ```
 //!
 //! No channel ever blocks its sender. What bounds memory is the [`Queue`]'s count of the bytes on
-//! their way, which the drains consult. Each stage ends when those that feed it have ended.
+//! their way, which the inlets consult. Each stage ends when those that feed it have ended.
 
-mod drain;
 mod duplicates;
+mod inlet;
 mod keep;
 mod off_cpu;
 mod order;
@@ -22,20 +22,20 @@ use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::thread::{Builder, JoinHandle};
 
-use self::drain::{Drain, GivenUp, Pass};
+use self::inlet::Pass;
+pub(super) use self::inlet::{GivenUp, Inlet};
 use self::order::{Ordered, Sequencer};
-use self::queue::{Block, Entry, Queue, Queued, first_record};
+pub(super) use self::queue::first_record;
+use self::queue::{Block, Entry, Queue, Queued};
 use self::rewrite::{Counts, Rewriter, Unwinders};
 use self::write::Writing;
 use super::plan::{Planned, Role};
-use super::rings::CpuRing;
-use super::sources::{LostByCpu, Sources};
+use super::source::{Source, SourceTotals};
 use crate::binary::Binaries;
 use crate::event::{Attr, ByteOrder, Decoder, Origin, Record, encode_record};
 use crate::perfdata::{Note, RecorderWarning, Writer};
 use crate::sys::Stop;
 
-const RINGS_PER_DRAIN: usize = 8;
 const CPUS_PER_UNWINDER: usize = 4;
 const QUEUE_BYTES_PER_CPU: usize = 8 << 20;
 const SMALLEST_DEFAULT_QUEUE: usize = 128 << 20;
@@ -55,8 +55,8 @@ impl Layout {
 }
 
 pub(super) struct Setup<'a> {
-    pub sources: &'a Sources,
-    pub rings: Vec<CpuRing>,
+    pub source: &'a mut dyn Source,
+    pub cpus: usize,
     pub writer: Writer,
     pub binaries: &'a Arc<Binaries>,
     pub queue_bytes: Option<usize>,
@@ -66,28 +66,16 @@ pub(super) struct Setup<'a> {
 pub(super) struct Totals {
     pub counts: Counts,
     pub lost_in_ring: u64,
-    pub given_up: GivenUp,
     pub bytes: u64,
     pub warnings: Vec<String>,
 }
 
-/// Makes the drains, and so all stages, end when the pipeline is dropped.
-struct Halt(Stop);
-
-impl Drop for Halt {
-    fn drop(&mut self) {
-        self.0.request();
-    }
-}
-
 pub(super) struct Pipeline {
     layout: Arc<Layout>,
-    halt: Halt,
     failure: Stop,
     description: Sender<Vec<u8>>,
     to_order: Sender<Pass>,
     to_writer: Sender<Writing>,
-    drains: Vec<JoinHandle<GivenUp>>,
     order: JoinHandle<Sequencer>,
     unwinders: Vec<JoinHandle<Counts>>,
     keep: JoinHandle<keep::Kept>,
@@ -96,28 +84,21 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     pub fn start(setup: Setup) -> io::Result<Self> {
-        let Setup { sources, mut rings, writer, binaries, queue_bytes } = setup;
-        let cpus = rings.len();
+        let Setup { source, cpus, writer, binaries, queue_bytes } = setup;
+        let events = source.events();
         let layout = Arc::new(Layout {
-            events: sources.events.clone(),
-            stored: sources.events.iter().map(Planned::stored_attr).collect(),
-            decoder: Decoder::new(&sources.described(), ByteOrder::NATIVE),
+            events: events.planned.clone(),
+            stored: events.planned.iter().map(Planned::stored_attr).collect(),
+            decoder: Decoder::new(&events.described(), ByteOrder::NATIVE),
         });
         let default_bytes = (cpus * QUEUE_BYTES_PER_CPU).max(SMALLEST_DEFAULT_QUEUE);
         let queue = Arc::new(Queue::new(queue_bytes.unwrap_or(default_bytes)));
-        let (halt, failure) = (Halt(Stop::new()?), Stop::new()?);
+        let failure = Stop::new()?;
         let (to_order, passes) = channel();
         let (description, described) = channel();
         let (to_keeper, sightings) = channel();
         let (to_writer, writings) = channel();
 
-        let mut drains = Vec::new();
-        while !rings.is_empty() {
-            let rings: Vec<_> = rings.drain(..rings.len().min(RINGS_PER_DRAIN)).collect();
-            let drain = Drain::new(drains.len(), layout.clone(), queue.clone());
-            let (halt, to_order) = (halt.0.clone(), to_order.clone());
-            drains.push(spawn("drain", move || drain.run(rings, &halt, &to_order))?);
-        }
         let (mut unwinders, mut to_unwinders) = (Vec::new(), Unwinders::default());
         for _ in 0..(cpus / CPUS_PER_UNWINDER).max(2) {
             let rewriter =
@@ -127,9 +108,13 @@ impl Pipeline {
         }
         let outlets = order::Outlets { to_unwinders, to_keeper, to_writer: to_writer.clone() };
         let sequencer =
-            Sequencer::new(layout.clone(), binaries.clone(), sources.may_overlap, outlets);
-        let drain_count = drains.len();
-        let order = spawn("order", move || sequencer.run(drain_count, &described, &passes))?;
+            Sequencer::new(layout.clone(), binaries.clone(), events.may_overlap, outlets);
+        let inlet_count = source.inlets();
+        let inlet = |index| {
+            Inlet::new(index, layout.clone(), queue.clone(), to_order.clone(), to_writer.clone())
+        };
+        source.feed((0..inlet_count).map(inlet).collect())?;
+        let order = spawn("order", move || sequencer.run(inlet_count, &described, &passes))?;
         let (binaries, notes) = (binaries.clone(), to_writer.clone());
         let keep = spawn("keep", move || keep::run(binaries, &sightings, &notes))?;
         let failed = failure.clone();
@@ -137,12 +122,10 @@ impl Pipeline {
             spawn("write", move || write::run(writer, writings).inspect_err(|_| failed.request()))?;
         Ok(Self {
             layout,
-            halt,
             failure,
             description,
             to_order,
             to_writer,
-            drains,
             order,
             unwinders,
             keep,
@@ -177,11 +160,10 @@ impl Pipeline {
         self.failure.clone()
     }
 
-    /// Empties the rings and every stage, and completes the file. The events were stopped at
-    /// `end`, and had lost `counted_lost` records by their own count.
-    pub fn finish(self, end: u64, counted_lost: &LostByCpu) -> io::Result<Totals> {
-        drop((self.halt, self.description, self.to_order));
-        let given_up = self.drains.into_iter().map(join).fold(GivenUp::default(), GivenUp::plus);
+    /// Empties every stage, and completes the file.
+    pub fn finish(self, source: &SourceTotals) -> io::Result<Totals> {
+        drop((self.description, self.to_order));
+        let end = source.end;
         let Ordered { mut lost, last_time } = join(self.order).finish(end);
         let empty = Counts::new(self.layout.events.len());
         let counts = self.unwinders.into_iter().map(join).fold(empty, Counts::plus);
@@ -190,8 +172,7 @@ impl Pipeline {
         let mut writer = join(self.write)?;
 
         let mut records = Vec::new();
-        // Some kernels also count each tick that a late timer merged into the next sample's period.
-        for (&cpu, &counted) in counted_lost.iter().filter(|_| given_up.ring_was_full) {
+        for (&cpu, &counted) in &source.lost {
             let reported = lost.entry(cpu).or_default();
             if counted > *reported {
                 let origin = Origin { time: end.max(last_time), cpu, ..Origin::default() };
@@ -201,14 +182,15 @@ impl Pipeline {
             }
         }
         writer.write_records(&records)?;
-        let mut warnings: Vec<_> = given_up.warning().into_iter().chain(kept.warnings).collect();
+        let mut warnings = source.warnings.clone();
+        warnings.extend(source.given_up.warning().into_iter().chain(kept.warnings));
         let mut events = self.layout.events.iter().zip(&counts.samples);
         if events.any(|(event, samples)| event.role == Role::OffCpu && *samples == 0) {
             warnings.push("off-cpu has no samples, because no thread was seen to block".into());
         }
         warnings.iter().try_for_each(|text| writer.write_note(&warning(text)))?;
         let bytes = writer.finish(kept.build_ids)?;
-        Ok(Totals { counts, lost_in_ring: lost.values().sum(), given_up, bytes, warnings })
+        Ok(Totals { counts, lost_in_ring: lost.values().sum(), bytes, warnings })
     }
 }
 
@@ -216,7 +198,7 @@ fn warning(text: &str) -> Note {
     Note::new(&RecorderWarning { text: text.into() })
 }
 
-fn spawn<T: Send + 'static>(
+pub(super) fn spawn<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
@@ -224,10 +206,10 @@ fn spawn<T: Send + 'static>(
 }
 
 /// Going to sleep and waking up take CPU time too, which a supervisor wants to account for.
-fn waiting<T>(wait: impl FnOnce() -> T) -> T {
+pub(super) fn waiting<T>(wait: impl FnOnce() -> T) -> T {
     tracing::info_span!("record.wait").in_scope(wait)
 }
 
-fn join<T>(thread: JoinHandle<T>) -> T {
+pub(super) fn join<T>(thread: JoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -1,6 +1,6 @@
 //! Putting the records of all CPUs in time order, and giving each sample the mappings of its moment.
 //!
-//! A record is in its ring within [`PUBLISHING`] of its time. So once every drain has begun a pass
+//! A record is in its ring within [`PUBLISHING`] of its time. So once every inlet has begun a pass
 //! at `t`, all records before `t - PUBLISHING` are here, and can go on in order.
 
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use std::sync::mpsc::{Receiver, Sender, sync_channel};
 
 use tracing::info_span;
 
-use super::drain::Pass;
 use super::duplicates::Duplicates;
+use super::inlet::Pass;
 use super::keep::Sighting;
 use super::off_cpu::Blocked;
 use super::queue::{Block, Entry, Queued, first_record};
@@ -18,7 +18,7 @@ use super::write::Writing;
 use super::{Layout, waiting};
 use crate::binary::Binaries;
 use crate::capture::plan::Role;
-use crate::capture::sources::LostByCpu;
+use crate::capture::source::LostByCpu;
 use crate::event::{CpuMode, Record};
 use crate::process::Machine;
 
@@ -74,10 +74,10 @@ impl Sequencer {
         }
     }
 
-    /// Runs until the drains have ended.
+    /// Runs until the inlets have ended.
     pub fn run(
         mut self,
-        drains: usize,
+        inlets: usize,
         description: &Receiver<Vec<u8>>,
         passes: &Receiver<Pass>,
     ) -> Self {
@@ -91,13 +91,13 @@ impl Sequencer {
         }
         drop(block);
         self.release_all(&mut pending);
-        let mut begun = vec![0; drains];
+        let mut begun = vec![0; inlets];
         let mut committed = 0;
         while let Ok(first) = waiting(|| passes.recv()) {
             let span = info_span!("record.order", records = tracing::field::Empty).entered();
             for pass in [first].into_iter().chain(passes.try_iter()) {
-                if let Some((drain, time)) = pass.begun {
-                    begun[drain] = time;
+                if let Some((inlet, time)) = pass.begun {
+                    begun[inlet] = time;
                 }
                 pending.extend(pass.records);
             }

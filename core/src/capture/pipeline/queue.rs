@@ -1,4 +1,4 @@
-//! The memory that records wait in, between the rings and the file.
+//! The memory that records wait in, between a source and the file.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -9,7 +9,7 @@ use crate::event::{ByteOrder, RawRecord};
 pub(super) const BUFFER_BYTES: usize = 512 << 10;
 const SPARE_BUFFERS: usize = 64;
 
-/// What the drains may still add.
+/// What the inlets may still add.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Room {
     Plenty,
@@ -79,7 +79,7 @@ impl Drop for Block {
     }
 }
 
-/// What a drain knows of a record.
+/// What an inlet knows of a record.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Entry {
     pub time: u64,
@@ -109,6 +109,6 @@ impl Queued {
     }
 }
 
-pub(super) fn first_record(bytes: &[u8]) -> Option<RawRecord<'_>> {
+pub(in crate::capture) fn first_record(bytes: &[u8]) -> Option<RawRecord<'_>> {
     RawRecord::first(bytes, ByteOrder::NATIVE).ok().flatten()
 }

@@ -6,7 +6,7 @@ mod skid;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use selfprof_core::capture::{Capability, available_events, survey};
+use selfprof_core::capture::{Capability, Sampler, available_events, survey};
 use selfprof_core::sys::perf_setting;
 use serde::Serialize;
 use serde_json::json;
@@ -33,6 +33,8 @@ struct Findings {
     kernel: String,
     uid: u32,
     perf_event_paranoid: Option<i64>,
+    /// The one that is used unless `--sampler` says otherwise.
+    sampler: Sampler,
     capabilities: Vec<Capability>,
     warnings: Vec<String>,
 }
@@ -51,6 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         kernel: nix::sys::utsname::uname()?.release().to_string_lossy().into(),
         uid: nix::unistd::geteuid().as_raw(),
         perf_event_paranoid: perf_setting("perf_event_paranoid"),
+        sampler: Sampler::Auto.resolve(),
         capabilities: survey(),
         warnings: Vec::new(),
     };
@@ -67,17 +70,24 @@ fn print_text(findings: &Findings) -> io::Result<()> {
     let mut out = Output::stdout()?;
     let paranoid = findings.perf_event_paranoid.map_or("unknown".into(), |it| it.to_string());
     let kernel = printable(&findings.kernel);
-    writeln!(
-        out,
-        "Linux {kernel}, user {}, kernel.perf_event_paranoid {paranoid}\n",
-        findings.uid
-    )?;
-    for Capability { description, available, detail, .. } in &findings.capabilities {
-        match (available, printable(detail)) {
-            (true, detail) if detail.is_empty() => writeln!(out, "yes  {description}")?,
-            (true, detail) => writeln!(out, "yes  {description}: {detail}")?,
-            (false, detail) => writeln!(out, "NO   {description}\n       {detail}")?,
+    writeln!(out, "Linux {kernel}, user {}, kernel.perf_event_paranoid {paranoid}", findings.uid)?;
+    let sampler = match findings.sampler {
+        Sampler::Ptrace => "ptrace, because perf events are refused",
+        _ => "perf",
+    };
+    writeln!(out, "Sampler: {sampler}\n")?;
+    let (present, mut missing): (Vec<_>, Vec<_>) =
+        findings.capabilities.iter().partition(|capability| capability.available);
+    for Capability { description, detail, .. } in present {
+        let colon = if detail.is_empty() { "" } else { ": " };
+        writeln!(out, "yes  {description}{colon}{}", printable(detail))?;
+    }
+    // Where one cause bars many things, its remedy stands once.
+    while let Some(detail) = missing.first().copied().map(|first| &first.detail) {
+        for capability in missing.extract_if(.., |capability| capability.detail == *detail) {
+            writeln!(out, "NO   {}", capability.description)?;
         }
+        writeln!(out, "       {}", printable(detail))?;
     }
     out.finish()
 }

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use selfprof_core::capture::{Options, Rate, Stacks, parse_branch_filter};
 
 use super::event_flags::EventFlags;
+use super::sampler_flag::SamplerFlag;
 use super::target_flags::TargetFlags;
 use super::values::{Spelled, frequency, ring_size, size, spelled};
 use crate::commands::probe::ProbeFlags;
@@ -34,6 +35,8 @@ pub struct SamplingFlags {
     #[arg(short, long, value_name = "N", conflicts_with = "freq")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..1 << 63))]
     pub count: Option<u64>,
+    #[command(flatten)]
+    pub sampler: SamplerFlag,
     /// Record stacks, as is done anyway
     #[arg(short = 'g')]
     with_stacks: bool,
@@ -96,6 +99,7 @@ impl SamplingFlags {
     /// The arguments that give another `selfprof record` these flags.
     pub fn arguments(&self) -> Vec<OsString> {
         let values = [
+            ("sampler", self.sampler.text()),
             ("freq", self.freq.map(|it| it.to_string())),
             ("count", self.count.map(|it| it.to_string())),
             ("call-graph", self.call_graph.as_ref().map(|it| it.text.clone())),

@@ -2,6 +2,7 @@
 
 pub mod event_flags;
 pub mod flags;
+pub mod sampler_flag;
 mod summary;
 pub mod target_flags;
 pub mod values;
@@ -13,7 +14,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use selfprof_core::capture::{self, Options, Output, Progress, Summary};
+use selfprof_core::capture::{self, Options, Output, Progress, Recorder, Summary};
 use selfprof_core::sys::Stream;
 
 pub use self::flags::RecordFlags;
@@ -70,16 +71,20 @@ impl RecordFlags {
     /// Records until the end or a signal, and says how it went unless `-q` was given.
     pub fn record(&self, options: &Options) -> anyhow::Result<Summary> {
         let open_ended = options.command.is_none() && options.duration.is_none();
-        let summary =
-            capture::record(options, stop_on_signals()?, &mut |progress| match progress {
-                _ if self.quiet => {}
-                Progress::Started { .. } if open_ended => tell("recording; Ctrl-C ends it"),
-                Progress::Started { .. } => {}
-                Progress::ChildrenOutlive => tell(
-                    "the command has ended, but its children are still working; Ctrl-C ends the \
+        let sampler = self.sampling.sampler;
+        let mut say = |progress| match progress {
+            _ if self.quiet => {}
+            Progress::Started { .. } => {
+                sampler.announce();
+                open_ended.then(|| tell("recording; Ctrl-C ends it"));
+            }
+            Progress::ChildrenOutlive => tell(
+                "the command has ended, but its children are still working; Ctrl-C ends the \
                  recording, and --stop-at-exit does not wait for them",
-                ),
-            })?;
+            ),
+        };
+        let recorder = Recorder::new(options).with_sampler(sampler.sampler());
+        let summary = recorder.record(stop_on_signals()?, &mut say)?;
         if !self.quiet {
             summary::print(&summary, options);
         }

@@ -177,7 +177,7 @@ impl ViewArgs {
                 Value::Object(object)
             };
             let events: Vec<_> = events.iter().map(describe).collect();
-            let (quality, warnings) = (&recording.quality, &recording.warnings);
+            let (quality, warnings) = (output::quality(recording), &recording.warnings);
             let mut document = json!({"events": [], "quality": quality, "warnings": warnings});
             document["events"] = Value::Array(events);
             return Ok(output::print_json_with(document, recording.notices(), "other")?);

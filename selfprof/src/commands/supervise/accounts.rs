@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use selfprof_core::analysis::flat::{self, FlatOptions, SortKey};
-use selfprof_core::load::{PhaseSpan, Quality};
+use selfprof_core::capture::TracerTotals;
+use selfprof_core::load::{PhaseSpan, Quality, Recording};
+use selfprof_core::perfdata::{Note, RecorderWarning};
 
 use super::observed::hottest_first;
 use super::outcome::{Outcome, OuterEvent, Phase, ProcessCost, Workload};
@@ -67,10 +69,10 @@ fn phase(run: &WatchedRun, index: usize) -> Phase {
         name: name.clone(),
         wall_ns: covered(run.ledger.spans.spans.iter().filter(|span| span.phase == index)),
         cpu_ns: totals.cpu_ns,
-        blocked_ns: paused(false),
-        preempted_ns: paused(true),
+        blocked_ns: run.has_switches.then(|| paused(false)),
+        preempted_ns: run.has_switches.then(|| paused(true)),
         page_faults: totals.page_faults,
-        switches: pauses().count() as u64,
+        switches: run.has_switches.then(|| pauses().count() as u64),
         bytes: totals.bytes,
         records: totals.records,
         samples: functions.iter().map(|function| function.samples).sum(),
@@ -91,8 +93,16 @@ fn covered<'a>(spans: impl Iterator<Item = &'a PhaseSpan>) -> u64 {
     gains.sum()
 }
 
-/// The hottest functions of the inner recording, and what it lacks.
-pub fn workload(recording: &Path) -> anyhow::Result<(Option<Workload>, Quality)> {
+/// What the inner recording holds, and what it lacks.
+pub struct Inner {
+    pub workload: Option<Workload>,
+    pub quality: Quality,
+    pub tracer: Option<TracerTotals>,
+    /// No drain tells of the ptrace sampler's troubles, so its own words do.
+    pub tracer_warnings: Vec<String>,
+}
+
+pub fn inner(recording: &Path) -> anyhow::Result<Inner> {
     let profile = ReadingArgs::default().open(recording, Needs::default())?.load()?.profile;
     let options = FlatOptions { keys: vec![SortKey::Symbol], ..FlatOptions::default() };
     let workload = profile.events.first().map(|event| {
@@ -101,7 +111,11 @@ pub fn workload(recording: &Path) -> anyhow::Result<(Option<Workload>, Quality)>
         top.truncate(FUNCTIONS_LISTED);
         Workload { description: what_was_sampled(event), samples: event.total.samples, top }
     });
-    Ok((workload, profile.recording.quality))
+    let Recording { notes, quality, .. } = profile.recording;
+    let tracer: Option<TracerTotals> = notes.iter().find_map(Note::get);
+    let warnings = notes.iter().filter(|_| tracer.is_some()).filter_map(Note::get);
+    let tracer_warnings = warnings.map(|warning: RecorderWarning| warning.text).collect();
+    Ok(Inner { workload, quality, tracer, tracer_warnings })
 }
 
 #[cfg(test)]

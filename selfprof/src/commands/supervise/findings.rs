@@ -95,13 +95,14 @@ fn given_up(ring: &Ring) -> String {
 }
 
 fn slow_disk(write: &Phase, recording_ns: u64, ring: &Ring) -> Option<Finding> {
-    (write.blocked_ns >= SLOW_DISK_NS.max(recording_ns / 4)).then(|| Finding {
+    let slept = write.blocked_ns.unwrap_or(write.wall_ns.saturating_sub(write.cpu_ns));
+    (slept >= SLOW_DISK_NS.max(recording_ns / 4)).then(|| Finding {
         kind: "slow_disk",
         problem: "The disk is slow".into(),
         evidence: format!(
             "writing {} slept for {} of the recording's {}; {}",
             bytes(write.bytes),
-            duration(write.blocked_ns),
+            duration(slept),
             duration(recording_ns),
             given_up(ring)
         ),
@@ -140,7 +141,7 @@ fn slow_binaries(run: &WatchedRun) -> Vec<Finding> {
     for work in &run.ledger.binaries {
         let (cpu, blocked) = costs.entry((&work.binary, work.span.phase)).or_default();
         *cpu += work.cpu_ns;
-        *blocked += run.observed.blocked_during(work.span);
+        *blocked += run.blocked_during(work.span, work.cpu_ns);
     }
     let remedy = match run.stage {
         Stage::Record => {

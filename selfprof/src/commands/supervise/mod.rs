@@ -92,10 +92,9 @@ pub struct Args {
     /// Also record these events in the profiler, such as page-faults or sched:sched_switch
     #[arg(long, value_name = "EVENTS", help_heading = "Outer recorder")]
     outer_event: Vec<String>,
-    /// How often a second the profiler is sampled
-    #[arg(long, value_name = "HZ", value_parser = frequency, default_value = "3989")]
-    #[arg(help_heading = "Outer recorder")]
-    outer_freq: u64,
+    /// How often a second the profiler is sampled [default: 3989, or 999 by ptrace]
+    #[arg(long, value_name = "HZ", value_parser = frequency, help_heading = "Outer recorder")]
+    outer_freq: Option<u64>,
 
     #[command(flatten, next_help_heading = "Inner recorder")]
     sampling: SamplingFlags,

@@ -2,6 +2,7 @@
 //!
 //! Times of day are nanoseconds on the samples' clock, `CLOCK_MONOTONIC`.
 
+use selfprof_core::capture::TracerTotals;
 use serde::Serialize;
 
 #[derive(Debug, Default, Serialize)]
@@ -12,6 +13,8 @@ pub struct Outcome {
     pub phases: Vec<Phase>,
     pub profiler: ProfilerCost,
     pub ring: Ring,
+    /// What the inner recorder did, if it sampled by ptrace, and so had no rings.
+    pub tracer: Option<TracerTotals>,
     pub overhead: Overhead,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep: Option<Sweep>,
@@ -47,11 +50,12 @@ pub struct Phase {
     /// The time during which any thread was in it.
     pub wall_ns: u64,
     pub cpu_ns: u64,
-    /// How long its threads slept, and how long they were kept from a CPU.
-    pub blocked_ns: u64,
-    pub preempted_ns: u64,
+    /// How long its threads slept, and how long they were kept from a CPU. These two and
+    /// `switches` are `None` where perf events are refused.
+    pub blocked_ns: Option<u64>,
+    pub preempted_ns: Option<u64>,
     pub page_faults: u64,
-    pub switches: u64,
+    pub switches: Option<u64>,
     pub bytes: u64,
     pub records: u64,
     pub samples: u64,

@@ -50,7 +50,7 @@ fn cells(phase: &Phase) -> Vec<Cell> {
         figure(duration, phase.wall_ns),
         figure(duration, phase.cpu_ns),
         figure(count, phase.page_faults),
-        figure(count, phase.switches),
+        phase.switches.map_or(Cell("?".into(), None), |switches| figure(count, switches)),
         figure(bytes, phase.bytes),
         figure(count, phase.records),
         figure(count, phase.samples),

@@ -95,7 +95,8 @@ impl<'a> Session<'a> {
         let scratch = scratch.context("cannot make a temporary folder; set TMPDIR or --keep")?;
         let mut outcome = Outcome::default();
         outcome.profiler.program = profiler.path.display().to_string();
-        outcome.disturbance.outer_hertz = args.outer_freq;
+        outcome.disturbance.outer_hertz = outer.hertz;
+        args.sampling.sampler.announce();
         let orphans = Orphans::adopt()?;
         Ok(Self { args, profiler, limits, outer, orphans, scratch, runs: Vec::new(), outcome })
     }
@@ -167,8 +168,12 @@ impl<'a> Session<'a> {
             accounts::add(outcome, run);
         }
         let mut quality = Quality::default();
-        match recording.exists().then(|| accounts::workload(recording)) {
-            Some(Ok(found)) => (outcome.workload, quality) = found,
+        match recording.exists().then(|| accounts::inner(recording)) {
+            Some(Ok(inner)) => {
+                (outcome.workload, outcome.tracer) = (inner.workload, inner.tracer);
+                outcome.warnings.extend(inner.tracer_warnings);
+                quality = inner.quality;
+            }
             Some(Err(error)) => outcome.warnings.push(format!("{error:#}")),
             None => {}
         }

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use selfprof_core::capture::TracerTotals;
+
 use super::outcome::{Disturbance, Outcome, Overhead, Phase, ProfilerCost, Ring, Sweep, Workload};
 use super::timeline;
 use crate::output::Align::{Left, Right};
@@ -26,7 +28,10 @@ pub fn write_summary(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> 
         write_workload(workload, out)?;
     }
     write_phases(&outcome.phases, &outcome.profiler, out)?;
-    write_ring(&outcome.ring, out)?;
+    match &outcome.tracer {
+        Some(tracer) => write_tracer(tracer, outcome.ring.lost_samples, out)?,
+        None => write_ring(&outcome.ring, out)?,
+    }
     for event in &outcome.outer_events {
         let (name, samples) = (printable(&event.name), count(event.samples));
         writeln!(out, "Outer event {name}: {samples} samples, which --timeline lists")?;
@@ -90,7 +95,7 @@ fn write_phases(phases: &[Phase], profiler: &ProfilerCost, out: &mut impl Write)
                 duration(phase.wall_ns),
                 duration(phase.cpu_ns),
                 count(phase.page_faults),
-                count(phase.switches),
+                phase.switches.map_or("?".into(), count),
                 unless_zero(phase.bytes, bytes),
                 unless_zero(phase.records, count),
                 count(phase.samples),
@@ -106,6 +111,19 @@ fn write_phases(phases: &[Phase], profiler: &ProfilerCost, out: &mut impl Write)
         writeln!(out)?;
     }
     Ok(())
+}
+
+fn write_tracer(tracer: &TracerTotals, lost: u64, out: &mut impl Write) -> io::Result<()> {
+    writeln!(
+        out,
+        "Sampler: ptrace held the workload's threads for {} in {} stops; {} samples lost\n  \
+         its samples stand for {} of their {} of running time",
+        duration(tracer.held_ns),
+        count(tracer.stops),
+        count(lost),
+        duration(tracer.sampled_ns),
+        duration(tracer.running_ns)
+    )
 }
 
 fn write_ring(ring: &Ring, out: &mut impl Write) -> io::Result<()> {

@@ -11,8 +11,9 @@ use nix::time::ClockId;
 use nix::unistd::geteuid;
 use selfprof_core::binary::SearchOptions;
 use selfprof_core::capture::{
-    self, EventParser, EventSpec, Options, Output, Progress, Rate, Target,
+    EventParser, EventSpec, Options, Output, Progress, Rate, Recorder, Sampler, Target,
 };
+use selfprof_core::load::PhaseSpan;
 use selfprof_core::perfdata::Note;
 use selfprof_core::probe::Probe;
 use selfprof_core::sys::{Launch, Stop, online_cpus};
@@ -25,6 +26,10 @@ use super::profiler::Profiler;
 use super::wakeups::{WakeupTracer, Wakeups};
 use crate::commands::probe::resolve;
 use crate::phases::{self, Journal};
+
+/// A stop costs the profiler more than a sample of the kernel's does.
+const DEFAULT_HERTZ: u64 = 3989;
+const DEFAULT_HERTZ_BY_PTRACE: u64 = 999;
 
 /// One of the profiler's two processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,11 +58,22 @@ pub struct WatchedRun {
     pub observed: Observed,
     /// Of the threads that drain; empty without privilege.
     pub wakeups: Wakeups,
+    /// Whether the outer recorder could see its switches.
+    pub has_switches: bool,
     pub outer_cpu_ns: u64,
     pub warnings: Vec<String>,
 }
 
 impl WatchedRun {
+    /// How long the span's thread slept during it, in which it used `cpu_ns`. Without switches,
+    /// that cannot be told from waiting for a CPU.
+    pub fn blocked_during(&self, span: PhaseSpan, cpu_ns: u64) -> u64 {
+        match self.has_switches {
+            true => self.observed.blocked_during(span),
+            false => (span.end - span.start).saturating_sub(cpu_ns),
+        }
+    }
+
     /// Reads the outer recording. That makes this process large, and so what it forks slower to
     /// start: it is for when all has been run.
     pub fn observe(&mut self) -> anyhow::Result<()> {
@@ -68,10 +84,12 @@ impl WatchedRun {
 
 /// How to watch.
 pub struct Outer {
-    hertz: u64,
+    pub sampler: Sampler,
+    pub hertz: u64,
     extra_events: Vec<EventSpec>,
     probes: Vec<Probe>,
     has_journal: bool,
+    traces_wakeups: bool,
     limits: Limits,
 }
 
@@ -88,8 +106,13 @@ impl Outer {
             _ if !geteuid().is_root() => anyhow::bail!("--probe needs root; run it with sudo"),
             specs => resolve(specs, &profiler.path, SearchOptions::default()).context("--probe")?,
         };
-        let (hertz, has_journal) = (args.outer_freq, profiler.is_selfprof);
-        Ok(Self { hertz, extra_events, probes, has_journal, limits })
+        let sampler = Sampler::Auto.resolve();
+        let usual =
+            if sampler == Sampler::Ptrace { DEFAULT_HERTZ_BY_PTRACE } else { DEFAULT_HERTZ };
+        let (hertz, has_journal) = (args.outer_freq.unwrap_or(usual), profiler.is_selfprof);
+        let has_rings = args.sampling.sampler.sampler().resolve() == Sampler::Perf;
+        let traces_wakeups = has_journal && has_rings && geteuid().is_root();
+        Ok(Self { sampler, hertz, extra_events, probes, has_journal, traces_wakeups, limits })
     }
 
     /// Runs `launch` to its end, and writes the outer recording to `output`.
@@ -107,8 +130,8 @@ impl Outer {
         let paused = launch.pause().context("cannot start the profiler")?;
         let (pid, mut paused) = (paused.pid(), Some(paused));
         let options = self.options(pid, output)?;
-        let tracer = (stage == Stage::Record && self.has_journal && geteuid().is_root())
-            .then(|| WakeupTracer::start(pid));
+        let tracer =
+            (stage == Stage::Record && self.traces_wakeups).then(|| WakeupTracer::start(pid));
         let (to_waiter, started) = channel();
         let (limits, cpu_before) = (self.limits, own_cpu_time()?);
         let waiter = thread::Builder::new().name("wait".into()).spawn(move || {
@@ -125,11 +148,13 @@ impl Outer {
             }
         };
         let mut waited = None;
-        capture::record_with_last_notes(&options, &Stop::new()?, &mut release, || {
+        let last_notes = || {
             let result = waiter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             waited.insert(result).iter().map(|(_, ledger)| Note::new(&ledger.spans)).collect()
-        })
-        .context("the outer recorder")?;
+        };
+        let recorder = Recorder::new(&options).with_sampler(self.sampler);
+        (recorder.with_last_notes(last_notes).record(&Stop::new()?, &mut release))
+            .context("the outer recorder")?;
         let (ended, ledger) = waited
             .expect("a recording that ends well has asked for its last notes")
             .context("cannot run the profiler")?;
@@ -144,6 +169,7 @@ impl Outer {
             ended,
             ledger,
             wakeups: wakeups.ok().flatten().unwrap_or_default(),
+            has_switches: self.sampler == Sampler::Perf,
             outer_cpu_ns,
             warnings,
             file: output.into(),

@@ -6,7 +6,7 @@ use selfprof_core::profile::Weight;
 use serde_json::{Map, Value, json};
 
 use super::View;
-use crate::output::{Table, object};
+use crate::output::{Table, object, quality};
 
 const FUNCTIONS_A_THREAD: usize = 10;
 
@@ -45,7 +45,7 @@ impl View<'_> {
             "kernel": threads.samples_kernel.then(|| kernel.collect::<Value>()),
             "wake_ups": threads.has_wake_ups.then(|| wake_ups.collect::<Value>()),
             "charged": charged,
-            "quality": self.profile.recording.quality,
+            "quality": quality(&self.profile.recording),
             "warnings": warnings,
         })
     }
@@ -62,7 +62,7 @@ impl View<'_> {
             let first = number(row.members[0]);
             row.members.iter().all(|it| number(it) == first).then_some(first)
         };
-        let from_switches = |figure: u64| threads.has_switches.then_some(figure);
+        let from_switches = |figure: u64| threads.knows_states(figures).then_some(figure);
         let from_wake_ups = |figure: u64| threads.has_wake_ups.then_some(figure);
         let (user, kernel) = threads.user_and_kernel(figures);
         object(json!({

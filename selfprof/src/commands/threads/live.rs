@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use selfprof_core::capture::{self, Options, Output, Progress, Rate, Stacks, Target};
+use selfprof_core::capture::{Options, Output, Progress, Rate, Recorder, Stacks, Target};
 use selfprof_core::sys::{Exit, Launch, Stream};
 use tempfile::TempDir;
 
+use crate::commands::record::sampler_flag::SamplerFlag;
 use crate::commands::record::values::{frequency, ring_size, seconds};
 use crate::output::{Format, WrongUsage, tell};
 use crate::signals::stop_on_signals;
@@ -36,6 +37,8 @@ pub struct LiveArgs {
     /// Samples a second of running time, or `max` [default: 999]
     #[arg(short = 'F', long, value_name = "HZ", value_parser = frequency, requires = "target")]
     freq: Option<u64>,
+    #[command(flatten)]
+    sampler: SamplerFlag,
     /// The size of each CPU's ring, in pages or with a unit such as 4M
     #[arg(short, long, value_name = "SIZE", value_parser = ring_size, requires = "target")]
     mmap_pages: Option<usize>,
@@ -87,7 +90,9 @@ impl LiveArgs {
             ..Options::default()
         };
         let open_ended = options.command.is_none() && options.duration.is_none();
-        let summary = capture::record(&options, stop_on_signals()?, &mut |progress| {
+        let recorder = Recorder::new(&options).with_sampler(self.sampler.sampler());
+        let summary = recorder.record(stop_on_signals()?, &mut |progress| {
+            self.sampler.announce();
             if open_ended || progress == Progress::ChildrenOutlive {
                 tell("recording; Ctrl-C ends it");
             }

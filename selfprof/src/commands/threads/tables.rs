@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use selfprof_core::analysis::threads::{Figures, Pool, State, Waker};
+use selfprof_core::capture::Sampler;
 use selfprof_core::load::FunctionId;
 use selfprof_core::profile::Weight;
 
@@ -27,6 +28,8 @@ impl View<'_> {
         if self.threads.has_switches {
             self.write_timeline(out)?;
             section(out, "Threads running at once", self.parallelism())?;
+        }
+        if self.knows_states() {
             section(out, &self.title("Switches"), Some(self.switches()))?;
         }
         let running =
@@ -48,12 +51,16 @@ impl View<'_> {
         }
     }
 
+    fn knows_states(&self) -> bool {
+        self.rows.iter().any(|row| self.threads.knows_states(&row.figures))
+    }
+
     fn headline(&self) -> String {
         let threads = &self.threads.threads;
         let noun = if threads.len() == 1 { "thread" } else { "threads" };
         let elapsed = duration(self.threads.end - self.threads.start);
         let mut line = format!("{} {noun} over {elapsed}", count(threads.len() as u64));
-        if self.threads.has_switches {
+        if self.knows_states() {
             let running = threads.iter().map(|it| it.figures.times[State::Running]);
             line += &format!(
                 ", with {} of running time",
@@ -79,13 +86,14 @@ impl View<'_> {
 
     fn times(&self) -> Table {
         let has_unknown = self.rows.iter().any(|row| row.figures.times[State::Unknown] > 0);
-        let states = &State::ALL[..if has_unknown && self.threads.has_switches { 4 } else { 3 }];
+        let states = &State::ALL[..if has_unknown && self.knows_states() { 4 } else { 3 }];
         let names = states.iter().map(|state| state.name());
         let columns = ["lifetime"].into_iter().chain(names).chain(["~user", "~kernel"]);
         let mut table = self.table(columns.map(|name| (name, Right)));
         for row in self.first_rows(usize::MAX) {
             let times = row.figures.times;
-            let states = states.iter().map(|it| self.threads.has_switches.then_some(times[*it]));
+            let is_known = self.threads.knows_states(&row.figures);
+            let states = states.iter().map(|state| is_known.then_some(times[*state]));
             let (user, kernel) = self.threads.user_and_kernel(&row.figures);
             let figures = [Some(times.total())].into_iter().chain(states).chain([user, kernel]);
             let cells = figures.map(|time| time.map_or(UNKNOWN.into(), duration));
@@ -96,7 +104,11 @@ impl View<'_> {
 
     fn footnotes(&self) -> Vec<String> {
         let mut lines = vec!["~ is estimated from samples, and ? is unknown.".to_owned()];
-        if self.threads.sample_period.is_some() && !self.threads.samples_kernel {
+        if Sampler::of_recording(&self.profile.recording.notes) == Sampler::Ptrace {
+            lines.push(
+                "ptrace knows totals, and no timeline. Its own stops are unknown time.".into(),
+            );
+        } else if self.threads.sample_period.is_some() && !self.threads.samples_kernel {
             lines.push("The kernel was not sampled, which needs root or CAP_PERFMON.".into());
         }
         if let Some(exit) = self.charged {
@@ -117,7 +129,11 @@ impl View<'_> {
                 count(figures.voluntary_switches),
                 count(figures.forced_switches),
                 if self.threads.has_cpus { count(figures.migrations) } else { UNKNOWN.into() },
-                duration(wait.map_or(0, |wait| wait.length)),
+                if self.threads.has_switches {
+                    duration(wait.map_or(0, |wait| wait.length))
+                } else {
+                    UNKNOWN.into()
+                },
                 wait.map_or("", |wait| wait.state.name()).into(),
             ]));
         }

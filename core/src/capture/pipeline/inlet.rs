@@ -1,0 +1,202 @@
+//! Where a source's thread puts its records. Nothing here ever waits.
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use super::Layout;
+use super::queue::{BUFFER_BYTES, Entry, Queue, Queued, Room};
+use super::write::Writing;
+use crate::event::{Origin, RawRecord, Record, RecordKind, Sample, SampleType, encode_sample};
+use crate::perfdata::Note;
+
+/// The records that an inlet has gathered since its last pass.
+pub(super) struct Pass {
+    /// The inlet, and the time up to which it has seen all. Records that the recorder makes up
+    /// come from none.
+    pub begun: Option<(usize, u64)>,
+    pub records: Vec<Queued>,
+}
+
+/// What did not fit in the queue.
+#[derive(Clone, Copy, Debug, Default)]
+pub(in crate::capture) struct GivenUp {
+    pub copies: u64,
+    /// Samples and switches.
+    pub records: u64,
+    pub switches: u64,
+}
+
+impl GivenUp {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            copies: self.copies + other.copies,
+            records: self.records + other.records,
+            switches: self.switches + other.switches,
+        }
+    }
+
+    pub(super) fn warning(self) -> Option<String> {
+        (self.copies + self.records > 0).then(|| {
+            format!(
+                "unwinding or writing fell behind, so the recorder gave up {} stack copies, {} \
+                 samples and {} switches; lower -F, raise --queue-size, or write to a faster place",
+                self.copies,
+                self.records - self.switches,
+                self.switches
+            )
+        })
+    }
+}
+
+pub(in crate::capture) struct Inlet {
+    index: usize,
+    layout: Arc<Layout>,
+    queue: Arc<Queue>,
+    to_order: Sender<Pass>,
+    to_writer: Sender<Writing>,
+    /// The block being filled, and its records.
+    buffer: Vec<u8>,
+    entries: Vec<Entry>,
+    records: Vec<Queued>,
+    given_up: GivenUp,
+    reported: GivenUp,
+    last_time: u64,
+}
+
+impl Inlet {
+    pub(super) fn new(
+        index: usize,
+        layout: Arc<Layout>,
+        queue: Arc<Queue>,
+        to_order: Sender<Pass>,
+        to_writer: Sender<Writing>,
+    ) -> Self {
+        Self {
+            index,
+            layout,
+            buffer: queue.empty_buffer(),
+            queue,
+            to_order,
+            to_writer,
+            entries: Vec::new(),
+            records: Vec::new(),
+            given_up: GivenUp::default(),
+            reported: GivenUp::default(),
+            last_time: 0,
+        }
+    }
+
+    pub fn given_up(&self) -> GivenUp {
+        self.given_up
+    }
+
+    /// The time of the last record.
+    pub fn last_time(&self) -> u64 {
+        self.last_time
+    }
+
+    /// Takes a record as the kernel wrote it.
+    pub fn take_raw(&mut self, record: RawRecord) {
+        let decoder = &self.layout.decoder;
+        let event = decoder.event_of(record).unwrap_or(0);
+        self.last_time = decoder.time_of(record, event).unwrap_or(self.last_time);
+        let fields = self.layout.events[event].spec.attr.sample_type;
+        match record.kind {
+            // The kernel leaves room for a whole copy; encoding keeps only the part that it filled.
+            RecordKind::SAMPLE if fields.contains(SampleType::STACK_USER) => {
+                match decoder.sample(record, event) {
+                    Ok(sample) => self.take_sample(event, sample),
+                    Err(_) => self.given_up.records += 1,
+                }
+            }
+            RecordKind::SAMPLE | RecordKind::SWITCH | RecordKind::SWITCH_CPU_WIDE
+                if self.queue.room_after(self.buffer.len()) == Room::None =>
+            {
+                self.given_up.records += 1;
+                self.given_up.switches += u64::from(record.kind != RecordKind::SAMPLE);
+            }
+            _ => {
+                let entry = self.next_entry(event);
+                record.write_to(&mut self.buffer);
+                self.admit(entry);
+            }
+        }
+    }
+
+    /// Takes a sample of `event`, as far as there is room for it.
+    pub fn take_sample(&mut self, event: usize, mut sample: Sample) {
+        self.last_time = sample.origin.time;
+        let mut entry = self.next_entry(event);
+        if self.queue.room_after(self.buffer.len()) == Room::None {
+            self.given_up.records += 1;
+            return;
+        }
+        let room = self.queue.room_after(self.buffer.len() + sample.stack.len());
+        if room != Room::Plenty && !sample.stack.is_empty() {
+            (sample.stack, entry.copy_dropped) = (&[], true);
+            self.given_up.copies += 1;
+        }
+        match encode_sample(&self.layout.events[event].spec.attr, &sample, &mut self.buffer) {
+            Ok(()) => self.admit(entry),
+            Err(_) => self.given_up.records += 1,
+        }
+    }
+
+    /// Takes a record that is no sample. It is never given up.
+    pub fn take_record(&mut self, origin: Origin, record: &Record) {
+        self.last_time = origin.time;
+        let entry = self.next_entry(0);
+        self.layout.encode(origin, record, &mut self.buffer);
+        if self.buffer.len() > entry.offset {
+            self.admit(entry);
+        }
+    }
+
+    pub fn note(&self, note: Note) {
+        // It fails only once the writer has failed.
+        let _ = self.to_writer.send(Writing::Notes(vec![note]));
+    }
+
+    /// Puts a loss in the recording where it happened, as the kernel does with its own.
+    pub fn report_given_up(&mut self, cpu: Option<u32>) {
+        let before = std::mem::replace(&mut self.reported, self.given_up);
+        let switches = self.given_up.switches - before.switches;
+        let samples = self.given_up.records - before.records - switches;
+        let origin = Origin { time: self.last_time, cpu, ..Origin::default() };
+        if samples > 0 {
+            self.take_record(origin, &Record::LostSamples(samples));
+        }
+        if switches > 0 {
+            self.take_record(origin, &Record::Lost { id: 0, count: switches });
+        }
+    }
+
+    /// Passes on what it holds, which is all from before `time`. Returns how many records that
+    /// was, or `None` if the pipeline has ended.
+    pub fn pass(&mut self, time: u64) -> Option<usize> {
+        self.seal();
+        let records = std::mem::take(&mut self.records);
+        let count = records.len();
+        self.to_order.send(Pass { begun: Some((self.index, time)), records }).ok().map(|()| count)
+    }
+
+    fn next_entry(&self, event: usize) -> Entry {
+        Entry { time: self.last_time, offset: self.buffer.len(), event, ..Entry::default() }
+    }
+
+    fn admit(&mut self, entry: Entry) {
+        self.entries.push(entry);
+        if self.buffer.len() + usize::from(u16::MAX) > BUFFER_BYTES {
+            self.seal();
+        }
+    }
+
+    fn seal(&mut self) {
+        if !self.entries.is_empty() {
+            let full = std::mem::replace(&mut self.buffer, self.queue.empty_buffer());
+            let block = Arc::new(self.queue.admit(full));
+            self.records
+                .extend(self.entries.drain(..).map(|entry| Queued { entry, block: block.clone() }));
+        }
+    }
+}

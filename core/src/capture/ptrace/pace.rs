@@ -1,0 +1,114 @@
+//! When to look at the threads: at the rate that was asked for, as long as the tracer can keep it.
+
+use std::time::Duration;
+
+use nix::time::ClockId;
+
+use super::TracerTotals;
+use crate::sys::trace::Ticker;
+
+const SECOND: u64 = 1_000_000_000;
+/// However low the rate, the tracer has its other duties this often.
+const LONGEST_TICK: u64 = 10_000_000;
+/// A stop takes about as long as this.
+const SHORTEST_INTERVAL: u64 = 50_000;
+/// The tracer's use of a CPU is judged this often. Above the first share of it, threads queue for
+/// the tracer and the rate is lowered; below the second, it is raised again.
+const WINDOW: u64 = 100_000_000;
+const BUSY: f64 = 0.5;
+const IDLE: f64 = 0.25;
+
+pub(super) struct Pace {
+    ticker: Ticker,
+    asked: u64,
+    interval: u64,
+    next_look: u64,
+    /// When the window began, by the clock and by the tracer's CPU time.
+    window: (u64, u64),
+    was_lowered: bool,
+}
+
+impl Pace {
+    /// `asked` is the nanoseconds between samples, if any are taken.
+    pub fn new(ticker: Ticker, asked: Option<u64>, now: u64) -> Self {
+        let asked = asked.unwrap_or(LONGEST_TICK);
+        let window = (now, own_cpu_time());
+        let mut pace =
+            Self { ticker, asked, interval: 0, next_look: 0, window, was_lowered: false };
+        pace.set_interval(asked, now);
+        pace
+    }
+
+    /// The nanoseconds between looks.
+    pub fn interval(&self) -> u64 {
+        self.interval
+    }
+
+    /// When the next look was due, once it is.
+    pub fn take_due(&mut self, now: u64) -> Option<u64> {
+        let due = self.next_look;
+        self.next_look += (1 + now.checked_sub(due)? / self.interval) * self.interval;
+        if now - self.window.0 >= WINDOW {
+            self.adapt(now);
+        }
+        Some(due)
+    }
+
+    fn adapt(&mut self, now: u64) {
+        let (began, cpu_before) = std::mem::replace(&mut self.window, (now, own_cpu_time()));
+        let load = self.window.1.saturating_sub(cpu_before) as f64 / (now - began) as f64;
+        // A storm of signals keeps the tracer busy at any rate.
+        let longest = self.asked.max(LONGEST_TICK);
+        let wanted = match load {
+            BUSY.. => (self.interval * 3 / 2).min(longest),
+            ..IDLE => (self.interval * 2 / 3).max(self.asked),
+            _ => self.interval,
+        };
+        if wanted != self.interval {
+            self.set_interval(wanted, now);
+        }
+    }
+
+    fn set_interval(&mut self, interval: u64, now: u64) {
+        self.interval = interval.max(SHORTEST_INTERVAL);
+        self.was_lowered |= self.interval > self.asked;
+        self.next_look = now + self.interval;
+        self.ticker.tick_every(self.interval.div_ceil(self.interval.div_ceil(LONGEST_TICK)));
+    }
+
+    /// Says so if the samples are markedly fewer than was asked for, or miss much of the time.
+    pub fn warnings(&self, totals: &TracerTotals) -> impl Iterator<Item = String> {
+        let unsampled = totals.running_ns.saturating_sub(totals.sampled_ns);
+        let is_much = unsampled > totals.running_ns / 10 && unsampled / 20 > self.asked;
+        let missed = is_much.then(|| {
+            format!(
+                "{:.1} ms of {:.1} ms of running time went unsampled, in threads that ran too \
+                 briefly for the ptrace sampler; `selfprof threads` has their exact times",
+                unsampled as f64 / 1e6,
+                totals.running_ns as f64 / 1e6
+            )
+        });
+        self.rate_warning(totals).into_iter().chain(missed)
+    }
+
+    fn rate_warning(&self, totals: &TracerTotals) -> Option<String> {
+        let mean_interval = totals.sampled_ns.checked_div(totals.samples)?;
+        let tolerated = if self.was_lowered { self.asked * 11 / 10 } else { self.asked * 3 / 2 };
+        let cause = match self.was_lowered {
+            true => "lowered its rate, because it could not keep up with so many running threads",
+            false => "often had to wait, for a CPU or for a thread in a long system call",
+        };
+        (mean_interval > tolerated && totals.sampled_ns > 100 * self.asked).then(|| {
+            format!(
+                "the ptrace sampler {cause}: it took {} samples a second in place of {}. Each \
+                 weighs more, so times hold; a lower -F gives even samples",
+                SECOND / mean_interval,
+                SECOND / self.asked
+            )
+        })
+    }
+}
+
+fn own_cpu_time() -> u64 {
+    ClockId::CLOCK_THREAD_CPUTIME_ID.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
+}

@@ -1,0 +1,181 @@
+//! What /proc tells of a thread.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// A short file of a thread that is kept open, because opening costs more than reading.
+#[derive(Debug)]
+pub(crate) struct KeptFile(File);
+
+impl KeptFile {
+    pub fn open(tid: i32, name: &str) -> io::Result<Self> {
+        File::open(path(tid, name)).map(Self)
+    }
+
+    /// Parses its present contents. `None` once the thread is gone.
+    pub fn read<T>(&self, parse: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        let mut text = [0; 1024];
+        let length = self.0.read_at(&mut text, 0).ok()?;
+        parse(&text[..length])
+    }
+}
+
+/// /proc/TID alone would sum some figures over the whole process.
+fn path(tid: i32, name: &str) -> String {
+    format!("/proc/{tid}/task/{tid}/{name}")
+}
+
+fn word<T: FromStr>(text: &[u8], index: usize) -> Option<T> {
+    str::from_utf8(text).ok()?.split_ascii_whitespace().nth(index)?.parse().ok()
+}
+
+/// The file `schedstat`. While the thread runs, its running time may be a scheduler tick behind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Schedule {
+    pub running_ns: u64,
+    /// The time for which it could have run, and waited for a CPU.
+    pub queued_ns: u64,
+    /// How often it was given a CPU.
+    pub turns: u64,
+}
+
+impl Schedule {
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        Some(Self { running_ns: word(text, 0)?, queued_ns: word(text, 1)?, turns: word(text, 2)? })
+    }
+}
+
+/// The file `stat`.
+pub(crate) struct TaskStat<'a> {
+    pub name: &'a [u8],
+    /// The fields from the third on.
+    rest: &'a [u8],
+}
+
+impl<'a> TaskStat<'a> {
+    pub fn parse(text: &'a [u8]) -> Option<Self> {
+        let (open, close) = (memchr::memchr(b'(', text)?, memchr::memrchr(b')', text)?);
+        Some(Self { name: text.get(open + 1..close)?, rest: &text[close + 1..] })
+    }
+
+    /// Whether it runs, or waits only for a CPU.
+    pub fn is_runnable(&self) -> bool {
+        self.rest.starts_with(b" R")
+    }
+
+    /// The CPU that it last ran on.
+    pub fn cpu(&self) -> Option<u32> {
+        self.field(39)
+    }
+
+    /// Fields have the numbers that proc_pid_stat(5) gives them.
+    fn field<T: FromStr>(&self, number: usize) -> Option<T> {
+        word(self.rest, number - 3)
+    }
+}
+
+/// The file `status`.
+pub(crate) struct TaskStatus(String);
+
+impl TaskStatus {
+    pub fn read(tid: i32) -> io::Result<Self> {
+        Ok(Self(String::from_utf8_lossy(&fs::read(path(tid, "status"))?).into_owned()))
+    }
+
+    /// The first word of a line.
+    pub fn get<T: FromStr>(&self, key: &str) -> Option<T> {
+        let rest = self.0.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?;
+        word(rest.as_bytes(), 0)
+    }
+
+    pub fn has_seccomp_filter(&self) -> bool {
+        self.get("Seccomp") == Some(2)
+    }
+
+    /// Whether `signal` would do nothing to the process.
+    pub fn ignores(&self, signal: i32) -> bool {
+        let is_in = |key| {
+            let mask = self.get::<String>(key).and_then(|hex| u128::from_str_radix(&hex, 16).ok());
+            mask.is_some_and(|mask| mask >> (signal - 1) & 1 != 0)
+        };
+        let by_default = [libc::SIGCHLD, libc::SIGCONT, libc::SIGURG, libc::SIGWINCH];
+        is_in("SigIgn") || by_default.contains(&signal) && !is_in("SigCgt")
+    }
+}
+
+/// What the kernel has charged a thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Its time on a CPU.
+    pub running_ns: u64,
+    /// The time for which it could have run, and waited for a CPU.
+    pub queued_ns: u64,
+    /// Its time in its own code, in the kernel's coarse ticks.
+    pub user_ticks: u64,
+    /// Its time in the kernel, likewise.
+    pub kernel_ticks: u64,
+    /// How often it blocked.
+    pub voluntary_switches: u64,
+    /// How often it was preempted.
+    pub forced_switches: u64,
+    /// Page faults that read nothing from a disk.
+    pub minor_faults: u64,
+    /// Those that did.
+    pub major_faults: u64,
+}
+
+impl Usage {
+    pub(crate) fn read(tid: i32) -> Option<Self> {
+        let schedule = Schedule::parse(&fs::read(path(tid, "schedstat")).ok()?)?;
+        let (stat, status) = (fs::read(path(tid, "stat")).ok()?, TaskStatus::read(tid).ok()?);
+        let stat = TaskStat::parse(&stat)?;
+        Some(Self {
+            running_ns: schedule.running_ns,
+            queued_ns: schedule.queued_ns,
+            user_ticks: stat.field(14)?,
+            kernel_ticks: stat.field(15)?,
+            voluntary_switches: status.get("voluntary_ctxt_switches")?,
+            forced_switches: status.get("nonvoluntary_ctxt_switches")?,
+            minor_faults: stat.field(10)?,
+            major_faults: stat.field(12)?,
+        })
+    }
+
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        Self {
+            running_ns: self.running_ns.saturating_sub(earlier.running_ns),
+            queued_ns: self.queued_ns.saturating_sub(earlier.queued_ns),
+            user_ticks: self.user_ticks.saturating_sub(earlier.user_ticks),
+            kernel_ticks: self.kernel_ticks.saturating_sub(earlier.kernel_ticks),
+            voluntary_switches: self.voluntary_switches.saturating_sub(earlier.voluntary_switches),
+            forced_switches: self.forced_switches.saturating_sub(earlier.forced_switches),
+            minor_faults: self.minor_faults.saturating_sub(earlier.minor_faults),
+            major_faults: self.major_faults.saturating_sub(earlier.major_faults),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{TaskStat, TaskStatus};
+
+    #[test]
+    fn a_name_may_hold_anything() {
+        let fields: Vec<_> = (4..=52).map(|number| number.to_string()).collect();
+        let text = [&b"7 (a) S (\xff\n) R "[..], fields.join(" ").as_bytes()].concat();
+        let stat = TaskStat::parse(&text).unwrap();
+        assert_eq!((stat.name, stat.is_runnable()), (&b"a) S (\xff\n"[..], true));
+        assert_eq!(stat.cpu(), Some(39));
+    }
+
+    #[test]
+    fn a_signal_is_ignored_by_choice_or_by_default() {
+        let status = TaskStatus("SigIgn:\t0000000000001000\nSigCgt:\t0000000000010000\n".into());
+        let signals = [libc::SIGPIPE, libc::SIGWINCH, libc::SIGCHLD, libc::SIGTERM];
+        assert_eq!(signals.map(|signal| status.ignores(signal)), [true, true, false, false]);
+    }
+}

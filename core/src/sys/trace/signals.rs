@@ -1,0 +1,122 @@
+//! The signals of a process in which a thread traces others.
+
+use std::io;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
+use nix::sys::time::TimeSpec;
+
+const JOB_CONTROL: [Signal; 3] = [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU];
+const TIME_TO_PASS_SIGNALS_ON: Duration = Duration::from_millis(100);
+
+/// Ends the calling thread's waits at a steady rate, since `waitid` takes no time limit.
+pub(crate) struct Ticker(libc::timer_t);
+
+impl Ticker {
+    /// From now on the thread takes no other signal, so that no handler holds it up.
+    pub fn new() -> io::Result<Self> {
+        extern "C" fn wake(_: libc::c_int) {}
+        let tick = libc::SIGRTMAX() - 3;
+        let mut blocked = SigSet::all();
+        // Blocked, it would be queued and wake another thread; unblocked, it is dropped.
+        blocked.remove(Signal::SIGCHLD);
+        let mut blocked = *blocked.as_ref();
+        // SAFETY: zeros are valid for both structures, every pointer is to a local of the right
+        // type, and the handler does nothing.
+        unsafe {
+            libc::sigdelset(&raw mut blocked, tick);
+            libc::pthread_sigmask(libc::SIG_SETMASK, &raw const blocked, std::ptr::null_mut());
+            let mut action: libc::sigaction = std::mem::zeroed();
+            action.sa_sigaction = wake as *const () as usize;
+            Errno::result(libc::sigaction(tick, &raw const action, std::ptr::null_mut()))?;
+            let mut event: libc::sigevent = std::mem::zeroed();
+            (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, tick);
+            event.sigev_notify_thread_id = libc::gettid();
+            let mut timer = std::ptr::null_mut();
+            Errno::result(libc::timer_create(
+                libc::CLOCK_MONOTONIC,
+                &raw mut event,
+                &raw mut timer,
+            ))?;
+            Ok(Self(timer))
+        }
+    }
+
+    pub fn tick_every(&self, nanoseconds: u64) {
+        let interval = *TimeSpec::from(Duration::from_nanos(nanoseconds)).as_ref();
+        let setting = libc::itimerspec { it_interval: interval, it_value: interval };
+        // SAFETY: the timer is ours, and the kernel only reads the setting.
+        unsafe { libc::timer_settime(self.0, 0, &raw const setting, std::ptr::null_mut()) };
+    }
+}
+
+impl Drop for Ticker {
+    fn drop(&mut self) {
+        // SAFETY: the timer is ours, and is not used again.
+        unsafe { libc::timer_delete(self.0) };
+    }
+}
+
+/// How many [`TracerSignals`] there are, and the signals whose default they replaced.
+static REPLACED: Mutex<(usize, Vec<Signal>)> = Mutex::new((0, Vec::new()));
+
+/// While this lives, the process outlasts Ctrl-Z for a moment: its tracees get the signal too, but
+/// only through their tracer. It is also spared a `SIGCHLD` for each of their stops.
+pub(crate) struct TracerSignals(());
+
+impl TracerSignals {
+    pub fn install() -> Self {
+        let mut replaced = REPLACED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        replaced.0 += 1;
+        if replaced.0 == 1 {
+            let quiet = SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDSTOP, SigSet::empty());
+            let wanted = JOB_CONTROL.map(|signal| (signal, late_stop()));
+            for (signal, action) in wanted.into_iter().chain([(Signal::SIGCHLD, quiet)]) {
+                match set_action(signal, &action) {
+                    Some(earlier) if !matches!(earlier.handler(), SigHandler::SigDfl) => {
+                        set_action(signal, &earlier);
+                    }
+                    _ => replaced.1.push(signal),
+                }
+            }
+        }
+        Self(())
+    }
+}
+
+impl Drop for TracerSignals {
+    fn drop(&mut self) {
+        let mut replaced = REPLACED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        replaced.0 -= 1;
+        if replaced.0 == 0 {
+            replaced.1.drain(..).for_each(|signal| _ = set_action(signal, &default_action()));
+        }
+    }
+}
+
+fn late_stop() -> SigAction {
+    /// The signal is left pending meanwhile, so that a `SIGCONT` still cancels it.
+    extern "C" fn stop_late(number: libc::c_int) {
+        let Ok(signal) = Signal::try_from(number) else { return };
+        let errno = Errno::last_raw();
+        let _ = raise(signal);
+        std::thread::sleep(TIME_TO_PASS_SIGNALS_ON);
+        let ours = set_action(signal, &default_action());
+        let _ = SigSet::from(signal).thread_unblock();
+        ours.inspect(|ours| _ = set_action(signal, ours));
+        Errno::set_raw(errno);
+    }
+    SigAction::new(SigHandler::Handler(stop_late), SaFlags::SA_RESTART, SigSet::empty())
+}
+
+fn default_action() -> SigAction {
+    SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty())
+}
+
+fn set_action(signal: Signal, action: &SigAction) -> Option<SigAction> {
+    // SAFETY: the action is the default, one that was installed before, or `stop_late`, which
+    // makes only calls that are safe in a handler.
+    unsafe { sigaction(signal, action) }.ok()
+}
