@@ -58,10 +58,7 @@ fn recordings_of_other_machines_take_no_names_from_this_one() {
     let find = format!("find -L {} -type f -size -400k -name '*perf.data*'", folder.display());
     let mut checked = 0;
     for path in scratch.shell(&find).succeed().stdout.lines() {
-        let report = scratch.selfprof("report --format json -i").arg(path).finish();
-        let Ok(report) = serde_json::from_str::<serde_json::Value>(&report.stdout) else {
-            continue;
-        };
+        let report = scratch.selfprof("report --format json -i").arg(path).json();
         let events = report["events"].as_array().unwrap();
         for row in events.iter().flat_map(|event| event["rows"].as_array().unwrap()) {
             let name = row["symbol"].as_str().unwrap();

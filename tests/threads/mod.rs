@@ -46,20 +46,13 @@ fn truth(scratch: &Scratch) -> Vec<(String, f64, f64)> {
     std::fs::read_to_string(scratch.path("truth")).unwrap().lines().map(parse).collect()
 }
 
-/// The first of a few runs of `waits` whose times are within 2% of its own. A hypervisor that takes
-/// the CPU away stops a thread's clock but not the switches' clock, and so can spoil a run.
+/// Checks that the times in `document` are within 2% of those that `waits` wrote.
 #[track_caller]
-fn run_that_matches_truth(scratch: &Scratch, run: impl Fn() -> Value) -> Value {
-    let mut misses = Vec::new();
-    for _ in 0..5 {
-        let document = run();
-        let miss = truth(scratch).into_iter().find(|(name, cpu, waited)| {
-            let row = thread(&document, name);
-            !is_within(0.02, &row["running_ns"], *cpu)
-                || (number(&row["blocked_ns"]) - waited).abs() > 0.02 * waited.max(*cpu)
-        });
-        let Some(miss) = miss else { return document };
-        misses.push(format!("{miss:?} against {}", thread(&document, &miss.0)));
+fn assert_matches_truth(scratch: &Scratch, document: &Value) {
+    for (name, cpu, waited) in truth(scratch) {
+        let row = thread(document, &name);
+        assert!(is_within(0.02, &row["running_ns"], cpu), "{row} ran for {cpu}");
+        let error = (number(&row["blocked_ns"]) - waited).abs();
+        assert!(error <= 0.02 * waited.max(cpu), "{row} waited for {waited}");
     }
-    panic!("{misses:#?}");
 }

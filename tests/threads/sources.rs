@@ -1,6 +1,6 @@
 //! Recordings that perf made, and those without switches.
 
-use super::{is_within, list, run_that_matches_truth, thread, with_workload};
+use super::{assert_matches_truth, is_within, list, thread, with_workload};
 use crate::support::{Run, User, perfs};
 
 #[test]
@@ -11,7 +11,8 @@ fn perfs_switch_records_give_the_same_times() {
             "{perf} record -q -N -B -o perf.data -e cpu-clock -F 99 --switch-events -- ./waits
              selfprof threads --format json"
         );
-        let document = run_that_matches_truth(&scratch, || scratch.shell(&script).json());
+        let document = scratch.shell(&script).json();
+        assert_matches_truth(&scratch, &document);
         assert_eq!(list(&document["threads"]).len(), 5);
         assert!(thread(&document, "locker")["migrations"].is_null(), "it has no CPUs");
     }

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::{is_within, list, number, run_that_matches_truth, thread, with_workload};
+use super::{assert_matches_truth, is_within, list, number, thread, with_workload};
 use crate::support::{Run, Scratch, User};
 
 #[test]
 fn times_match_each_threads_own_clock_and_waits() {
     let scratch = with_workload(User::Ordinary, "waits");
-    let run = || scratch.selfprof("threads --format json -o kept -- ./waits").json();
-    let document = run_that_matches_truth(&scratch, run);
+    let document = scratch.selfprof("threads --format json -o kept -- ./waits").json();
+    assert_matches_truth(&scratch, &document);
     assert_eq!(list(&document["threads"]).len(), 5);
     for row in list(&document["threads"]) {
         let parts = ["running_ns", "preempted_ns", "blocked_ns"].map(|part| number(&row[part]));
