@@ -67,6 +67,11 @@ impl<'a> TaskStat<'a> {
         self.rest.starts_with(b" R")
     }
 
+    /// Whether it waits for something other than a CPU or its tracer.
+    pub fn is_blocked(&self) -> bool {
+        !self.is_runnable() && !self.rest.starts_with(b" t")
+    }
+
     /// The CPU that it last ran on.
     pub fn cpu(&self) -> Option<u32> {
         self.field(39)

@@ -35,7 +35,8 @@ impl Accounts {
         let (usage, figures) = (account.usage, &mut thread.figures);
         (thread.start, thread.end) = (account.start.min(account.end), account.end);
         // The time that the sampler took is unknown, and is all the rest if it never blocked.
-        let blocked = if usage.voluntary_switches > 0 { u64::MAX } else { 0 };
+        let has_blocked = usage.voluntary_switches > 0 || account.began_blocked;
+        let blocked = if has_blocked { u64::MAX } else { 0 };
         let mut left = thread.end - thread.start;
         figures.times = StateTimes::default();
         for (state, time) in [

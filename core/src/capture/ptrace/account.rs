@@ -20,6 +20,8 @@ pub struct ThreadAccount {
     pub end: u64,
     /// The sampler's stops are not among its voluntary switches.
     pub usage: Usage,
+    /// Whether it was blocked when sampling began.
+    pub began_blocked: bool,
     /// How long the sampler held it, as far as the sampler can tell.
     pub held_ns: u64,
 }

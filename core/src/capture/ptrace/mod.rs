@@ -9,6 +9,7 @@ mod attention;
 mod handle;
 mod mappings;
 mod pace;
+mod placement;
 mod replay;
 mod sampling;
 mod source;

@@ -72,6 +72,7 @@ pub(super) struct Tally {
     /// What it had used by then, and its stops since, which the kernel counts as switches.
     not_its_own: Usage,
     held_ns: u64,
+    began_blocked: bool,
     /// The running time that came before, or that samples stand for.
     settled_ns: u64,
     /// Whether it began while sampling, and has no sample yet.
@@ -130,6 +131,8 @@ impl Thread {
     pub fn begin_tally(&mut self, now: u64) {
         self.tally = Usage::read(self.tid).map(|usage| Tally {
             start: now,
+            began_blocked: self.stat_file.read(|text| Some(TaskStat::parse(text)?.is_blocked()))
+                == Some(true),
             not_its_own: usage,
             settled_ns: usage.running_ns,
             ..Tally::default()
@@ -178,6 +181,7 @@ impl Thread {
             start: tally.start,
             end,
             usage: usage.unwrap_or(last_seen).since(tally.not_its_own),
+            began_blocked: tally.began_blocked,
             held_ns: tally.held_ns,
         })
     }

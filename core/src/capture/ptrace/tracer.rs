@@ -12,6 +12,7 @@ use super::attach::{Quarry, withheld_privileges};
 use super::attention::Attention;
 use super::handle::Shared;
 use super::pace::Pace;
+use super::placement::Placement;
 use super::sampling::Sampling;
 use super::thread::{Found, Interrupt, Thread};
 use super::{ThreadAccount, TracerTotals};
@@ -42,6 +43,7 @@ pub(super) struct Tracer {
     /// `None` if threads are followed only for their accounts.
     sampling: Option<Sampling>,
     pace: Pace,
+    placement: Placement,
     threads: HashMap<i32, Thread>,
     attention: Attention,
     /// The threads whose system call is being made again.
@@ -68,6 +70,7 @@ impl Tracer {
             follow: quarry.follow,
             pace: Pace::new(ticker, sampling.as_ref().map(Sampling::period), now()),
             sampling,
+            placement: Placement::new(),
             threads: HashMap::new(),
             attention: Attention::default(),
             replaying: HashSet::new(),
@@ -117,6 +120,7 @@ impl Tracer {
                 && (!thread.replayer.is_overdue(time) || Tracee(*tid).interrupt())
         });
         let Some(due) = self.pace.take_due(time) else { return };
+        self.placement.relax(time);
         let checks_sleepers = self.attention.read_clocks(time);
         let mut interrupted = self.attention.watched(time);
         interrupted.retain(|tid| self.look_at(*tid, due, time));
@@ -240,6 +244,9 @@ impl Tracer {
         let found = interrupt?.found(*schedule, call, time);
         let thread = self.threads.get_mut(&tracee.0)?;
         let is_overdue = thread.unsampled_ns() > PATIENCE_FOR_SAMPLE * self.pace.interval();
+        if found == Found::Preempted {
+            self.placement.avoid(thread.cpu, time);
+        }
         if found == Found::Waking || found == Found::Preempted && !is_overdue {
             return None;
         }
