@@ -8,6 +8,7 @@ mod pictures;
 mod probes;
 mod reading;
 mod recording;
+mod released;
 mod reporting;
 mod stacks;
 mod supervising;
