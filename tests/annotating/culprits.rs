@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{annotate, has, list, number, sum, top};
-use crate::support::{Run, Scratch, User, have};
+use crate::support::{Run, Scratch, User, have, perf_events};
 
 fn recorded(user: User, flags: &str, milliseconds: u32) -> Scratch {
     let scratch = Scratch::of(user);
@@ -38,6 +38,9 @@ fn the_top_likely_instruction_is_the_slow_one() {
 
 #[test]
 fn page_faults_stay_on_their_store() {
+    if !perf_events() {
+        return;
+    }
     for user in User::both() {
         let scratch = recorded(user, "-e page-faults -c 1 --call-graph none", 0);
         let annotation = annotate(&scratch, "touch_pages");
@@ -74,6 +77,9 @@ fn recorded_counts_are_those_of_perf_annotate() {
 
 #[test]
 fn doctor_measures_the_skid_of_timers_and_faults() {
+    if !perf_events() {
+        return;
+    }
     let document = Scratch::of(User::Ordinary).selfprof("doctor --skid --format json").json();
     let of =
         |event: &'static str| list(&document, "skid").iter().filter(move |it| it["event"] == event);

@@ -1,7 +1,7 @@
 //! Source, names and formats.
 
 use super::{annotate, has, list, number, sum, top};
-use crate::support::{Run, Scratch};
+use crate::support::{Run, Scratch, perf_events};
 
 #[test]
 fn inlined_library_code_is_credited_to_the_users_line() {
@@ -27,6 +27,9 @@ fn inlined_library_code_is_credited_to_the_users_line() {
 
 #[test]
 fn events_stand_side_by_side_and_missing_source_is_named() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::new();
     scratch.build("annotating/culprits.c", "culprits", "");
     let events = "-e cpu-clock/freq=4000/ -e page-faults/period=4/ --call-graph none";

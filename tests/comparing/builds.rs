@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{assert_near, called, diff, warns};
-use crate::support::{Run, Scratch, User, row, rows};
+use crate::support::{Run, Scratch, User, have, row, rows};
 
 pub const THREE: &str = "comparing/workloads/three.c";
 
@@ -63,6 +63,9 @@ fn rust_rows_match_whatever_the_hashes_and_the_mangling() {
 
 #[test]
 fn a_function_inlined_in_one_build_is_one_unchanged_row() {
+    if !have("c++") {
+        return;
+    }
     for (compiler, f3) in [("cc", "f3"), ("c++", "f3()")] {
         let scratch = Scratch::new();
         scratch.build_with(compiler, THREE, "old", "");

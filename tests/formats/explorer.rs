@@ -2,10 +2,13 @@
 
 use super::recorded_calls;
 use super::terminal::Terminal;
-use crate::support::{Run, have};
+use crate::support::{Run, have, perf_events};
 
 #[test]
 fn keys_lead_to_every_page() {
+    if !perf_events() {
+        return;
+    }
     let scratch = recorded_calls("-e cpu-clock:u,page-faults/period=1/u");
     assert!(scratch.selfprof("report --tui").fail(2).contains("needs a terminal"));
     if !have("tmux") {

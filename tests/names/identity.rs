@@ -3,7 +3,7 @@
 use super::{
     assert_hottest, assert_unnamed, is_cached, record, record_until, symbols, with_program,
 };
-use crate::support::{Run, Scratch, User, have, is_root, rows, share};
+use crate::support::{Run, Scratch, User, have, is_root, perf_events, rows, share};
 
 const SAME_ID: &str = "-Wl,--build-id=0x0123456789abcdef0123456789abcdef01234567";
 
@@ -67,6 +67,9 @@ fn a_library_overwritten_between_two_runs_never_lends_the_wrong_names() {
 
 #[test]
 fn a_program_without_an_id_that_is_overwritten_at_once_never_takes_the_new_names() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_program("-Wl,--build-id=none");
     scratch.build("names/named.c", "new", "-Wl,--build-id=none -DHOT=odd");
     // A stopped recorder first looks at the file when it is too late.

@@ -84,6 +84,9 @@ fn a_tight_loop_of_library_calls_shows_the_stub() {
 
 #[test]
 fn functions_of_one_name_keep_separate_rows() {
+    if !have("c++") {
+        return;
+    }
     let scratch = Scratch::new();
     scratch.build("names/twins.cpp", "second.o", "-c -DSECOND");
     scratch.build("names/twins.cpp", "prog", "second.o");

@@ -4,13 +4,16 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Stdio;
 
 use super::{about, build, hits, record, sorted};
-use crate::support::{Run, Scratch, User};
+use crate::support::{Run, Scratch, User, perf_events};
 
 const PROBES: [&str; 3] = ["plain=handle id", "result=handle%return $retval", "note amount"];
 const EVENTS: [&str; 3] = ["plain", "result", "note"];
 
 #[test]
 fn breakpoints_see_every_call_of_a_position_independent_program() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::of(User::Ordinary);
     build(&scratch, "calls.c", "-pie -fPIE");
     let printed = record(&scratch, &PROBES);
@@ -28,6 +31,9 @@ fn breakpoints_see_every_call_of_a_position_independent_program() {
 
 #[test]
 fn breakpoints_wait_for_a_library() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::of(User::Ordinary);
     scratch.build("probes/workloads/calls.c", "calls.so", "-shared -fPIC");
     scratch.shell("cc -o program ./calls.so -pthread").succeed();
@@ -38,6 +44,9 @@ fn breakpoints_wait_for_a_library() {
 
 #[test]
 fn a_running_process_is_probed() {
+    if !perf_events() {
+        return;
+    }
     for user in User::both() {
         let scratch = Scratch::of(user);
         build(&scratch, "calls.c", "");

@@ -89,11 +89,11 @@ fn fresh_recordings_of_perf_agree_with_its_own_counts() {
     scratch.build("workloads/shares.c", "shares", "");
     let ways = [
         "-e cpu-clock,page-faults -o out",
-        "-e cpu-clock -g -z -o out",
-        "-e cpu-clock -F 999 --call-graph dwarf -o out",
+        "-e cpu-clock -g --user-callchains -z -o out",
+        "-e cpu-clock -F 999 --call-graph dwarf --user-callchains -o out",
         "-e '{cpu-clock,page-faults}:S' -i -o out",
         "-e cpu-clock --threads -o out",
-        "-e cpu-clock -g -o - >out",
+        "-e cpu-clock -g --user-callchains -o - >out",
     ];
     for perf in perfs() {
         for way in ways {

@@ -4,7 +4,7 @@ use std::fs;
 
 use super::running::Running;
 use super::{Totals, assert_time, sum, with_workload};
-use crate::support::{Run, Scratch, User, have, is_root, perfs, rows};
+use crate::support::{Run, Scratch, User, can_attach, have, is_root, perf_events, perfs, rows};
 
 /// Attaches by `recorder`, in which PID stands for the target, and lets the target work and end.
 fn record_to_the_end(scratch: &Scratch, target: &str, recorder: &str) {
@@ -16,6 +16,9 @@ fn record_to_the_end(scratch: &Scratch, target: &str, recorder: &str) {
 
 #[test]
 fn existing_threads_get_names_and_whole_stacks_until_the_process_exits() {
+    if !can_attach() {
+        return;
+    }
     for user in User::both() {
         let scratch = with_workload(user, "target");
         record_to_the_end(&scratch, "./target pool 2 100", "selfprof record -p PID");
@@ -29,6 +32,9 @@ fn existing_threads_get_names_and_whole_stacks_until_the_process_exits() {
 
 #[test]
 fn perf_names_what_was_mapped_before() {
+    if !can_attach() {
+        return;
+    }
     let scratch = with_workload(User::Current, "target");
     record_to_the_end(&scratch, "./target pool 1 50", "selfprof record -p PID");
     let expected = sum(&scratch.totals(""), "measured", "samples");
@@ -41,6 +47,9 @@ fn perf_names_what_was_mapped_before() {
 
 #[test]
 fn attaching_to_a_maker_of_brief_threads_always_succeeds() {
+    if !can_attach() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "target");
     let (target, _) = Running::until_ready(&scratch, "./target relay 1 1");
     for _ in 0..100 {
@@ -51,6 +60,9 @@ fn attaching_to_a_maker_of_brief_threads_always_succeeds() {
 
 #[test]
 fn threads_that_start_during_the_attach_are_sampled_once() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "target");
     // Many events make the attach last for several threads, each of which makes the next.
     let events = ["major-faults"; 60].join(",");
@@ -63,6 +75,9 @@ fn threads_that_start_during_the_attach_are_sampled_once() {
 
 #[test]
 fn a_process_whose_first_thread_has_ended_is_recorded() {
+    if !can_attach() {
+        return;
+    }
     let scratch = with_workload(User::Current, "target");
     record_to_the_end(&scratch, "./target headless 100", "selfprof record -p PID");
     assert_time(&scratch.totals(""), "measured", 100.0);
@@ -70,6 +85,9 @@ fn a_process_whose_first_thread_has_ended_is_recorded() {
 
 #[test]
 fn a_low_limit_on_files_is_raised_for_the_recorder_alone() {
+    if !can_attach() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "target");
     let recorder = "ulimit -Sn 64; selfprof record --call-graph fp -F 4999 -p PID";
     record_to_the_end(&scratch, "./target pool 200 2", recorder);
@@ -86,6 +104,9 @@ fn a_low_limit_on_files_is_raised_for_the_recorder_alone() {
 
 #[test]
 fn one_thread_is_recorded_without_the_others() {
+    if !can_attach() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "target");
     let (mut target, tids) = Running::until_ready(&scratch, "./target two 100");
     let message = scratch.selfprof(&format!("record -p {}", tids[1])).fail(125);
@@ -100,6 +121,9 @@ fn one_thread_is_recorded_without_the_others() {
 
 #[test]
 fn a_binary_that_was_replaced_before_the_attach_keeps_its_names() {
+    if !can_attach() {
+        return;
+    }
     for user in User::both() {
         let scratch = with_workload(user, "target");
         let recorder = "rm target; cp /bin/true target; selfprof record -p PID";
@@ -131,6 +155,9 @@ fn a_process_in_a_container_is_named_from_the_files_inside() {
 
 #[test]
 fn a_target_on_another_cpu_than_the_recorder_is_sampled() {
+    if !can_attach() {
+        return;
+    }
     let allowed = nix::sched::sched_getaffinity(nix::unistd::Pid::from_raw(0)).unwrap();
     let cpus: Vec<_> = (0..1024).filter(|cpu| allowed.is_set(*cpu).unwrap()).collect();
     let (first, last) = (cpus[0], cpus[cpus.len() - 1]);
@@ -144,6 +171,9 @@ fn a_target_on_another_cpu_than_the_recorder_is_sampled() {
 
 #[test]
 fn a_command_or_a_duration_ends_the_recording_and_leaves_the_target_alone() {
+    if !can_attach() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "target");
     let (mut target, _) = Running::until_ready(&scratch, "./target pool 0 1");
     scratch.selfprof(&format!("record -p {} -- sh -c 'exit 4'", target.pid())).fail(4);

@@ -1,6 +1,6 @@
 //! `doctor` must agree with what `record` then does.
 
-use crate::support::{Run, Scratch, User};
+use crate::support::{Run, Scratch, User, perf_events};
 
 #[test]
 fn each_verdict_is_borne_out_by_a_recording() {
@@ -28,6 +28,9 @@ fn each_verdict_is_borne_out_by_a_recording() {
 
 #[test]
 fn the_events_listed_for_an_ordinary_user_can_be_recorded() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::of(User::Ordinary);
     let listed = scratch.selfprof("doctor --events").succeed().stdout;
     let software = listed.lines().filter(|name| {

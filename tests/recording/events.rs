@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Totals, assert_time, samples, samples_by, sum, with_workload};
-use crate::support::{Run, Scratch, User, is_root, perfs};
+use crate::support::{Run, Scratch, User, is_root, perf_events, perfs};
 
 fn names(report: &Value) -> Vec<&str> {
     report["events"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()).collect()
@@ -11,6 +11,9 @@ fn names(report: &Value) -> Vec<&str> {
 
 #[test]
 fn perf_finds_our_samples_and_stacks_in_every_mode() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::new();
     scratch.build("recording/workloads/phases.c", "phases", "-O0 -fno-omit-frame-pointer");
     for flags in ["", "-z", "--keep-stacks", "--call-graph fp", "-e '{cpu-clock,faults}' -D 1"] {
@@ -42,6 +45,9 @@ fn stack_memory_reaches_the_file_only_when_asked_for() {
 
 #[test]
 fn a_fixed_period_takes_one_sample_in_so_many() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "phases");
     scratch
         .selfprof("record -e page-faults -c 100 --call-graph none ./phases touch 5000")
@@ -54,6 +60,9 @@ fn a_fixed_period_takes_one_sample_in_so_many() {
 
 #[test]
 fn each_event_of_a_group_has_its_own_name_and_rate() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Current, "phases");
     let events = "{task-clock/freq=499/u,faults/period=1,name=all/}";
     scratch
@@ -68,6 +77,9 @@ fn each_event_of_a_group_has_its_own_name_and_rate() {
 
 #[test]
 fn what_an_ordinary_user_cannot_have_is_refused_with_the_setting() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::of(User::Ordinary);
     if selfprof_core::sys::perf_setting("perf_event_paranoid") < Some(2) {
         return crate::support::skip("kernel.perf_event_paranoid=2");
@@ -83,6 +95,9 @@ fn what_an_ordinary_user_cannot_have_is_refused_with_the_setting() {
 
 #[test]
 fn a_rate_above_the_kernels_limit_is_lowered_with_a_warning() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::new();
     scratch.selfprof("record -F 2000000000 -e major-faults -- true").succeed();
     assert!(scratch.totals("")["warnings"].to_string().contains("perf_event_max_sample_rate"));

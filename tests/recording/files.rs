@@ -36,7 +36,7 @@ fn standard_output_carries_the_workloads_text_or_the_recording_but_never_both() 
     for flags in ["", "-z"] {
         let script =
             format!("selfprof record {flags} -o - ./phases say first 60 | cat > perf.data");
-        assert!(scratch.shell(&script).succeed().stderr.starts_with("said"));
+        assert!(scratch.shell(&script).succeed().stderr.contains("said"));
         let report = scratch.totals("--strict");
         assert_time(&report, "first", 60.0);
         perfs().iter().for_each(|perf| assert_eq!(samples_by(perf, &scratch), samples(&report)));

@@ -7,7 +7,7 @@ use nix::unistd::Pid;
 
 use super::running::{Running, line_of};
 use super::{Totals, assert_time, sum, with_workload};
-use crate::support::{Run, Scratch, User};
+use crate::support::{Run, Scratch, User, perf_events};
 
 #[test]
 fn the_workloads_status_is_ours_and_its_profile_is_saved() {
@@ -75,6 +75,9 @@ fn a_terminated_recorder_saves_and_takes_its_workload_along() {
 
 #[test]
 fn a_delay_leaves_out_the_start_but_not_its_mappings() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "phases");
     // The sleep is as long as the delay and more, however late the workload starts.
     let workload = "sh -c './phases touch 50 sleep 1500 second 100; true'";
@@ -108,6 +111,9 @@ fn children_that_outlive_the_command_are_followed_while_they_work() {
 
 #[test]
 fn time_in_threads_too_brief_to_be_sampled_is_reported() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "phases");
     scratch.selfprof("record -- ./phases brief 400").succeed();
     let report = scratch.totals("");

@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 
 use super::running::{Running, line_of};
 use super::{Totals, assert_time, samples, with_workload};
-use crate::support::{Run, User};
+use crate::support::{Run, User, perf_events};
 
 fn lost(report: &serde_json::Value) -> u64 {
     report["quality"]["lost_samples"].as_u64().unwrap()
@@ -14,6 +14,9 @@ fn lost(report: &serde_json::Value) -> u64 {
 
 #[test]
 fn what_a_stopped_recorder_missed_is_counted_whether_or_not_more_follows() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "phases");
     // The kernel reports a loss with the next record, and in the second run there is none.
     for (rest, expected) in [("wait second 50", 350.0), ("", 300.0)] {
@@ -52,6 +55,9 @@ fn rings_with_room_lose_nothing() {
 
 #[test]
 fn behind_a_stalled_reader_copies_go_first_then_samples_and_never_a_mapping() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "phases");
     let workload = "sh -c 'cp phases late; ./phases first 700; ./late say'";
     let mut recorder =
@@ -77,6 +83,9 @@ fn behind_a_stalled_reader_copies_go_first_then_samples_and_never_a_mapping() {
 
 #[test]
 fn without_locked_memory_rings_shrink_or_the_limit_is_named() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "phases");
     let message = scratch.shell("ulimit -l 0; selfprof record -m 64M -- true").fail(125);
     assert!(message.contains("ulimit -l") && message.contains("perf_event_mlock_kb"), "{message}");
@@ -95,6 +104,9 @@ fn without_locked_memory_rings_shrink_or_the_limit_is_named() {
 
 #[test]
 fn two_recorders_at_once_both_get_their_samples() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "phases");
     scratch
         .selfprof("record --call-graph fp --")
@@ -107,6 +119,9 @@ fn two_recorders_at_once_both_get_their_samples() {
 
 #[test]
 fn a_ring_that_cannot_hold_a_sample_is_refused() {
+    if !perf_events() {
+        return;
+    }
     let message = with_workload(User::Ordinary, "phases").selfprof("record -m 4 -- true").fail(125);
     assert!(message.contains("-m 64K"), "{message}");
 }

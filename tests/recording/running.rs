@@ -36,7 +36,10 @@ impl Running {
     /// Starts a script that ends by attaching a recorder, and waits until that samples.
     pub fn attached(scratch: &Scratch, script: &str) -> Self {
         let mut recorder = Self::start(&mut scratch.shell(script));
-        let line = line_of(&mut recorder.stderr);
+        let mut line = line_of(&mut recorder.stderr);
+        if line.contains("sampling with ptrace") {
+            line = line_of(&mut recorder.stderr);
+        }
         assert!(line.contains("recording;"), "{line}");
         recorder
     }

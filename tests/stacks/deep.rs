@@ -1,6 +1,7 @@
 //! Stacks that are deeper than the kernel's chain, or larger than their copy.
 
 use super::folded::{FRAME_POINTERS, Stacks, assert_cut_is_reported, built};
+use crate::support::perf_events;
 
 fn recursion(function: &str, depth: usize) -> String {
     format!("main;{}spin", format!("{function};").repeat(depth))
@@ -47,6 +48,9 @@ fn the_kernels_chain_is_not_followed_over_a_missing_frame() {
 
 #[test]
 fn a_page_that_was_never_touched_stops_the_copy() {
+    if !perf_events() {
+        return;
+    }
     let scratch = built("-fno-stack-clash-protection");
     Stacks::of(&scratch, "untouched").with("spin").cut_above("hold_untouched;spin");
     assert_cut_is_reported(&scratch, "-fstack-clash-protection");

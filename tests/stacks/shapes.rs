@@ -62,6 +62,9 @@ fn generated_code_does_not_borrow_its_callers_frame_pointer() {
 
 #[test]
 fn exceptions_in_flight_make_up_no_frames() {
+    if !have("c++") {
+        return;
+    }
     let scratch = Scratch::new();
     scratch.build("stacks/workloads/exceptions.cpp", "exceptions", "-std=c++17");
     let stacks = Stacks::record(&scratch, "-e cpu-clock:u -- ./exceptions 400");
@@ -100,7 +103,7 @@ fn copies_that_were_kept_are_unwound_by_the_report() {
     let arguments = "--keep-stacks -e cpu-clock:u -- ./stacks signal";
     Stacks::record(&scratch, arguments).with("spin").whole(expected);
     if have("perf") {
-        let record = "perf record -q -N --no-bpf-event -e cpu-clock:u --call-graph dwarf,16384";
+        let record = "perf record -q -N --no-bpf-event -e cpu-clock:u --user-callchains --call-graph dwarf,16384";
         scratch.shell(&format!("{record} ./stacks signal")).succeed();
         Stacks::read(&scratch).with("spin").whole(expected);
     }

@@ -3,10 +3,13 @@
 use serde_json::Value;
 
 use super::{find, list, number, phase, scratch, sum, supervise, supervise_planted};
-use crate::support::{Run, Scratch, User, have, rows};
+use crate::support::{Run, Scratch, User, have, perf_events, rows};
 
 #[test]
 fn accounts_for_the_profiler_and_its_rings() {
+    if !perf_events() {
+        return;
+    }
     for user in User::both() {
         let scratch = scratch(user);
         let outcome = supervise(&scratch, "--timeline --keep kept -m 1M -- ./shares 400").json();
@@ -80,6 +83,9 @@ fn check_kept(scratch: &Scratch, outcome: &Value) {
 
 #[test]
 fn a_planted_cost_shows_in_its_phase_at_its_size() {
+    if !perf_events() {
+        return;
+    }
     let scratch = scratch(User::Ordinary);
     let old = supervise(&scratch, "--keep old -- ./shares 100").json();
     std::fs::hard_link(scratch.binary(), scratch.path("other-build"))
@@ -142,6 +148,9 @@ fn supervises_any_reader_of_an_existing_recording() {
 
 #[test]
 fn has_a_workload_of_its_own() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::of(User::Ordinary);
     let text = scratch.selfprof("supervise -F 199 --outer-freq 499 --timeline").succeed().stdout;
     let place = |words| text.find(words).unwrap_or_else(|| panic!("no `{words}` in {text}"));

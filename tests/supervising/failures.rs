@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 
 use super::{number, phase, scratch, supervise, supervise_planted};
-use crate::support::{Run, Scratch, User};
+use crate::support::{Run, Scratch, User, perf_events};
 
 /// A workload that first leaves a process in a session of its own, which ignores polite requests.
 fn leaving_a_process(then: &str) -> String {
@@ -97,6 +97,9 @@ fn an_interrupt() {
 
 #[test]
 fn a_recorder_that_crashes() {
+    if !perf_events() {
+        return;
+    }
     let scratch = scratch(User::Ordinary);
     let command = supervise_planted(&scratch, "crash", &leaving_a_process("exec ./shares 50000"));
     let outcome = run_partial(&scratch, command, "the recorder was killed by SIGKILL in ");

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{find, list, number, scratch, supervise, supervise_planted};
-use crate::support::{Run, User, is_root};
+use crate::support::{Run, User, is_root, perf_events};
 
 #[track_caller]
 fn finding(outcome: &Value, kind: &str) -> String {
@@ -16,6 +16,9 @@ fn lacks(outcome: &Value, kind: &str) -> bool {
 
 #[test]
 fn a_ring_too_small() {
+    if !perf_events() {
+        return;
+    }
     let outcome = supervise(&scratch(User::Ordinary), "-m 64K -F 9999 -- ./shares 150").json();
     assert!(finding(&outcome, "ring_too_small").contains("-m 4M"));
     assert!(number(&outcome["ring"]["lost_samples"]) > 0.0);
@@ -24,6 +27,9 @@ fn a_ring_too_small() {
 
 #[test]
 fn a_starved_recorder() {
+    if !perf_events() {
+        return;
+    }
     let workload = "sh -c 'kill -STOP $PPID; ./shares 300; kill -CONT $PPID'";
     let outcome = supervise(&scratch(User::Ordinary), &format!("-m 1M -- {workload}")).json();
     assert!(finding(&outcome, "starved_recorder").contains("root"));
@@ -40,6 +46,9 @@ fn a_slow_disk() {
 
 #[test]
 fn unwinding_that_falls_behind() {
+    if !perf_events() {
+        return;
+    }
     let outcome = supervise(&scratch(User::Ordinary), "--queue-size 16K -- ./shares 150").json();
     assert!(finding(&outcome, "unwinding_behind").contains("--queue-size"));
     assert!(number(&outcome["ring"]["dropped_copies"]) > 0.0);

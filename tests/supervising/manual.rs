@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{list, number, scratch, supervise};
-use crate::support::{Run, User, is_root};
+use crate::support::{Run, User, is_root, perf_events};
 
 const PAGE: &str = include_str!("../../docs/self-debugging.md");
 
@@ -50,6 +50,9 @@ fn the_manual_debugs_selfprof_with_selfprof() {
 
 #[test]
 fn an_ordinary_user_has_outer_events_but_no_probes() {
+    if !perf_events() {
+        return;
+    }
     let scratch = scratch(User::Ordinary);
     let outcome =
         supervise(&scratch, "--outer-event page-faults/period=20/ --timeline -- true").json();

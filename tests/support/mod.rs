@@ -4,6 +4,8 @@ mod needs;
 mod run;
 mod scratch;
 
-pub use needs::{have, have_header, is_root, perf_events, perfs, public_recordings, skip};
+pub use needs::{
+    can_attach, have, have_header, is_root, perf_events, perfs, public_recordings, skip,
+};
 pub use run::{Finished, Run, row, rows, share};
 pub use scratch::{Scratch, User};

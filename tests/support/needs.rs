@@ -20,13 +20,13 @@ fn announce(lacking: &str) {
     std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
-/// Whether `program` is on the path; skips if not.
+/// Whether `program` is on the path, and can work here; skips if not.
 pub fn have(program: &str) -> bool {
     let output = Command::new("sh").args(["-c", "command -v \"$0\"", program]).output().unwrap();
     if !output.status.success() {
         skip(program);
     }
-    output.status.success()
+    output.status.success() && (program != "perf" || perf_events())
 }
 
 /// Whether the C compiler finds `header`; skips if not.
@@ -40,19 +40,32 @@ pub fn have_header(header: &str) -> bool {
     output.status.success()
 }
 
-/// Whether every user whom the tests act as may open perf events; skips if not.
-pub fn perf_events() -> bool {
+/// What keeps any user whom the tests act as from opening perf events.
+fn bar_to_perf_events() -> Option<String> {
     let closed_to_users = perf_setting("perf_event_paranoid").filter(|level| *level > 2);
-    let cause = (Refusal::find().map(|refusal| refusal.cause()))
-        .or(closed_to_users.map(|level| format!("kernel.perf_event_paranoid is {level}")));
-    cause.inspect(|cause| skip(&format!("perf events, but {cause}"))).is_none()
+    (Refusal::find().map(|refusal| refusal.cause()))
+        .or(closed_to_users.map(|level| format!("kernel.perf_event_paranoid is {level}")))
 }
 
-/// Whether the tests run as root; skips if not.
+/// Whether those users all may; skips if not.
+pub fn perf_events() -> bool {
+    bar_to_perf_events().inspect(|cause| skip(&format!("perf events, but {cause}"))).is_none()
+}
+
+/// Whether they may sample a process that the recorder did not start; skips if not.
+pub fn can_attach() -> bool {
+    let can = bar_to_perf_events().is_none() || perf_setting("yama/ptrace_scope").unwrap_or(0) == 0;
+    if !can {
+        skip("perf events, or kernel.yama.ptrace_scope=0");
+    }
+    can
+}
+
+/// Whether the tests run as root, and with the powers that a container's root lacks; skips if not.
 pub fn is_root() -> bool {
-    let root = nix::unistd::geteuid().is_root();
+    let root = nix::unistd::geteuid().is_root() && Refusal::find().is_none();
     if !root {
-        skip("root");
+        skip("root, with perf events");
     }
     root
 }
@@ -68,7 +81,11 @@ pub fn newest_perf() -> Option<String> {
 
 /// The system's perf and the newest, as far as they are there.
 pub fn perfs() -> Vec<String> {
-    have("perf").then(|| "perf".to_owned()).into_iter().chain(newest_perf()).collect()
+    have("perf")
+        .then(|| "perf".to_owned())
+        .into_iter()
+        .chain(newest_perf().filter(|_| perf_events()))
+        .collect()
 }
 
 pub fn public_recordings() -> Option<PathBuf> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{is_within, list, number, thread, with_workload};
-use crate::support::{Run, Scratch, User, is_root};
+use crate::support::{Run, Scratch, User, can_attach, is_root};
 
 #[track_caller]
 fn event<'a>(counts: &'a Value, name: &str) -> &'a Value {
@@ -84,6 +84,9 @@ fn tracepoints_are_counted_with_their_filters() {
 
 #[test]
 fn a_running_process_is_counted_by_thread() {
+    if !can_attach() {
+        return;
+    }
     let scratch = Scratch::of(User::Ordinary);
     let script = "yes > /dev/null & trap 'kill $!' EXIT
                   until grep -q yes /proc/$!/comm; do sleep 0.01; done

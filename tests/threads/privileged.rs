@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{is_within, list, number, thread, truth, with_workload};
 use crate::recording::guest::run_in_guest;
-use crate::support::{Run, Scratch, User, have, is_root, row};
+use crate::support::{Run, Scratch, User, have, is_root, perf_events, row};
 
 #[test]
 fn off_cpu_names_the_sleeping_and_the_locking_function() {
@@ -36,6 +36,9 @@ fn off_cpu_names_the_sleeping_and_the_locking_function() {
 
 #[test]
 fn off_cpu_without_privilege_fails_aloud() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::of(User::Ordinary);
     let finished = scratch.selfprof("threads --format json --off-cpu -- sleep 0.01").finish();
     if finished.status.success() {

@@ -1,7 +1,7 @@
 //! Recordings that perf made, and those without switches.
 
 use super::{assert_matches_truth, is_within, list, thread, with_workload};
-use crate::support::{Run, User, perfs};
+use crate::support::{Run, User, perf_events, perfs};
 
 #[test]
 fn perfs_switch_records_give_the_same_times() {
@@ -20,6 +20,9 @@ fn perfs_switch_records_give_the_same_times() {
 
 #[test]
 fn without_switches_only_estimates_are_given() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "waits");
     scratch.selfprof("record --no-switch-events --call-graph none -- ./waits").succeed();
     let document = scratch.selfprof("threads --format json").json();

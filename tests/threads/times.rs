@@ -3,10 +3,13 @@
 use serde_json::Value;
 
 use super::{assert_matches_truth, is_within, list, number, thread, with_workload};
-use crate::support::{Run, Scratch, User};
+use crate::support::{Run, Scratch, User, can_attach, perf_events};
 
 #[test]
 fn times_match_each_threads_own_clock_and_waits() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "waits");
     let document = scratch.selfprof("threads --format json -o kept -- ./waits").json();
     assert_matches_truth(&scratch, &document);
@@ -63,6 +66,9 @@ fn every_one_of_a_thousand_brief_threads_is_listed() {
 
 #[test]
 fn lost_records_are_unknown_time() {
+    if !perf_events() {
+        return;
+    }
     let scratch = with_workload(User::Ordinary, "volley");
     let document = scratch.selfprof("threads --format json -m 1 -- ./volley 5000 stop").json();
     assert!(number(&document["quality"]["lost_samples"]) > 10_000.0);
@@ -77,6 +83,9 @@ fn lost_records_are_unknown_time() {
 
 #[test]
 fn a_thread_that_sleeps_throughout_an_attachment_is_blocked() {
+    if !can_attach() {
+        return;
+    }
     let scratch = Scratch::of(User::Ordinary);
     let script = "sleep 60 > /dev/null 2>&1 & trap 'kill $!' EXIT
                   until grep -q '(sleep) S' /proc/$!/stat; do sleep 0.01; done

@@ -1,6 +1,6 @@
 //! Runs the tutorial's `sh` blocks in order, and checks that they show what it says they do.
 
-use crate::support::{Run, Scratch, is_root};
+use crate::support::{Run, Scratch, is_root, perf_events};
 
 const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
 
@@ -31,7 +31,10 @@ fn its_commands_work() {
         let output =
             shell.env("RUSTUP_HOME", &rustup).env_remove("CARGO_TARGET_DIR").succeed().stdout;
         let expected = EXPECTED.iter().filter(|(command, _)| block.contains(command));
-        for text in expected.flat_map(|(_, texts)| *texts) {
+        for text in expected
+            .flat_map(|(_, texts)| *texts)
+            .filter(|text| **text != "Timeline" || perf_events())
+        {
             assert!(output.contains(text), "{block} does not print {text}:\n{output}");
         }
     }
