@@ -34,6 +34,8 @@ struct Cli {
 
 fn main() -> ExitCode {
     signals::explain_bus_errors();
+    // Without it, the handler above ends the command with an error.
+    let _ = selfprof_core::binary::survive_shrinking_files();
     match phases::around(|| Cli::parse().command.run()) {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,

@@ -206,6 +206,7 @@ fn debuginfod_supplies_what_is_missing_once() {
     let script = r#"
         ip link set lo up
         rm -r prog cache
+        mkdir -p .cache/debuginfod_client; echo 0 > .cache/debuginfod_client/cache_miss_s
         debuginfod -F served -d index.sqlite -c 1 -p 8002 > log 2>&1 &
         server=$!
         export DEBUGINFOD_URLS=http://127.0.0.1:8002/ NO_PROXY='*'

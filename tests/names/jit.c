@@ -50,7 +50,7 @@ int main(int argc, char **argv) {
     } else {
         FILE *map = fopen("map.txt", "w");
         fprintf(map, "%lx 80 replaced\n%p 40 with spaces (a.js:1)\n", (long)code, code);
-        fprintf(map, "%lx 40 half_writ", (long)code + 128);
+        fprintf(map, "%lx 40 last", (long)code + 128);
         fclose(map);
         sprintf(path, "/tmp/perf-%d.map", getpid());
         setenv("MAP", path, 1);

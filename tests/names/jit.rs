@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::{assert_warns, record, record_until, symbols};
-use crate::support::{Run, Scratch, User, have, is_root, share};
+use crate::support::{Run, Scratch, User, have, is_root, perfs, share};
 
 const SPACED: &str = "with spaces (a.js:1)";
 
@@ -19,13 +19,12 @@ fn remove_map(scratch: &Scratch) {
     fs::remove_file(fs::read_to_string(scratch.path("map.path")).unwrap().trim()).unwrap();
 }
 
-/// The later of two overlapping lines wins, and the unfinished line names nothing.
+/// The later of two overlapping lines wins, and the last line counts once the process has ended.
 #[track_caller]
 fn assert_named_by_the_rule(report: &Value) {
-    for name in [SPACED, "replaced"] {
+    for name in [SPACED, "replaced", "last"] {
         assert!((share(report, name) - 33.0).abs() < 15.0, "{name}: {report:#}");
     }
-    assert!(!symbols(report).contains(&"half_writ"));
 }
 
 #[test]
@@ -98,4 +97,17 @@ fn perfs_recording_uses_the_map_on_disk_by_the_same_rules() {
     assert_warns(&linked, "it is a symbolic link");
     scratch.selfprof("archive --unpack packed -o there").succeed();
     assert_named_by_the_rule(&scratch.report("-i there/perf.data --comms jit"));
+}
+
+#[test]
+fn the_files_of_perf_inject_name_their_code() {
+    let scratch = with_jit(User::Current);
+    for perf in perfs() {
+        let script = format!(
+            "{perf} record --no-bpf-event -N -k mono -e cpu-clock:u -o raw.data ./jit dump
+             {perf} inject --jit -i raw.data -o perf.data"
+        );
+        scratch.shell(&script).succeed();
+        assert!(share(&scratch.report(""), "interpreted") > 30.0, "{perf}");
+    }
 }

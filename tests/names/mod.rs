@@ -3,10 +3,13 @@
 mod archive;
 mod cache;
 mod debug_files;
+mod debuginfod;
 mod identity;
 mod jit;
 mod kernel;
+mod mappings;
 mod sources;
+mod stripped;
 mod symbols;
 
 use std::process::Stdio;

@@ -16,6 +16,7 @@ pub fn built_with(compiler: &str, flags: &str) -> Scratch {
 }
 
 /// Each stack as `;outermost;...;innermost;`, with its samples.
+#[derive(Clone)]
 pub struct Stacks {
     stacks: Vec<(String, u64)>,
     text: String,
@@ -35,6 +36,8 @@ impl Stacks {
     pub fn read(scratch: &Scratch) -> Self {
         let text = scratch.selfprof("export --format folded -o -").succeed().stdout;
         let stacks = text.lines().map(|line| {
+            // Go's symbol table adds this to functions in assembly, and its own table does not.
+            let line = line.replace(".abi0", "");
             let (stack, samples) = line.rsplit_once(' ').unwrap();
             (format!("{};", &stack[stack.find(';').unwrap()..]), samples.parse().unwrap())
         });
@@ -47,6 +50,11 @@ impl Stacks {
         self.stacks.retain(|(stack, _)| holds(stack, frames));
         assert!(self.samples(|_| true) >= 10, "too few samples in {frames}:\n{}", self.text);
         self
+    }
+
+    /// The percentage of the samples in which a frame's name holds `text`.
+    pub fn share(&self, text: &str) -> f64 {
+        100.0 * self.samples(|stack| stack.contains(text)) as f64 / self.samples(|_| true) as f64
     }
 
     fn samples(&self, wanted: impl Fn(&str) -> bool) -> u64 {

@@ -3,5 +3,8 @@
 
 mod deep;
 mod folded;
+mod generated;
+mod go;
+mod runtimes;
 mod shapes;
 mod tables;

@@ -56,7 +56,9 @@ fn generated_code_is_left_by_its_frame_pointer() {
 #[test]
 fn generated_code_does_not_borrow_its_callers_frame_pointer() {
     let scratch = built(FRAME_POINTERS);
-    Stacks::of(&scratch, "generated 0").with("spin").cut_above("*;spin");
+    // Once the process has ended, nothing shows the code.
+    let arguments = "--keep-stacks -e cpu-clock:u -- ./stacks generated 0";
+    Stacks::record(&scratch, arguments).with("spin").cut_above("*;spin");
     assert_cut_is_reported(&scratch, "neither unwind tables nor frame pointers");
 }
 

@@ -95,3 +95,13 @@ pub fn public_recordings() -> Option<PathBuf> {
     }
     folder
 }
+
+/// The programs of a conda environment, such as `go` or `python3.13`; skips if it is not there.
+pub fn runtime(name: &str) -> Option<PathBuf> {
+    let folder = std::env::var_os("SELFPROF_RUNTIMES").map(PathBuf::from);
+    let programs = folder.map(|folder| folder.join(name).join("bin")).filter(|path| path.is_dir());
+    if programs.is_none() {
+        skip(&format!("{name} in SELFPROF_RUNTIMES, which .ci/install-runtimes fills"));
+    }
+    programs
+}

@@ -1,4 +1,4 @@
-//! Shared, immutable bytes: a mapped file, a buffer, or a part of either.
+//! Shared, read-only bytes: a mapped file, a buffer, or a part of either.
 
 use std::fs::File;
 use std::ops::{Deref, Range};
@@ -26,6 +26,15 @@ impl Bytes {
         let start = usize::try_from(offset).ok()?;
         let end = start.checked_add(usize::try_from(size).ok()?)?;
         (end <= self.len()).then(|| Self(Arc::new(Storage::Part(self.clone(), start..end))))
+    }
+
+    /// Whether the file shrank while it was mapped, so that some of it has read as zeros.
+    pub fn has_shrunk(&self) -> bool {
+        match &*self.0 {
+            Storage::Mapped(map) => map.has_shrunk(),
+            Storage::Owned(_) => false,
+            Storage::Part(whole, _) => whole.has_shrunk(),
+        }
     }
 
     /// A clone with a reference count of its own, so that threads do not contend for one.
@@ -65,7 +74,8 @@ impl fmt::Debug for Bytes {
     }
 }
 
-// SAFETY: the bytes lie behind an `Arc` and are never changed, so moving a `Bytes` moves none.
+// SAFETY: the trait asks for a stable address, and the bytes lie behind an `Arc`, so moving a `Bytes`
+// moves none. Their values are not stable: another process may write to a mapped file.
 unsafe impl gimli::StableDeref for Bytes {}
 // SAFETY: a clone shares that `Arc`.
 unsafe impl gimli::CloneStableDeref for Bytes {}

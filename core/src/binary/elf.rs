@@ -11,6 +11,7 @@ use object::read::elf::{
 use object::{CompressedData, CompressionFormat, Endianness};
 
 use super::Bytes;
+use super::dynamic::{self, Implied};
 use crate::event::BuildId;
 
 /// The most that one compressed section may claim to hold.
@@ -22,6 +23,7 @@ pub(crate) struct Segment {
     pub offset: u64,
     pub file_size: u64,
     pub executable: bool,
+    pub writable: bool,
 }
 
 pub(crate) struct Section {
@@ -45,7 +47,13 @@ pub(crate) struct Elf {
     /// The whole id, which may be longer than a recording has room for, in hexadecimal.
     pub full_build_id: Option<String>,
     pub segments: Vec<Segment>,
+    /// Without section headers, those that the segments imply.
     pub sections: Vec<Section>,
+    pub has_section_headers: bool,
+    /// Where `.eh_frame_hdr` is loaded.
+    pub unwind_index: Option<u64>,
+    /// How far the file's headers reach, which matters where it lies inside another.
+    pub length: u64,
 }
 
 impl Elf {
@@ -81,6 +89,7 @@ impl Elf {
             offset: it.p_offset(endian).into(),
             file_size: it.p_filesz(endian).into(),
             executable: it.p_flags(endian).contains(elf::PF_X),
+            writable: it.p_flags(endian).contains(elf::PF_W),
         });
         let sections = headers.iter().map(|it| Section {
             name: section_name(names, it.sh_name(endian)),
@@ -93,7 +102,18 @@ impl Elf {
             compressed: it.sh_flags(endian).contains(elf::SHF_COMPRESSED),
             contents: OnceLock::new(),
         });
-        Ok(Self {
+        let address_of = |kind| {
+            let segment = program.iter().find(|segment| segment.p_type(endian) == kind)?;
+            Some(segment.p_vaddr(endian).into())
+        };
+        let headers_at: u64 = header.e_shoff(endian).into();
+        let ranges = (program.iter().map(|segment| segment.file_range(endian)))
+            .chain(headers.iter().filter_map(|section| section.file_range(endian)))
+            .chain([(headers_at, size_of_val(headers) as u64)]);
+        let mut elf = Self {
+            has_section_headers: !headers.is_empty(),
+            unwind_index: address_of(elf::PT_GNU_EH_FRAME),
+            length: ranges.map(|(start, size)| start.saturating_add(size)).max().unwrap_or(0),
             endian,
             is_64: header.is_type_64(),
             machine: header.e_machine(endian),
@@ -102,7 +122,64 @@ impl Elf {
             segments: segments.collect(),
             sections: sections.collect(),
             bytes: bytes.clone(),
+        };
+        if let Some(address) = address_of(elf::PT_DYNAMIC).filter(|_| headers.is_empty()) {
+            let implied = dynamic::sections(&elf, address).into_iter();
+            elf.sections = implied.map_while(|section| elf.implied(section)).collect();
+        }
+        Ok(elf)
+    }
+
+    fn implied(&self, Implied { name, kind, address, size }: Implied) -> Option<Section> {
+        Some(Section {
+            name: name.into(),
+            kind,
+            address,
+            size,
+            link: 0,
+            executable: false,
+            offset: self.file_range(address)?.0,
+            compressed: false,
+            contents: OnceLock::new(),
         })
+    }
+
+    /// The offset of the byte that is loaded at `address`, and how many follow in its segment.
+    pub fn file_range(&self, address: u64) -> Option<(u64, u64)> {
+        self.segments.iter().find_map(|segment| {
+            let within =
+                address.checked_sub(segment.address).filter(|at| *at < segment.file_size)?;
+            Some((segment.offset.checked_add(within)?, segment.file_size - within))
+        })
+    }
+
+    /// The bytes from `address` to the end of its segment.
+    pub fn loaded_at(&self, address: u64) -> Option<Bytes> {
+        let (offset, length) = self.file_range(address)?;
+        self.bytes.part(offset, length)
+    }
+
+    /// Whether the file holds all of its segments, which a copy of only its code does not.
+    fn is_whole(&self) -> bool {
+        let is_there =
+            |segment: &Segment| self.bytes.part(segment.offset, segment.file_size).is_some();
+        self.segments.iter().all(|segment| segment.file_size == 0 || is_there(segment))
+    }
+
+    /// Whether it is whole, and has code among the `length` bytes from `offset` on.
+    pub fn has_code_in(&self, offset: u64, length: u64) -> bool {
+        self.is_whole()
+            && self.segments.iter().filter(|segment| segment.executable).any(|segment| {
+                segment.offset < offset.saturating_add(length)
+                    && offset < segment.offset.saturating_add(segment.file_size)
+            })
+    }
+
+    /// The addresses of the executable segment that holds `address`.
+    pub fn code_around(&self, address: u64) -> Option<std::ops::Range<u64>> {
+        let code = self.segments.iter().filter(|segment| segment.executable);
+        code.map(|segment| segment.address..segment.address.saturating_add(segment.file_size))
+            .find(|range| range.contains(&address))
     }
 
     /// The section `name`, if its contents are in this file.

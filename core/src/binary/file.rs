@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::debug_file::DebugSearch;
 use super::dwarf::DwarfFiles;
 use super::search::Search;
-use super::{Digest, Elf, Missing, ModuleKey, ModuleKind, Root, SearchOptions};
+use super::{Digest, Elf, GoTable, Missing, ModuleKey, ModuleKind, Root, SearchOptions};
 use crate::address::{ElfAddress, FileOffset};
 use crate::arch::probing::FunctionCode;
 use crate::event::BuildId;
@@ -27,6 +27,7 @@ pub struct Binary {
     pub(super) local_debug: OnceLock<DebugSearch>,
     pub(super) remote_debug: OnceLock<DebugSearch>,
     pub(super) dwarf: OnceLock<Option<DwarfFiles>>,
+    go: OnceLock<Option<GoTable>>,
 }
 
 impl Binary {
@@ -42,6 +43,7 @@ impl Binary {
             local_debug: OnceLock::new(),
             remote_debug: OnceLock::new(),
             dwarf: OnceLock::new(),
+            go: OnceLock::new(),
         }
     }
 
@@ -57,6 +59,11 @@ impl Binary {
     /// The whole file.
     pub(crate) fn data(&self) -> &[u8] {
         &self.elf.bytes
+    }
+
+    /// The table of its Go functions, if it has any.
+    pub(crate) fn go(&self) -> Option<&GoTable> {
+        self.go.get_or_init(|| GoTable::find(&self.elf)).as_ref()
     }
 
     /// Its path as the process saw it.
@@ -90,7 +97,7 @@ impl Binary {
 
     /// The byte of the file that is loaded at an address.
     pub(crate) fn offset_of(&self, address: ElfAddress) -> Option<FileOffset> {
-        self.file_range(address).map(|(start, _)| FileOffset(start))
+        self.elf.file_range(address.0).map(|(start, _)| FileOffset(start))
     }
 
     /// The instructions of the x86-64 function that is made of `parts`.
@@ -100,17 +107,9 @@ impl Binary {
 
     /// The bytes from an address to the end of its segment.
     pub(crate) fn bytes_at(&self, address: ElfAddress) -> Option<&[u8]> {
-        let (start, length) = self.file_range(address)?;
+        let (start, length) = self.elf.file_range(address.0)?;
         let rest = self.data().get(usize::try_from(start).ok()?..)?;
         Some(&rest[..length.min(rest.len() as u64) as usize])
-    }
-
-    fn file_range(&self, ElfAddress(address): ElfAddress) -> Option<(u64, u64)> {
-        self.elf.segments.iter().find_map(|segment| {
-            let within =
-                address.checked_sub(segment.address).filter(|at| *at < segment.file_size)?;
-            Some((segment.offset.checked_add(within)?, segment.file_size - within))
-        })
     }
 
     /// A section's address and its contents, decompressed. Those named `.debug_*` may come from a

@@ -98,6 +98,11 @@ impl Binaries {
         Some(Note::new(&Kept { refusal: Some(refusal), ..Kept::of(key) }))
     }
 
+    /// Whether a module's file shrank while its unwind tables were in use.
+    pub(crate) fn has_shrunk(&self, key: &ModuleKey) -> bool {
+        self.pinned(key).is_some_and(|pin| pin.binary.elf.bytes.has_shrunk())
+    }
+
     pub(super) fn digest_of_pin(&self, pin: &Pin) -> io::Result<Digest> {
         // The lock also keeps two threads from moving the file's position at once.
         let mut known = lock(&pin.digest);

@@ -64,6 +64,13 @@ impl ModuleKey {
         matches!(self.kind, Kernel { .. } | KernelModule { .. } | KernelGenerated { .. })
     }
 
+    /// Whether this is the file in which a runtime describes its code. The runtime maps it, so that
+    /// the recording tells where it is.
+    pub(crate) fn is_jitdump(&self) -> bool {
+        let name = self.file_path().file_name().unwrap_or_default().as_bytes();
+        self.kind == ModuleKind::File && name.starts_with(b"jit-") && name.ends_with(b".dump")
+    }
+
     /// The path without the mark that the kernel adds once a file is deleted.
     pub(crate) fn file_path(&self) -> &Path {
         let path = self.path.as_os_str().as_bytes();

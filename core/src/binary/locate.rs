@@ -188,13 +188,19 @@ fn modified_after(file: &File, time: std::time::SystemTime) -> bool {
 
 /// Whether `file` is that inode. Devices are not compared, because overlayfs and btrfs tell `stat`
 /// other ones than they tell perf events. A rebuilt file often gets its old number back, and then
-/// only the generation differs.
+/// only the generation differs. /proc states none, and `perf inject` writes 1 for each of its files.
 pub(super) fn is_inode(file: &File, inode: Inode) -> bool {
     let mut generation: libc::c_long = 0;
     // SAFETY: the request writes at most one `long`.
     let asked = unsafe { libc::ioctl(file.as_raw_fd(), libc::FS_IOC_GETVERSION, &mut generation) };
     file.metadata().is_ok_and(|metadata| metadata.ino() == inode.number)
-        && (asked != 0 || inode.generation == 0 || generation as u32 == inode.generation as u32)
+        && (asked != 0 || inode.generation <= 1 || generation as u32 == inode.generation as u32)
+}
+
+pub(crate) fn inode_of(file: &File) -> Option<Inode> {
+    let metadata = file.metadata().ok()?;
+    let (major, minor) = (libc::major(metadata.dev()), libc::minor(metadata.dev()));
+    Some(Inode { major, minor, number: metadata.ino(), generation: 0 })
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use nix::unistd::{Uid, User};
 
+use super::debuginfod;
 use crate::perfdata::Metadata;
 
 const DEFAULT_CACHE_MEGABYTES: u64 = 4096;
@@ -33,6 +34,7 @@ pub struct SearchOptions {
     pub debuginfod_urls: Vec<String>,
     /// The user and group that ran sudo, to whom the cache belongs.
     pub invoking_user: Option<(u32, u32)>,
+    pub(crate) debuginfod: debuginfod::Settings,
     pub(crate) origin: Origin,
 }
 
@@ -61,6 +63,7 @@ impl SearchOptions {
             debug_folders: Vec::new(),
             debuginfod_urls: Vec::new(),
             invoking_user: None,
+            debuginfod: debuginfod::Settings::default(),
             origin: Origin::default(),
         }
     }
@@ -98,6 +101,7 @@ impl Default for SearchOptions {
         let caches = folder("XDG_CACHE_HOME").or_else(|| Some(home.as_ref()?.join(".cache")));
         let megabytes = text("SELFPROF_CACHE_MB").parse().unwrap_or(DEFAULT_CACHE_MEGABYTES);
         Self {
+            debuginfod: debuginfod::Settings::from_environment(caches.clone()),
             cache: folder("SELFPROF_CACHE").or_else(|| Some(caches?.join("selfprof"))),
             cache_limit: megabytes.saturating_mul(1 << 20),
             perf_cache: folder("PERF_BUILDID_DIR").or_else(|| Some(home?.join(".debug"))),

@@ -1,8 +1,9 @@
 //! Getting hold of the very file that a live process mapped, before it is deleted or replaced.
 
 use std::fs::File;
+use std::iter::once_with;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use crate::address::RuntimeAddress;
 use crate::sys::now;
 
 const MAX_PINS: u64 = 16_384;
+const MAX_DESCRIPTORS: usize = 1024;
 const MAX_ROOTS: usize = 64;
 /// The error in comparing a file's time with a record's.
 const SLACK: Duration = Duration::from_millis(5);
@@ -103,31 +105,50 @@ impl Binaries {
         lock(&self.pins).by_key.get(key).cloned()
     }
 
-    fn pin_file(&self, key: &ModuleKey, earlier: Option<Arc<Pin>>, pid: i32, start: u64, end: u64) {
-        let root = self.root_of(pid);
-        // Only root may open `map_files`. A process that has ended left no trace of its root.
-        let of_process = |name: String| open_regular(Path::new(&format!("/proc/{pid}/{name}")));
-        let mapped = || of_process(format!("map_files/{start:x}-{end:x}"));
-        let at_path = || match &root {
+    /// Whether these are the binaries of processes that are being recorded now.
+    pub(crate) fn are_live(&self) -> bool {
+        !lock(&self.pins).by_key.is_empty()
+    }
+
+    /// The jitdump that process `pid` mapped, if it is still there.
+    pub(crate) fn open_jitdump(&self, key: &ModuleKey, pid: i32) -> Option<File> {
+        let file = match self.are_live().then(|| self.root_of(pid)).flatten() {
             Some(root) => root.open(key.file_path()),
+            None if self.search.options.origin.foreign => return None,
             None => open_regular(key.file_path()),
         };
-        // The program is no stand-in for a library, which could carry the same build id.
-        let program = || {
-            let exe = std::fs::read_link(format!("/proc/{pid}/exe"))?;
-            match ModuleKey::new(ModuleKind::File, exe).file_path() == key.file_path() {
-                true => of_process("exe".into()),
-                false => Err(std::io::ErrorKind::NotFound.into()),
-            }
-        };
-        let ways: [&dyn Fn() -> std::io::Result<File>; 3] = [&mapped, &program, &at_path];
-        let known_roots = std::iter::once_with(|| match (&root, &earlier) {
+        file.ok().filter(|file| key.inode.is_some_and(|inode| is_inode(file, inode)))
+    }
+
+    /// The binary that was pinned for a module.
+    pub(crate) fn pinned_binary(&self, key: &ModuleKey) -> Option<Arc<Binary>> {
+        Some(self.pinned(key)?.binary.clone())
+    }
+
+    /// The file that process `pid` has mapped at `start..end`, whatever it holds.
+    pub(crate) fn open_mapped(
+        &self,
+        key: &ModuleKey,
+        pid: i32,
+        start: u64,
+        end: u64,
+    ) -> Option<File> {
+        match key.inode {
+            Some(inode) => candidates(key, self.root_of(pid).as_deref(), pid, start, end)
+                .find(|file| is_inode(file, inode)),
+            None => self.pinned(key)?.file.as_ref()?.0.try_clone().ok(),
+        }
+    }
+
+    fn pin_file(&self, key: &ModuleKey, earlier: Option<Arc<Pin>>, pid: i32, start: u64, end: u64) {
+        let root = self.root_of(pid);
+        let known_roots = once_with(|| match (&root, &earlier) {
             (None, None) => lock(&self.pins).roots.values().cloned().collect(),
             _ => Vec::new(),
         });
-        let elsewhere = known_roots.flatten().map(|root| root.open(key.file_path()));
+        let elsewhere = known_roots.flatten().filter_map(|root| root.open(key.file_path()).ok());
 
-        for file in ways.iter().map(|open| open()).chain(elsewhere).flatten() {
+        for file in candidates(key, root.as_deref(), pid, start, end).chain(elsewhere) {
             let Ok(stamp) = Stamp::of(&file) else { continue };
             if let Some(pin) = &earlier
                 && (pin.file.as_ref().is_some_and(|(_, pinned)| pinned.same_contents(&stamp))
@@ -164,7 +185,7 @@ impl Binaries {
         }
     }
 
-    fn insert_pin(&self, key: &ModuleKey, binary: Binary, file: Option<(File, Stamp)>) {
+    pub(super) fn insert_pin(&self, key: &ModuleKey, binary: Binary, file: Option<(File, Stamp)>) {
         // Each pin holds a descriptor, and most of those are left to the events.
         let room = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft / 4);
         let mut pins = lock(&self.pins);
@@ -194,6 +215,35 @@ impl Binaries {
         }
         Some(root)
     }
+}
+
+/// The files that may be the one which process `pid` has mapped at `start..end`, the surest first.
+fn candidates(
+    key: &ModuleKey,
+    root: Option<&Root>,
+    pid: i32,
+    start: u64,
+    end: u64,
+) -> impl Iterator<Item = File> {
+    let path = key.file_path();
+    let of_process = move |name: &str| PathBuf::from(format!("/proc/{pid}/{name}"));
+    // The program is no stand-in for a library, which could carry the same build id.
+    let by_link = move |link: PathBuf| {
+        let target = ModuleKey::new(ModuleKind::File, link.read_link().ok()?);
+        (target.file_path() == path).then(|| open_regular(&link).ok())?
+    };
+    // Only root may open `map_files`. A process that has ended left no trace of its root.
+    let mapped =
+        once_with(move || open_regular(&of_process(&format!("map_files/{start:x}-{end:x}"))).ok());
+    let program = once_with(move || by_link(of_process("exe")));
+    let at_path =
+        once_with(move || root.map_or_else(|| open_regular(path), |root| root.open(path)).ok());
+    // A file without a name, such as a memfd, may still be open.
+    let descriptors =
+        once_with(move || (path != key.path).then(|| of_process("fd").read_dir().ok())?);
+    let descriptors = descriptors.flatten().flatten().flatten().take(MAX_DESCRIPTORS);
+    let open = descriptors.map(move |entry| by_link(entry.path()));
+    mapped.chain(program).chain(at_path).chain(open).flatten()
 }
 
 fn is_meant(key: &ModuleKey, file: &File, elf: &Elf) -> bool {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::trie::Trie;
 use crate::address::{ElfAddress, FileOffset};
 use crate::process::{Module, ModuleId, Thread, ThreadId};
-use crate::symbol::Symbol;
+use crate::symbol::{SHARED_CODE_MARK, Symbol};
 
 /// The index of a [`Function`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,7 +35,8 @@ pub enum FunctionKind {
     Physical(Arc<Symbol>),
     /// It is inlined in others.
     Inlined,
-    /// It stands for one address that has no name, and is called `0x…`.
+    /// It has no name, and is called by its first address, `0x…`. Where no unwind table bounds it,
+    /// it stands for one address.
     Unnamed,
     /// It stands for the lost frames of a cut stack.
     Truncated,
@@ -171,7 +172,7 @@ impl Catalog {
             let ids = (0..self.functions.len() as u32).map(FunctionId);
             ids.filter(|id| matches(&self[*id].name, name)).collect()
         };
-        Some(matching(|full, name| full == name))
+        Some(matching(|full, name| full == name || own_name(full) == name))
             .filter(|exact| !exact.is_empty())
             .unwrap_or_else(|| matching(is_short_for))
     }
@@ -192,8 +193,14 @@ impl Catalog {
     }
 }
 
+/// A function's name without those of the functions that share its code.
+fn own_name(full: &str) -> &str {
+    full.split_once(SHARED_CODE_MARK).map_or(full, |(own, _)| own)
+}
+
 /// Whether `name` is `full`, less any of its path, its last type arguments and its parameters.
 pub(super) fn is_short_for(full: &str, name: &str) -> bool {
+    let full = own_name(full);
     let balanced =
         |text: &str| text.matches(['<', '(']).count() <= text.matches(['>', ')']).count();
     full.match_indices(name).any(|(at, _)| {

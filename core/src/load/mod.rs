@@ -16,6 +16,7 @@ mod places;
 mod quality;
 mod recording;
 mod running;
+mod runtimes;
 mod samples;
 mod shape;
 mod stacks;

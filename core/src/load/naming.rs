@@ -91,7 +91,7 @@ impl Namer {
         module: ModuleId,
         mut answer: Resolved,
     ) {
-        let Catalog { locations, functions, .. } = catalog;
+        let Catalog { locations, functions, modules, .. } = catalog;
         let location = &mut locations[index];
         let mut intern = |name: Arc<str>, kind: FunctionKind| {
             let start = match &kind {
@@ -116,7 +116,9 @@ impl Namer {
             None => {
                 let address = answer.address.map_or(location.place.offset.0, |address| address.0);
                 let recorded = address.wrapping_add(location.place.is_call.into());
-                intern(format!("{recorded:#x}").into(), FunctionKind::Unnamed)
+                let key = &modules[location.place.module.0 as usize].key;
+                let start = answer.address.and_then(|at| self.symbolizer.unnamed_function(key, at));
+                intern(format!("{:#x}", start.unwrap_or(recorded)).into(), FunctionKind::Unnamed)
             }
         };
         let (file, line) = outermost.map_or((None, None), |frame| (frame.file, frame.line));

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::feed::Ending;
 use super::naming::Namer;
 use super::running::{RunningTime, Unsampled};
-use super::{Catalog, FunctionKind, LocationId, Notice, Recording};
+use super::{Catalog, FunctionKind, LocationId, Notice, Recording, runtimes};
 use crate::binary::ModuleKind;
-use crate::event::{Origin, Record};
+use crate::event::{AttrFlags, Origin, Record};
 use crate::perfdata::RecorderWarning;
-use crate::process::ModuleId;
+use crate::process::{Detached, ModuleId};
 use crate::symbol::{Detail, Symbolizer};
 use crate::unwind::Cut;
 
@@ -45,6 +45,7 @@ pub(super) struct Tally {
     lost_in_totals: u64,
     lost_elsewhere: u64,
     throttles: u64,
+    detached: Detached,
 }
 
 impl Tally {
@@ -63,6 +64,7 @@ impl Tally {
 
     pub fn record(&mut self, origin: &Origin, record: &Record) {
         self.running.record(origin, record);
+        self.detached.follow(record);
         let (sum, count) = match *record {
             Record::Lost { count, .. } => (&mut self.lost_in_rings, count),
             Record::LostSamples(count) if origin.time == 0 => (&mut self.lost_in_totals, count),
@@ -94,7 +96,8 @@ impl Tally {
         let mut notices = describe_ending(ending);
         notices.extend(self.describe_losses(&quality));
         notices.extend(self.cuts.iter().map(|(cut, samples)| {
-            let message = format!("the stacks of {} are cut: {cut}", self.share(*samples));
+            let why = runtimes::explain_cut(*cut, &recording.catalog);
+            let message = format!("the stacks of {} are cut: {why}", self.share(*samples));
             Notice::new("cut-stacks", message).touching(*samples, self.samples)
         }));
         notices.extend(self.describe_unnamed(&unnamed, &recording.catalog, symbolizer));
@@ -103,7 +106,13 @@ impl Tally {
         }
         notices.extend(unsampled.and_then(describe_unsampled));
         let of_recorder = recording.notes.iter().filter_map(|note| note.get::<RecorderWarning>());
+        let has_mappings = events.iter().any(|event| event.attr.flags.contains(AttrFlags::MMAP));
+        let detached = self.detached.warning().filter(|_| has_mappings);
+        let of_recorder = of_recorder.filter(|warning| Some(&warning.text) != detached.as_ref());
         notices.extend(of_recorder.map(|warning| Notice::new("recorder", warning.text)));
+        notices.extend(detached.map(|message| Notice::new("detached-program", message)));
+        notices.extend(runtimes::notice_of_bytecode(&recording.catalog));
+        notices.extend(runtimes::notice_of_interpreter(&recording.catalog, &self.by_location));
         recording.quality = quality;
         notices.into_iter().for_each(|notice| recording.notify(notice));
     }
@@ -175,6 +184,9 @@ impl Tally {
             let module = &catalog[id];
             let problem = match id {
                 ModuleId::UNKNOWN => None,
+                _ if matches!(module.key.kind, ModuleKind::Anonymous { .. }) => symbolizer
+                    .problem(&module.key)
+                    .map(|problem| runtimes::with_own_flags(problem, catalog)),
                 _ => symbolizer.problem(&module.key),
             };
             let which = match samples {

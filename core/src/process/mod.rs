@@ -1,9 +1,16 @@
 //! Threads and mappings, as they change over time.
 
+mod copies;
+mod detached;
+mod inspector;
+mod live;
 mod machine;
 mod modules;
 mod space;
 
+pub(crate) use detached::Detached;
+pub(crate) use inspector::{Correction, Inspector};
+pub(crate) use live::read_memory;
 pub use machine::{Machine, Thread, ThreadId};
 pub use modules::{Module, ModuleId, TRUNCATED_NAME};
 pub use space::{AddressSpace, Mapping};

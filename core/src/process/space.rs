@@ -6,6 +6,7 @@ use rpds::RedBlackTreeMapSync;
 
 use super::Module;
 use crate::address::{FileOffset, RuntimeAddress};
+use crate::binary::ModuleKey;
 
 /// A range of addresses, and the code in it.
 #[derive(Clone, Debug)]
@@ -39,6 +40,7 @@ impl Mapping {
 pub struct AddressSpace {
     by_start: RedBlackTreeMapSync<RuntimeAddress, Mapping>,
     version: u64,
+    jitdump: Option<Arc<Module>>,
 }
 
 impl AddressSpace {
@@ -65,6 +67,21 @@ impl AddressSpace {
         self.version
     }
 
+    /// The file in which the process describes the code that it generates.
+    pub(crate) fn jitdump(&self) -> Option<&ModuleKey> {
+        self.jitdump.as_ref().map(|module| &module.key)
+    }
+
+    /// The mappings that hold any of `start..end`, highest first.
+    pub(super) fn overlapping(
+        &self,
+        start: RuntimeAddress,
+        end: RuntimeAddress,
+    ) -> impl Iterator<Item = &Mapping> {
+        let below_end = self.by_start.range(..end).rev().map(|(_, mapping)| mapping);
+        below_end.take_while(move |mapping| mapping.end > start)
+    }
+
     /// Whether adding `new` would change nothing.
     pub(super) fn has(&self, new: &Mapping) -> bool {
         self.find(new.start).is_some_and(|old| {
@@ -77,6 +94,9 @@ impl AddressSpace {
     /// Adds `new`, which replaces whatever it overlaps, as in mmap(2).
     pub(super) fn insert(&mut self, new: Mapping, version: u64) {
         self.version = version;
+        if new.module.key.is_jitdump() {
+            self.jitdump = Some(new.module.clone());
+        }
         while let Some((_, old)) = self.by_start.range(..new.end).next_back()
             && old.end > new.start
         {

@@ -1,22 +1,28 @@
 //! Gathers the functions of a binary from each symbol table that describes it.
 
 use std::io::Read;
+use std::ops::Range;
 
 use hashbrown::HashMap;
 use object::Endianness;
 use object::elf::{self, Sym32, Sym64};
 use object::read::elf::Sym;
 
+use super::extent::Bounds;
 use super::table::{Binding, Entry, LANDMARKS, SymbolTable, TableBuilder, Text};
 use super::{extent, plt};
-use crate::binary::{Binary, Elf, ModuleKind, Section};
+use crate::binary::{Binary, Elf, GoTable, ModuleKind, Section};
 
+/// From here on, a section's index says that a symbol is absolute, or that the index is elsewhere.
+const FIRST_RESERVED_INDEX: u16 = 0xff00;
 const MAX_MINI_DEBUG_BYTES: u64 = 256 << 20;
 
 /// The table, and whether it is complete rather than a list of exported functions.
-pub(super) fn read(binary: &Binary) -> (SymbolTable, bool) {
-    let mut gathered = Gathered::default();
+pub(super) fn read(binary: &Binary, bounds: &Bounds) -> (SymbolTable, bool) {
     let own = &binary.elf;
+    let (mut table, indirect) = (TableBuilder::default(), HashMap::new());
+    table.has_versions = own.section(".gnu.version_d").is_some();
+    let mut gathered = Gathered { binary, bounds, table, indirect, has_local_functions: false };
     // `strip --discard-all` leaves a table without the local functions.
     let mut complete =
         gathered.add(own, elf::SHT_SYMTAB) && (gathered.has_local_functions || own.has_dwarf());
@@ -27,11 +33,14 @@ pub(super) fn read(binary: &Binary) -> (SymbolTable, bool) {
             complete = gathered.add(&mini, elf::SHT_SYMTAB);
         }
         gathered.add(own, elf::SHT_DYNSYM);
+        if let Some(go) = binary.go().filter(|_| !complete) {
+            gathered.add_go(go);
+        }
     }
     let Gathered { mut table, indirect, .. } = gathered;
     plt::add_stubs(own, &indirect, &mut table);
     if binary.key.kind == ModuleKind::Vdso && !complete {
-        extent::add_jump_targets(binary, &mut table);
+        extent::add_jump_targets(binary, bounds, &mut table);
     }
     (table.build(), complete)
 }
@@ -45,15 +54,31 @@ fn mini_debug_info(elf: &Elf) -> Option<Elf> {
     Elf::parse(bytes.into()).ok()
 }
 
-#[derive(Default)]
-struct Gathered {
+struct Gathered<'a> {
+    binary: &'a Binary,
+    bounds: &'a Bounds,
     table: TableBuilder,
     /// Indirect functions, by the address of their resolver.
     indirect: HashMap<u64, Entry>,
     has_local_functions: bool,
 }
 
-impl Gathered {
+impl Gathered<'_> {
+    fn add_go(&mut self, go: &GoTable) {
+        // Names that overlap could add up to far more than the file holds.
+        let mut room = self.binary.data().len();
+        for function in go.functions() {
+            let (Range { start, end }, name) = (function.range.clone(), function.name());
+            let Some(left) = room.checked_sub(name.len()) else { break };
+            room = left;
+            if let Some(name) = self.table.add_text(name).filter(|_| !name.is_empty()) {
+                let (unit, binding) = (None, Binding::Weak);
+                let entry = Entry { start, end, name, unit, sized: true, function: true, binding };
+                self.table.entries.push(entry);
+            }
+        }
+    }
+
     /// Whether `elf` has a readable table of this kind.
     fn add(&mut self, elf: &Elf, kind: elf::SectionType) -> bool {
         let section = elf.sections.iter().find(|section| section.kind == kind);
@@ -68,8 +93,7 @@ impl Gathered {
         let symbols = object::pod::slice_from_all_bytes::<S>(elf.contents(of)?).ok()?;
         let strings = elf.contents(elf.sections.get(of.link)?)?;
         let base = self.table.add_text(strings)?;
-        let holds_code: Vec<bool> =
-            elf.sections.iter().map(|it| it.executable && !plt::is_stub_section(it)).collect();
+        let is_stubs: Vec<bool> = elf.sections.iter().map(plt::is_stub_section).collect();
         let mut unit: Option<Text> = None;
         for symbol in symbols {
             let (offset, kind) = (symbol.st_name(elf.endian), symbol.st_type());
@@ -79,9 +103,10 @@ impl Gathered {
             if kind == elf::STT_FILE {
                 unit = Some(base + offset);
             }
-            let index = usize::from(symbol.st_shndx(elf.endian).0);
+            let index = symbol.st_shndx(elf.endian).0;
             let is_code = matches!(kind, elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE);
-            if !is_code || offset == 0 || holds_code.get(index) != Some(&true) {
+            if !is_code || offset == 0 || index == 0 || is_stubs.get(index as usize) == Some(&true)
+            {
                 continue;
             }
             let (mut start, size): (u64, u64) =
@@ -90,6 +115,17 @@ impl Gathered {
                 // The lowest bit marks Thumb code.
                 start &= !1;
             }
+            let section = (elf.sections.get(usize::from(index)))
+                .filter(|_| elf.has_section_headers && index < FIRST_RESERVED_INDEX);
+            // A symbol needs no section if a segment shows that it is code.
+            let room = match section {
+                Some(section) if section.executable => {
+                    Some(section.address..section.address.saturating_add(section.size))
+                }
+                _ if kind == elf::STT_NOTYPE && (size == 0 || section.is_some()) => None,
+                _ => self.binary.elf.code_around(start),
+            };
+            let Some(room) = room else { continue };
             if kind == elf::STT_NOTYPE {
                 let is = |name: &&str| text.strip_prefix(name.as_bytes()).is_some_and(ends_here);
                 self.table.landmarks.extend(LANDMARKS.into_iter().find(is).map(|it| (it, start)));
@@ -97,12 +133,14 @@ impl Gathered {
                     continue;
                 }
             }
-            let section = &elf.sections[index];
             let end = match size {
                 // Where local functions are not listed, no later symbol would end it.
-                0 if of.kind == elf::SHT_DYNSYM => continue,
-                0 if start < section.address => continue,
-                0 => section.address.saturating_add(section.size),
+                0 if of.kind == elf::SHT_DYNSYM => match self.bounds.function_around(start) {
+                    Some(function) if function.start == start => function.end,
+                    _ => continue,
+                },
+                0 if start < room.start => continue,
+                0 => room.end,
                 _ => start.saturating_add(size),
             };
             let binding = match symbol.st_bind() {

@@ -74,6 +74,13 @@ impl Keeper {
         }
         notes.extend(self.notes.try_iter());
         notes.extend(self.files.iter().filter_map(|key| self.binaries.refusal(key)));
+        warnings.extend(self.files.iter().filter(|key| self.binaries.has_shrunk(key)).map(|key| {
+            format!(
+                "{} was overwritten while recording, so stacks through it may be cut; replace a \
+                 file that is in use by renaming a new one over it",
+                key.file_path().display()
+            )
+        }));
         (notes, warnings)
     }
 }

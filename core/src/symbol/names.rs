@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::extent::Bounds;
 use super::lines::Lines;
 use super::table::SymbolTable;
-use super::{Detail, Resolved, Symbol, elf_symbols, extent};
+use super::{Detail, Resolved, SourceFrame, Symbol, elf_symbols, remedy};
 use crate::address::ElfAddress;
-use crate::binary::{Binary, ModuleKind};
+use crate::binary::{Binary, GoTable, ModuleKind};
 
 const ADDRESSES_PER_TASK: usize = 2048;
 
@@ -17,6 +18,7 @@ pub struct Names {
     binary: Arc<Binary>,
     table: SymbolTable,
     complete: bool,
+    bounds: Bounds,
     lines: Lines,
 }
 
@@ -24,8 +26,9 @@ impl Names {
     /// Reads the symbol tables, and nothing of the DWARF.
     pub fn new(binary: Arc<Binary>) -> Self {
         let _span = tracing::info_span!("report.symbols").entered();
-        let (table, complete) = elf_symbols::read(&binary);
-        Self { binary, table, complete, lines: Lines::new() }
+        let bounds = Bounds::of(binary.clone());
+        let (table, complete) = elf_symbols::read(&binary, &bounds);
+        Self { binary, table, complete, bounds, lines: Lines::new() }
     }
 
     /// The binary that they describe.
@@ -40,18 +43,24 @@ impl Names {
 
     /// The function that holds `address`.
     pub fn function_at(&self, ElfAddress(address): ElfAddress) -> Option<&Arc<Symbol>> {
+        Some(self.table.symbol(self.index_at(address)?))
+    }
+
+    fn index_at(&self, address: u64) -> Option<usize> {
         let index = self.table.find(address)?;
         let entry = &self.table.entries()[index];
         // A symbol without a size must not swallow a neighbour that has lost its own.
         let is_other = !entry.sized
-            && extent::function_around(&self.binary, address)
-                .is_some_and(|it| it.start > entry.start);
-        (!is_other).then(|| self.table.symbol(index))
+            && self
+                .bounds
+                .function_around(address)
+                .is_some_and(|function| function.start > entry.start);
+        (!is_other).then_some(index)
     }
 
     /// The addresses of the function around `address`, by the unwind tables, which stripping leaves.
     pub fn extent_at(&self, address: ElfAddress) -> Option<std::ops::Range<u64>> {
-        extent::function_around(&self.binary, address.0)
+        self.bounds.function_around(address.0)
     }
 
     /// One answer for each address, in their order.
@@ -68,7 +77,8 @@ impl Names {
             addresses.map(|address| Resolved { address, ..Resolved::default() }).collect();
         let name = |batch: &mut [Resolved]| {
             for one in batch {
-                one.symbol = one.address.and_then(|address| self.function_at(address)).cloned();
+                let index = one.address.and_then(|address| self.index_at(address.0));
+                one.symbol = index.map(|index| self.table.sampled_symbol(index).clone());
             }
         };
         match resolved.len() {
@@ -79,6 +89,12 @@ impl Names {
         }
         if detail == Detail::Lines && self.binary.has_dwarf() {
             self.lines.fill(&self.binary, &mut resolved);
+        } else if let Some(go) = (detail == Detail::Lines).then(|| self.binary.go()).flatten() {
+            resolved.iter_mut().for_each(|one| one.frames = go_frames(go, one).unwrap_or_default());
+        }
+        // Whatever was read since may be zeros.
+        if self.binary.elf.bytes.has_shrunk() {
+            resolved.fill(Resolved::default());
         }
         resolved
     }
@@ -90,7 +106,11 @@ impl Names {
     /// Why functions lack names, and the remedy.
     pub fn problem(&self) -> Option<String> {
         let lack = match self.binary.key.kind {
+            _ if self.binary.elf.bytes.has_shrunk() => {
+                return Some("it was overwritten while it was read; run this again".into());
+            }
             _ if self.complete => return None,
+            _ if self.binary.go().is_some() => "it is stripped of all names but those of Go code",
             ModuleKind::Vdso => "the vDSO names only the functions that it exports",
             _ => "it is stripped of the names of its own functions",
         };
@@ -99,23 +119,24 @@ impl Names {
 
     /// Why there are no lines, and the remedy.
     pub fn line_problem(&self) -> Option<String> {
-        (!self.binary.has_dwarf()).then(|| self.with_remedy("it has no debug information"))
+        let has_lines = self.binary.has_dwarf() || self.binary.go().is_some();
+        (!has_lines).then(|| self.with_remedy("it has no debug information"))
     }
 
     fn with_remedy(&self, lack: &str) -> String {
         let refused = self.binary.refused_debug_files().map(|why| format!("; not used: {why}"));
-        let remedy = match self.binary.key.kind {
-            ModuleKind::File => {
-                "build it with -g and do not strip it (for cargo, set \
-                 CARGO_PROFILE_RELEASE_DEBUG=true and CARGO_PROFILE_RELEASE_STRIP=none), or \
-                 install its debug package"
-            }
-            _ => "install the kernel's debug package",
-        };
-        let server = match self.binary.build_id() {
-            Some(id) => format!(", or set DEBUGINFOD_URLS (build id {id})"),
-            None => String::new(),
-        };
-        format!("{lack}{}; {remedy}{server}", refused.collect::<String>())
+        let remedy = remedy::for_missing_debug_information(&self.binary);
+        format!("{lack}{}; {remedy}", refused.collect::<String>())
     }
+}
+
+fn go_frames(go: &GoTable, resolved: &Resolved) -> Option<Vec<SourceFrame>> {
+    let ElfAddress(address) = resolved.address?;
+    let text = |bytes| Arc::from(String::from_utf8_lossy(bytes));
+    let frames = go.function_at(address)?.frames(address).into_iter().map(|frame| SourceFrame {
+        name: text(frame.name),
+        file: frame.file.map(text),
+        line: frame.line,
+    });
+    Some(frames.collect())
 }

@@ -80,6 +80,12 @@ impl Symbolizer {
         found.unwrap_or_else(|| vec![Resolved::default(); queries.len()])
     }
 
+    /// The first address of the function around an address that has no name, by the unwind tables.
+    pub(crate) fn unnamed_function(&self, module: &ModuleKey, at: ElfAddress) -> Option<u64> {
+        let is_file = matches!(module.kind, ModuleKind::File | ModuleKind::Vdso);
+        Some(is_file.then(|| self.names(module).ok())??.extent_at(at)?.start)
+    }
+
     /// Why addresses of a module lack names, and the remedy.
     pub fn problem(&self, module: &ModuleKey) -> Option<String> {
         match module.kind {

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Symbol, demangle};
+use hashbrown::HashMap;
+
+use super::{Symbol, demangle, shared_code};
 use crate::address::ElfAddress;
 
 /// The symbols by which a recording says where the kernel was loaded.
@@ -41,6 +43,8 @@ pub(super) struct TableBuilder {
     text: Vec<u8>,
     pub entries: Vec<Entry>,
     pub landmarks: Vec<(&'static str, u64)>,
+    /// Whether the binary defines versions of its symbols.
+    pub has_versions: bool,
 }
 
 pub(super) struct SymbolTable {
@@ -49,6 +53,9 @@ pub(super) struct SymbolTable {
     /// For each entry, the nearest earlier one that is still open at its start.
     enclosing: Vec<Option<u32>>,
     symbols: Vec<OnceLock<Arc<Symbol>>>,
+    /// By address: the names of the other functions that were folded into one, and the symbol that
+    /// stands for them all.
+    folded: HashMap<u64, (Vec<Text>, OnceLock<Arc<Symbol>>)>,
     landmarks: Vec<(&'static str, u64)>,
 }
 
@@ -85,11 +92,17 @@ impl TableBuilder {
         let mut entries: Vec<Entry> = Vec::with_capacity(all.len());
         let mut enclosing = Vec::with_capacity(all.len());
         let mut open: Vec<u32> = Vec::new();
+        let mut folded = HashMap::new();
         for aliases in all.chunk_by(|a, b| a.start == b.start) {
             let mut entry = aliases[0];
             if aliases.len() > 1 {
                 let rank = |it: &&Entry| (self.preference(it), u64::MAX - it.end, it.unit);
                 entry = *aliases.iter().min_by_key(rank).unwrap_or(&entry);
+                let others = aliases.iter().filter(|other| self.is_folded_into(other, &entry));
+                let others: Vec<_> = others.map(|other| other.name).collect();
+                if !others.is_empty() {
+                    folded.insert(entry.start, (others, OnceLock::new()));
+                }
             }
             if let Some(previous) = entries.last_mut().filter(|previous| !previous.sized) {
                 previous.end = previous.end.min(entry.start);
@@ -105,7 +118,13 @@ impl TableBuilder {
         }
         drop(all);
         let symbols = entries.iter().map(|_| OnceLock::new()).collect();
-        SymbolTable { text: self.text, entries, enclosing, symbols, landmarks: self.landmarks }
+        let Self { text, landmarks, .. } = self;
+        SymbolTable { text, entries, enclosing, symbols, folded, landmarks }
+    }
+
+    fn is_folded_into(&self, other: &Entry, chosen: &Entry) -> bool {
+        (other.function && other.sized && other.end == chosen.end && other.name != chosen.name)
+            && shared_code::may_be_folded(self.text(other.name), other.binding, self.has_versions)
     }
 }
 
@@ -128,6 +147,19 @@ impl SymbolTable {
         std::iter::successors(nearest, |index| self.enclosing[*index].map(|outer| outer as usize))
             .take(MAX_NESTING)
             .find(|index| address < self.entries[*index].end)
+    }
+
+    /// The same as [`symbol`](Self::symbol), but its name also tells which functions share its code.
+    pub fn sampled_symbol(&self, index: usize) -> &Arc<Symbol> {
+        let own = self.symbol(index);
+        let Some((others, symbol)) = self.folded.get(&own.start.0) else { return own };
+        symbol.get_or_init(|| {
+            let others = others.iter().map(|name| without_version(self.text(*name)));
+            match shared_code::name_of_all(&own.name, others) {
+                Some(name) => Arc::new(Symbol { name: name.into(), ..Symbol::clone(own) }),
+                None => own.clone(),
+            }
+        })
     }
 
     pub fn symbol(&self, index: usize) -> &Arc<Symbol> {

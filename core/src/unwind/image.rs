@@ -7,9 +7,9 @@ use object::NativeEndian;
 use object::elf::{FileHeader32, FileHeader64, PT_GNU_EH_FRAME, PT_INTERP};
 use object::read::elf::{FileHeader, ProgramHeader};
 
-use super::Cut;
 use super::rule::Rule;
 use super::tables::{Function, Tables};
+use super::{Cut, go};
 use crate::address::{ElfAddress, FileOffset};
 use crate::arch::{Architecture, Exit, Preceding};
 use crate::binary::{Binaries, Binary, ModuleKind};
@@ -31,6 +31,9 @@ pub(super) struct Image<A> {
     tables: Tables<A>,
     entry: u64,
     holds_c_library: bool,
+    /// Whether it is one generated function, which `perf inject` has put in a file of its own.
+    is_injected: bool,
+    pub holds_python: bool,
 }
 
 /// What the call before a return address says about the frame that it made.
@@ -70,7 +73,17 @@ impl<A: Architecture> Image<A> {
         // A program without an interpreter is linked statically, or is musl itself.
         let holds_c_library = (entry != 0 && segment(PT_INTERP).is_none())
             || ["libc.so", "libc-2."].iter().any(|name| module.name.starts_with(name));
-        Ok(Self { binary, tables, entry, holds_c_library })
+        let is_injected = module.name.starts_with("jitted-") && module.name.ends_with(".so");
+        // The interpreter exports its main loop, unless it is linked statically.
+        let holds_python = module.name.trim_start_matches("lib").starts_with("python")
+            || (binary.elf.contents_of(".dynstr")).is_some_and(|names| {
+                memchr::memmem::find(names, b"\0_PyEval_EvalFrameDefault\0").is_some()
+            });
+        Ok(Self { binary, tables, entry, holds_c_library, is_injected, holds_python })
+    }
+
+    pub fn binary(&self) -> &Binary {
+        &self.binary
     }
 
     fn code(&self, address: u64) -> Option<&[u8]> {
@@ -93,15 +106,23 @@ impl<A: Architecture> Image<A> {
             return Rule::Unknown(Cut::NoTables);
         };
         let next = within.wrapping_add(returned_to.into());
+        if let Some(rule) = go::rule::<A>(&self.binary, within, returned_to) {
+            return rule;
+        }
         let rule = match self.tables.function_at(&self.binary, within) {
             Some(function) => self.rule_in(&function, within, returned_to, context),
+            None if self.is_injected => Rule::Unknown(Cut::NoTables),
             None => self.rule_without_tables(next, returned_to),
         };
         let preceding = || A::preceding(&|address| self.code(address), next);
-        if !returned_to || rule.is_signal() || preceding() != Some(Preceding::Other) {
+        if !returned_to
+            || self.is_injected
+            || rule.is_signal()
+            || preceding() != Some(Preceding::Other)
+        {
             return rule;
         }
-        // `makecontext` plants a function's first address, and Go its second.
+        // `makecontext` plants a function's first address, and some runtimes its second.
         let first_step = if A::LINK_REGISTER.is_some() { 4 } else { 1 };
         match self.tables.function_at(&self.binary, next) {
             Some(function) if function.range().start >= next.saturating_sub(first_step) => {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Cut;
+use super::go::Switch;
 use crate::arch::{Architecture, Exit, Return, ReturnAddress};
 
 /// The most registers that a function has to preserve, on any architecture.
@@ -21,6 +22,10 @@ pub(super) enum Rule {
         /// Whether it only holds if the caller's stack comes out aligned.
         if_aligned: bool,
     },
+    /// The code was generated at run time, and may be other code at another time.
+    Generated,
+    /// The callers may be on another of Go's stacks.
+    Switch(Switch),
     /// Nothing, for this reason: only the frame pointer is left.
     Unknown(Cut),
     /// There is no caller.
@@ -111,7 +116,8 @@ impl Rule {
             Self::General(row) | Self::Inferred { row, .. } => {
                 realigned(row) || self.compact::<A>().is_some_and(|rule| rule.has_frame_record)
             }
-            Self::Unknown(_) => true,
+            Self::Unknown(_) | Self::Generated => true,
+            Self::Switch(switch) => *switch == Switch::ByRecord,
             Self::Outermost | Self::Planted | Self::Invalid(_) => false,
         }
     }
@@ -162,7 +168,7 @@ impl Row {
         (!self.signal).then_some(Compact { base, offset, return_address, saved, has_frame_record })
     }
 
-    fn of_return<A: Architecture>(exit: Return) -> Self {
+    pub fn of_return<A: Architecture>(exit: Return) -> Self {
         let saved = |at| Recovery::SavedAt(Formula::FromCfa(at));
         let address = match exit.address {
             ReturnAddress::In(register) => Recovery::Is(Formula::FromRegister(register, 0)),

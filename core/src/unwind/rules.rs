@@ -8,12 +8,13 @@ use std::sync::Arc;
 use gimli::UnwindContext;
 use hashbrown::HashMap;
 
-use super::Cut;
+use super::generated::Generated;
 use super::image::{Call, Image};
 use super::rule::Rule;
-use crate::address::{CodeAddress, FileOffset, RuntimeAddress};
+use super::{Cut, go};
+use crate::address::{CodeAddress, ElfAddress, FileOffset, RuntimeAddress};
 use crate::arch::Architecture;
-use crate::binary::Binaries;
+use crate::binary::{Binaries, ModuleKind};
 use crate::process::{AddressSpace, Module, ModuleId};
 
 const RECENT_BITS: u32 = 13;
@@ -33,6 +34,9 @@ pub(super) struct Rules<A> {
     recent: Box<[Recent]>,
     rules: HashMap<(ModuleId, bool, FileOffset), Rule>,
     calls: HashMap<(ModuleId, FileOffset), Call>,
+    /// By the ELF addresses that [`go::skipped_caller`] was asked for.
+    skipped: HashMap<(ModuleId, u64, u64, Option<u64>), Option<u64>>,
+    pub generated: Generated,
     images: Images<A>,
     context: UnwindContext<usize>,
 }
@@ -47,6 +51,15 @@ impl<A: Architecture> Images<A> {
         let image = self.opened.entry(module.id);
         image.or_insert_with(|| Image::open(&self.binaries, module)).as_ref().map_err(|cut| *cut)
     }
+
+    /// The image that holds `address`, and the address in its own terms.
+    fn at(&mut self, space: &AddressSpace, address: u64) -> Option<(ModuleId, &Image<A>, u64)> {
+        let mapping = space.find(RuntimeAddress(address))?;
+        let image = self.of(&mapping.module).ok()?;
+        let ElfAddress(own) =
+            image.binary().address_of(mapping.offset_of(RuntimeAddress(address)))?;
+        Some((mapping.module.id, image, own))
+    }
 }
 
 impl<A: Architecture> Rules<A> {
@@ -56,6 +69,8 @@ impl<A: Architecture> Rules<A> {
             recent: vec![unused; 1 << RECENT_BITS].into(),
             rules: HashMap::new(),
             calls: HashMap::new(),
+            skipped: HashMap::new(),
+            generated: Generated::new(binaries.clone()),
             images: Images { binaries, opened: HashMap::new() },
             context: UnwindContext::new(),
         }
@@ -81,6 +96,9 @@ impl<A: Architecture> Rules<A> {
         else {
             return Rule::Invalid(Cut::Unmapped);
         };
+        if matches!(mapping.module.key.kind, ModuleKind::Anonymous { .. }) {
+            return Rule::Generated;
+        }
         let image = match self.images.of(&mapping.module) {
             Ok(image) => image,
             Err(cut) => return Rule::Unknown(cut),
@@ -104,6 +122,37 @@ impl<A: Architecture> Rules<A> {
         let offset = mapping.offset_of(within);
         let call = self.calls.entry((mapping.module.id, offset));
         *call.or_insert_with(|| image.call(offset).unwrap_or(Call::Other))
+    }
+
+    pub fn is_in_python(&mut self, space: &AddressSpace, address: u64) -> bool {
+        self.images.at(space, address).is_some_and(|(_, image, _)| image.holds_python)
+    }
+
+    pub fn is_in_go_scheduler(&mut self, space: &AddressSpace, address: u64) -> bool {
+        let Some((_, image, address)) = self.images.at(space, address) else { return false };
+        image.binary().go().is_some_and(|table| go::is_scheduler(table, address))
+    }
+
+    /// [`go::skipped_caller`], for addresses in a process.
+    pub fn skipped_caller(
+        &mut self,
+        space: &AddressSpace,
+        frameless: u64,
+        resumed: u64,
+        callee: Option<u64>,
+    ) -> Option<u64> {
+        let (module, image, own) = self.images.at(space, frameless)?;
+        let table = image.binary().go()?;
+        let shift = frameless.wrapping_sub(own);
+        let callee = callee.and_then(|callee| table.function_at(callee.wrapping_sub(shift)));
+        let (resumed, callee) =
+            (resumed.wrapping_sub(shift), callee.map(|callee| callee.range.start));
+        if self.skipped.len() >= MAX_ENTRIES {
+            self.skipped.clear();
+        }
+        let find = || go::skipped_caller::<A>(image.binary(), own, resumed, callee);
+        let found = *self.skipped.entry((module, own, resumed, callee)).or_insert_with(find);
+        Some(found?.wrapping_add(shift))
     }
 
     /// The machine code from `address` on.

@@ -4,6 +4,7 @@
 //! from the very record at which our walk stopped, and only through functions that keep a record.
 
 use super::frame::Stack;
+use super::go::Switch;
 use super::image::Call;
 use super::rule::Rule;
 use super::rules::Rules;
@@ -18,22 +19,22 @@ pub(super) fn user_addresses(chain: Words) -> impl Iterator<Item = u64> {
     from_marker.skip(1).take_while(|entry| *entry < context::FIRST_MARKER)
 }
 
-/// The return addresses that the kernel found from the frame record at `wanted` on, if it came by
-/// there on its way from the one at `first`.
-pub(super) fn callers_from<A: Architecture>(
+/// How many frame records the kernel passed on its way from the one at `first` to that at `wanted`,
+/// if it came by there.
+pub(super) fn records_before<A: Architecture>(
     chain: Words,
     stack: Stack<A>,
     first: u64,
     wanted: u64,
-) -> Option<impl Iterator<Item = u64>> {
-    let (mut callers, mut record) = (user_addresses(chain).skip(1), first);
+) -> Option<usize> {
+    let (mut callers, mut record, mut passed) = (user_addresses(chain).skip(1), first, 0);
     while record != wanted {
         if callers.next()? != stack.read_return_address(record.wrapping_add(A::WORD)).ok()? {
             return None;
         }
-        record = stack.read(record).ok()?;
+        (record, passed) = (stack.read(record).ok()?, passed + 1);
     }
-    Some(callers)
+    Some(passed)
 }
 
 /// Appends as many of `callers` as are sure, and says whether that makes the stack whole.
@@ -47,7 +48,7 @@ pub(super) fn append<A: Architecture>(
         let rule = rules.at(space, CodeAddress::Return(RuntimeAddress(address)));
         let goes_on = rule.has_frame_record::<A>();
         match rule {
-            Rule::Invalid(_) | Rule::Planted => return false,
+            Rule::Invalid(_) | Rule::Planted | Rule::Switch(Switch::Callback) => return false,
             _ if rule.is_signal() => return false,
             Rule::Outermost => {
                 chain.push(address);

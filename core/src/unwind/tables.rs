@@ -132,6 +132,27 @@ fn entry_at<'a, S: UnwindSection<Bytes<'a>>>(
 }
 
 impl<'a, A: Architecture> Function<'a, A> {
+    /// The entry for `address` in the `.eh_frame` of the generated function at `code`, and the
+    /// address as that entry states it. The tables count as if they followed the code, but not all
+    /// runtimes get that right, so a single entry is taken to begin with the code.
+    pub fn of_generated(bytes: &'a [u8], code: &Range<u64>, address: u64) -> Option<(Self, u64)> {
+        let mut section = EhFrame::new(bytes, NativeEndian);
+        section.set_vendor(A::DWARF_VENDOR);
+        section.set_address_size(A::WORD as u8);
+        let size = (code.end - code.start).checked_next_multiple_of(8)?;
+        let bases = BaseAddresses::default().set_eh_frame(code.start.wrapping_add(size));
+        let index = index(&section, &bases);
+        let address = match index[..] {
+            [(start, _)] => start.checked_add(address - code.start)?,
+            _ => address,
+        };
+        let entry = entry_at(&section, &bases, look_up(&index, address)?, address)?;
+        Some((
+            Self { entry, section: Section::Eh(section), bases, architecture: PhantomData },
+            address,
+        ))
+    }
+
     pub fn range(&self) -> Range<u64> {
         self.entry.initial_address()..self.entry.end_address()
     }

@@ -137,7 +137,8 @@ impl Task<'_> {
         // frames are where they were last time.
         let trail = &mut trails[sample.origin.tid as usize % TRAILS];
         trail.drain(..).for_each(|sp| frame.stack.prefetch(sp.wrapping_sub(A::WORD)));
-        Walk { rules, space, chain, trail, frame, at }.finish(sample)
+        let (origin, first) = (&sample.origin, chain.len());
+        Walk { rules, space, chain, trail, frame, at, origin, first, unsure_sp: 0 }.finish(sample)
     }
 
     fn give_up(&self, chain: &mut Vec<u64>) -> Option<Cut> {

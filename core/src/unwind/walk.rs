@@ -1,13 +1,14 @@
 //! The walk from a sample's innermost frame to its outermost.
 
 use super::frame::Frame;
+use super::go::Switch;
 use super::image::Call;
 use super::rule::{Row, Rule};
 use super::rules::Rules;
 use super::{Cut, splice};
 use crate::address::{CodeAddress, RuntimeAddress};
 use crate::arch::Architecture;
-use crate::event::Sample;
+use crate::event::{Origin, Sample};
 use crate::process::AddressSpace;
 
 /// Twice what the largest copy holds of aligned frames, and less than a record has room for. Only
@@ -33,6 +34,11 @@ pub(super) struct Walk<'a, A> {
     pub frame: Frame<'a, A>,
     /// Where `frame` is, which is also the last entry of `chain`.
     pub at: CodeAddress,
+    pub origin: &'a Origin,
+    /// The index in `chain` of the first caller.
+    pub first: usize,
+    /// The stack pointer after a step that only took the end of a frame record for it.
+    pub unsure_sp: u64,
 }
 
 impl<A: Architecture> Walk<'_, A> {
@@ -46,7 +52,7 @@ impl<A: Architecture> Walk<'_, A> {
     }
 
     fn run(&mut self) -> Result<(), Cut> {
-        let first = self.chain.len();
+        let first = self.first;
         while self.chain.len() < MAX_FRAMES {
             // What tables lead to is appended at once, and judged here by its own rule.
             let is_first = self.chain.len() == first;
@@ -70,6 +76,9 @@ impl<A: Architecture> Walk<'_, A> {
                     }
                 }
                 &Rule::Unknown(cause) => returned_to(self.step_without_rule(cause)?),
+                Rule::Generated => returned_to(self.step_in_generated_code()?),
+                Rule::Switch(Switch::Growth) => return self.end_at_growth(),
+                &Rule::Switch(switch) => returned_to(self.step_over_switch(switch)?),
                 Rule::Outermost => return Ok(()),
                 Rule::Planted => {
                     self.point_at_first_byte(is_first);
@@ -93,7 +102,7 @@ impl<A: Architecture> Walk<'_, A> {
     }
 
     /// The last entry is the start of its function, so readers must not take the byte before it.
-    fn point_at_first_byte(&mut self, is_first: bool) {
+    pub fn point_at_first_byte(&mut self, is_first: bool) {
         if let (false, CodeAddress::Return(_), Some(last)) =
             (is_first, self.at, self.chain.last_mut())
         {
@@ -116,7 +125,7 @@ impl<A: Architecture> Walk<'_, A> {
     }
 
     #[inline(never)]
-    fn step_without_rule(&mut self, cause: Cut) -> Result<u64, Cut> {
+    pub fn step_without_rule(&mut self, cause: Cut) -> Result<u64, Cut> {
         self.find_outermost().map_or_else(|| self.follow_record(cause), Ok)
     }
 
@@ -162,12 +171,32 @@ impl<A: Architecture> Walk<'_, A> {
             .then_some(address)
     }
 
+    /// What the kernel found from the record on that this frame's frame pointer points to.
+    fn callers_by_kernel<'s>(
+        &mut self,
+        sample: &Sample<'s>,
+        first_record: u64,
+    ) -> Option<impl Iterator<Item = u64> + use<'s, A>> {
+        let passed = match self.rules.at(self.space, self.at) {
+            // Go keeps the first record just below the copy here, so the chain cannot be retraced.
+            Rule::Switch(Switch::ByRecord) if A::LINK_REGISTER.is_some() => {
+                let (CodeAddress::Sampled(at) | CodeAddress::Return(at)) = self.at;
+                splice::user_addresses(sample.chain).position(|address| address == at.0)?
+            }
+            _ => {
+                let record = self.frame.get(A::FRAME_POINTER).ok()?;
+                splice::records_before(sample.chain, self.frame.stack, first_record, record)?
+            }
+        };
+        Some(splice::user_addresses(sample.chain).skip(1 + passed))
+    }
+
     /// Goes on with the kernel's chain, which began at `first_record`. Says if the stack is whole.
     fn splice(&mut self, sample: &Sample, first_record: u64) -> bool {
-        if self.rules.at(self.space, self.at).has_frame_record::<A>()
-            && let Ok(record) = self.frame.get(A::FRAME_POINTER)
-            && let Some(callers) =
-                splice::callers_from(sample.chain, self.frame.stack, first_record, record)
+        if let Some(mut callers) =
+            self.callers_by_kernel(sample, first_record).map(Iterator::peekable)
+            && (self.rules.at(self.space, self.at).has_frame_record::<A>()
+                || callers.peek().is_some_and(|resumed| self.add_skipped_caller(*resumed)))
         {
             return splice::append(callers, self.rules, self.space, self.chain);
         }

@@ -164,7 +164,7 @@ impl Pipeline {
     pub fn finish(self, source: &SourceTotals) -> io::Result<Totals> {
         drop((self.description, self.to_order));
         let end = source.end;
-        let Ordered { mut lost, last_time } = join(self.order).finish(end);
+        let Ordered { mut lost, last_time, detached } = join(self.order).finish(end);
         let empty = Counts::new(self.layout.events.len());
         let counts = self.unwinders.into_iter().map(join).fold(empty, Counts::plus);
         let kept = join(self.keep);
@@ -184,6 +184,7 @@ impl Pipeline {
         writer.write_records(&records)?;
         let mut warnings = source.warnings.clone();
         warnings.extend(source.given_up.warning().into_iter().chain(kept.warnings));
+        warnings.extend(detached.warning());
         let mut events = self.layout.events.iter().zip(&counts.samples);
         if events.any(|(event, samples)| event.role == Role::OffCpu && *samples == 0) {
             warnings.push("off-cpu has no samples, because no thread was seen to block".into());

@@ -16,11 +16,12 @@ use super::queue::{Block, Entry, Queued, first_record};
 use super::rewrite::{Job, Step, Unwinders};
 use super::write::Writing;
 use super::{Layout, waiting};
+use crate::address::RuntimeAddress;
 use crate::binary::Binaries;
 use crate::capture::plan::Role;
 use crate::capture::source::LostByCpu;
-use crate::event::{CpuMode, Record};
-use crate::process::Machine;
+use crate::event::{CpuMode, Origin, Record};
+use crate::process::{Correction, Detached, Inspector, Machine};
 
 const PUBLISHING: u64 = 5_000_000;
 /// Nanoseconds between commits. With the drains' longest wait, it bounds what a crash loses.
@@ -39,6 +40,7 @@ pub(super) struct Ordered {
     /// The sums of the kernel's `LOST` records.
     pub lost: LostByCpu,
     pub last_time: u64,
+    pub detached: Detached,
 }
 
 /// A send fails only once the writer has failed, which ends the recording by another way.
@@ -47,6 +49,7 @@ pub(super) struct Sequencer {
     binaries: Arc<Binaries>,
     outlets: Outlets,
     machine: Machine,
+    inspector: Inspector,
     duplicates: Option<Duplicates>,
     blocked: Option<Blocked>,
     steps: Vec<Step>,
@@ -63,6 +66,7 @@ impl Sequencer {
     ) -> Self {
         Self {
             blocked: layout.events.iter().any(|it| it.role == Role::OffCpu).then(Blocked::default),
+            inspector: Inspector::new(binaries.clone()),
             layout,
             binaries,
             outlets,
@@ -70,7 +74,11 @@ impl Sequencer {
             duplicates: may_overlap.then(Duplicates::default),
             steps: Vec::new(),
             step_bytes: 0,
-            ordered: Ordered { lost: LostByCpu::new(), last_time: 0 },
+            ordered: Ordered {
+                lost: LostByCpu::new(),
+                last_time: 0,
+                detached: Detached::default(),
+            },
         }
     }
 
@@ -145,7 +153,14 @@ impl Sequencer {
             return;
         }
         self.ordered.last_time = self.ordered.last_time.max(origin.time);
-        if let Record::Sample(_) = record {
+        if let Record::Sample(sample) = &record {
+            if sample.mode == CpuMode::User
+                && self.machine.space(origin.pid).find(RuntimeAddress(sample.ip)).is_none()
+                && let Some(found) =
+                    self.inspector.find_unreported(origin.pid, sample.ip, origin.time)
+            {
+                self.correct(origin, &found);
+            }
             let step =
                 Step { space: Some(self.machine.space(origin.pid).clone()), queued, until: None };
             match &mut self.blocked {
@@ -164,6 +179,13 @@ impl Sequencer {
         if let Record::Lost { id: 1.., count } = record {
             *self.ordered.lost.entry(origin.cpu).or_default() += count;
         }
+        self.ordered.detached.follow(&record);
+        let before = match &record {
+            Record::Mmap(mmap) if mmap.mode == CpuMode::User => {
+                Some(self.machine.space(mmap.pid).clone())
+            }
+            _ => None,
+        };
         if let Some(mapping) = self.machine.apply(&record)
             && let Record::Mmap(mmap) = &record
             && mmap.mode != CpuMode::Kernel
@@ -172,9 +194,29 @@ impl Sequencer {
             self.binaries.check_pin(&mapping.module.key, origin.time);
             let _ = self.outlets.to_keeper.send(Sighting::Mapped(mmap.pid, mapping.module));
         }
+        let corrections = match (&record, before) {
+            (Record::Mmap(mmap), Some(before)) => {
+                self.inspector.correct(mmap, origin.time, &before, self.machine.space(mmap.pid))
+            }
+            _ => Vec::new(),
+        };
         let woken = self.blocked.as_mut().and_then(|blocked| blocked.follow(&origin, &record));
         self.push(Step { queued, space: None, until: None });
         woken.into_iter().for_each(|step| self.push(step));
+        corrections.iter().for_each(|correction| self.correct(origin, correction));
+    }
+
+    /// Adds a record of the recorder's own making.
+    fn correct(&mut self, origin: Origin, correction: &Correction) {
+        let (record, mut bytes) = (correction.record(origin.pid), Vec::new());
+        self.layout.encode(origin, &record, &mut bytes);
+        if !bytes.is_empty()
+            && let Some(mapping) = self.machine.apply(&record)
+        {
+            let _ = self.outlets.to_keeper.send(Sighting::Mapped(origin.pid, mapping.module));
+            let queued = Queued { entry: Entry::default(), block: Block::apart(bytes) };
+            self.push(Step { queued, space: None, until: None });
+        }
     }
 
     fn push(&mut self, step: Step) {

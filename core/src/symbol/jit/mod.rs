@@ -10,6 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use parse::parse_finished_perf_map;
 pub use parse::{JitSymbol, parse_jitdump, parse_perf_map};
 use serde::{Deserialize, Serialize};
 use table::JitTable;
@@ -99,7 +100,8 @@ impl Jit {
             let text = read_map(pid, search)
                 .map_err(|why| format!("{} was not read: {why}", map_path(pid)))?;
             let mut table = JitTable::default();
-            table.extend(parse_perf_map(&text));
+            let is_running = !search.options.origin.foreign && watch::is_running(pid);
+            table.extend(if is_running { parse_perf_map } else { parse_finished_perf_map }(&text));
             Ok(Arc::new(table))
         })
     }

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use procfs::process::Process;
+use procfs::process::{Process, Status};
 
-use super::parse::DumpParser;
+use super::parse::{DumpParser, parse_finished_perf_map};
 use super::{JitNames, JitSymbol, MAX_MAP_BYTES, map_path, parse_perf_map};
 use crate::binary::{Binaries, ModuleKey, ModuleKind, Root, too_large};
 use crate::event::Malformed;
@@ -63,9 +63,7 @@ impl Watcher {
 
     pub fn mapped(&mut self, pid: i32, key: &ModuleKey) {
         let path = key.file_path();
-        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        // A runtime maps its jitdump, so that the recording tells where it is.
-        if key.kind == ModuleKind::File && name.starts_with("jit-") && name.ends_with(".dump") {
+        if key.is_jitdump() {
             let files = &mut self.target(pid).files;
             if files.len() < 16 && files.iter().all(|file| file.path != path) {
                 let dump = Some(DumpParser::default());
@@ -125,7 +123,8 @@ impl Watcher {
 
 impl Target {
     fn poll(&mut self, mut emit: impl FnMut(bool, Vec<JitSymbol>)) {
-        match self.process.as_ref().and_then(|process| process.status().ok()) {
+        let status = self.process.as_ref().and_then(|process| process.status().ok());
+        match status.filter(|status| !has_ended(status)) {
             // A server may give up root after it starts.
             Some(status) if !self.users.contains(&status.euid) => self.users.push(status.euid),
             Some(_) => {}
@@ -141,6 +140,9 @@ impl Target {
             if self.sampled {
                 let is_dump = followed.dump.is_some();
                 outcome = outcome.and(followed.read_on(|symbols| emit(is_dump, symbols)));
+                if !is_dump && self.polls_since_exit > 0 && !followed.unparsed.is_empty() {
+                    emit(false, parse_finished_perf_map(&std::mem::take(&mut followed.unparsed)));
+                }
             }
             match outcome {
                 Ok(()) if followed.file.is_some() => followed.refusal = None,
@@ -233,6 +235,15 @@ impl Followed {
         }
         self.damage.map_or(Ok(()), |why| Err(io::Error::other(why)))
     }
+}
+
+pub(super) fn is_running(pid: i32) -> bool {
+    Process::new(pid).and_then(|process| process.status()).is_ok_and(|status| !has_ended(&status))
+}
+
+/// The first thread may end before the others do.
+fn has_ended(status: &Status) -> bool {
+    status.state.starts_with(['Z', 'X']) && status.threads <= 1
 }
 
 fn start_time(process: &Process) -> Option<SystemTime> {

@@ -106,7 +106,15 @@ impl Kallsyms {
         let symbols =
             Self { text, index, landmarks: Default::default(), module_starts: OnceLock::new() };
         let has_functions = symbols.functions().next().is_some();
-        has_functions.then(|| Arc::new(symbols)).ok_or_else(|| io::Error::other(HIDDEN))
+        let why = match symbols.text.trim_ascii() {
+            _ if has_functions => return Ok(Arc::new(symbols)),
+            [] => "it is empty; copy /proc/kallsyms with cat, since it claims a size of zero",
+            text if split_lines(text).any(|line| matches!(split_address(line), Some((0, ..)))) => {
+                HIDDEN
+            }
+            _ => "it lists no function as /proc/kallsyms does, in lines of ADDRESS TYPE NAME",
+        };
+        Err(io::Error::other(why))
     }
 
     fn lines<'a>(&'a self, index: &'a [(u64, usize)]) -> impl Iterator<Item = Line<'a>> {
@@ -214,5 +222,9 @@ mod tests {
     fn hidden_addresses_name_nothing() {
         let text = b"0000000000000000 T _text\n0000000000000000 t helper\n";
         assert_eq!(Kallsyms::parse(text.to_vec().into()).err().unwrap().to_string(), HIDDEN);
+        for (text, cause) in [("", "it is empty"), ("no symbols\n", "it lists no function")] {
+            let error = Kallsyms::parse(text.as_bytes().to_vec().into()).err().unwrap();
+            assert!(error.to_string().starts_with(cause), "{error}");
+        }
     }
 }
