@@ -6,6 +6,7 @@ mod program;
 pub mod read;
 mod recording;
 pub mod report;
+pub mod runtimes;
 mod step;
 pub mod symbols;
 pub mod tracepoint;

@@ -9,7 +9,7 @@ use arbitrary::{Arbitrary, Unstructured};
 use flate2::{Compression, write::GzEncoder};
 // The instrumented code calls into the fuzzer's runtime.
 use libfuzzer_sys as _;
-use selfprof_fuzz::{Recording, TRACEPOINT};
+use selfprof_fuzz::{Recording, TRACEPOINT, runtimes};
 
 const EVENTS: [&str; 6] = [
     "cycles:ppu,instructions:k",
@@ -20,7 +20,9 @@ const EVENTS: [&str; 6] = [
     "any_call,u",
 ];
 
-const SYMBOLS: [&str; 3] = [
+const SYMBOLS: [&str; 5] = [
+    "_D3geo__T4sortTiVii3ZQkFS3geo5PointZv",
+    "camlOps__$3e$3d_9",
     "_ZNSt6vectorIiSaIiEE9push_backERKi.cold",
     "_ZN4core3fmt5write17h0123456789abcdefE.llvm.1",
     "_RNvMs_NtCs1234_5alloc3vecINtB4_3VechE4push",
@@ -60,6 +62,12 @@ fn main() -> io::Result<()> {
     seed("tracepoint", 0, &[TRACEPOINT.as_bytes(), b"\0..1234\x0e\0\x03\0abc\0de\0"].concat())?;
     seed("jit", 0, b"1000 20 JS:*run a.js:1\n0x1010 0x8 other\n")?;
     seed("jit", 1, &jitdump())?;
+    seed("jitdump", 0, &runtimes::jitdump_seed())?;
+    for (target, seeds) in
+        [("gopclntab", &runtimes::go_seeds()[..]), ("dynamic", &runtimes::dynamic_seeds())]
+    {
+        seeds.iter().enumerate().try_for_each(|(number, bytes)| seed(target, number, bytes))?;
+    }
     for (number, flags) in [["-gdwarf-4", "-gz"], ["-gdwarf-5", "-fno-plt"]].iter().enumerate() {
         seed("binary", number, &[])?;
         compile(flags, &corpus.join(format!("binary/seed-{number}")))?;
