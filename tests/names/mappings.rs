@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{RECORD, assert_hottest, assert_warns, record, symbols};
-use crate::support::{Run, Scratch, User, can_attach, is_root, perf_events, rows};
+use crate::support::{Run, Scratch, User, is_root, perf_events, rows};
 
 /// Reports of the workload as the recorder's child, and of an attach to it.
 fn reports(user: User, how: &str, flags: &str) -> Vec<Value> {
-    // Two recorders cannot both use ptrace, and each must be allowed to read the memory.
-    if !(perf_events() && can_attach()) {
+    // Two recorders cannot both use ptrace.
+    if !perf_events() {
         return Vec::new();
     }
     let scratch = Scratch::of(user);

@@ -37,7 +37,9 @@ impl<'a> Parser<'a> {
         loop {
             // What is declared inside a function follows that function's parameters.
             let before = self.at;
-            if !self.starts_name() && !(self.skip_enclosing().is_some() && self.starts_name()) {
+            let goes_on =
+                self.starts_name() || (self.skip_enclosing().is_some() && self.starts_name());
+            if !goes_on {
                 self.at = before;
                 return Some(name);
             }
