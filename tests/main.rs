@@ -2,6 +2,7 @@
 
 mod annotating;
 mod comparing;
+mod cpus;
 mod formats;
 mod names;
 mod pictures;

@@ -7,6 +7,8 @@ mod listing;
 mod unprivileged;
 mod values;
 
+pub use values::C_PROBES;
+
 use crate::support::{Run, Scratch};
 
 fn build(scratch: &Scratch, source: &str, flags: &str) {
@@ -14,7 +16,7 @@ fn build(scratch: &Scratch, source: &str, flags: &str) {
 }
 
 /// The number of the line of a workload that holds `text`.
-fn line_of(scratch: &Scratch, source: &str, text: &str) -> usize {
+pub fn line_of(scratch: &Scratch, source: &str, text: &str) -> usize {
     let source = std::fs::read_to_string(scratch.path(source)).unwrap();
     source.lines().position(|line| line.contains(text)).unwrap() + 1
 }
@@ -27,7 +29,7 @@ fn record(scratch: &Scratch, probes: &[&str]) -> Vec<String> {
 }
 
 /// Each hit as its event's name and its values, sorted.
-fn hits(scratch: &Scratch) -> Vec<String> {
+pub fn hits(scratch: &Scratch) -> Vec<String> {
     let script = scratch.selfprof("script -F event,trace").succeed().stdout;
     let hit = |line: &str| Some(line.trim().split_once(':')?.1.replacen(':', "", 1));
     sorted(script.lines().filter_map(hit))
@@ -35,13 +37,13 @@ fn hits(scratch: &Scratch) -> Vec<String> {
 
 /// Those of `lines` that are about one of `events`.
 #[track_caller]
-fn about(events: &[&str], lines: &[String]) -> Vec<String> {
+pub fn about(events: &[&str], lines: &[String]) -> Vec<String> {
     let is_about = |line: &String, event: &&str| line.split(' ').next() == Some(event);
     assert!(events.iter().all(|event| lines.iter().any(|line| is_about(line, event))), "{lines:?}");
     lines.iter().filter(|line| events.iter().any(|event| is_about(line, event))).cloned().collect()
 }
 
-fn sorted(lines: impl Iterator<Item = String>) -> Vec<String> {
+pub fn sorted(lines: impl Iterator<Item = String>) -> Vec<String> {
     let mut lines: Vec<_> = lines.collect();
     lines.sort();
     lines

@@ -3,7 +3,7 @@
 use super::{about, build, hits, line_of, record};
 use crate::support::{Run, Scratch, have, is_root, perfs, rows};
 
-const C_PROBES: [&str; 5] = [
+pub const C_PROBES: [&str; 5] = [
     "handle id who count=order->count paid=order->paid change=order->change flags=order->flags \
      colour=order->colour price=order->price label=order->label code=order->code \
      size=order->sizes[1][2] last=order->next->count opened hex=id:x32",

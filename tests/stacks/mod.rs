@@ -2,7 +2,7 @@
 #![cfg(target_arch = "x86_64")]
 
 mod deep;
-mod folded;
+pub mod folded;
 mod generated;
 mod go;
 mod runtimes;

@@ -57,6 +57,13 @@ impl<'a> Existing<'a> {
         pids
     }
 
+    /// Sampling starts during a command's exec, a moment before the kernel names its thread.
+    pub fn add_command(&mut self, pid: i32, program: &OsStr) {
+        let name = program.as_bytes().rsplit(|byte| *byte == b'/').next().unwrap_or_default();
+        let name = &name[..name.len().min(15)];
+        self.add(pid, pid, &Record::Comm(Comm { pid, tid: pid, name, exec: false }));
+    }
+
     fn add_thread(&mut self, pid: i32, tid: i32) {
         let Ok(name) = fs::read(format!("/proc/{pid}/task/{tid}/comm")) else { return };
         let name = name.strip_suffix(b"\n").unwrap_or(&name);

@@ -3,8 +3,11 @@
 use super::events::software;
 use super::{Error, EventParser, EventSpec, Options, Rate, Stacks, Target};
 use crate::arch::SAMPLED_REGISTERS;
-use crate::event::{Attr, AttrFlags as F, EventType, ReadFormat, SampleType as T};
+use crate::event::{
+    Attr, AttrFlags as F, EventType, LINK_REGISTER_ALONE, ReadFormat, SampleType as T, selector_of,
+};
 use crate::sys::perf_setting;
+use crate::unwind::PRECISE_STACKS;
 
 /// The event whose samples are the stacks at which threads blocked. A sample's time is when the
 /// thread ran again, and its period the nanoseconds that it had waited.
@@ -12,6 +15,9 @@ pub const OFF_CPU_EVENT: &str = crate::event::OFF_CPU;
 
 /// Samples a second by default: not a round number, which would keep step with timers.
 const DEFAULT_FREQUENCY: u64 = 999;
+/// Arm's counters accept any precision, and have none.
+pub(super) const BEST_CYCLES: &str =
+    if cfg!(target_arch = "aarch64") { "cycles" } else { "cycles:P" };
 /// Every record carries these, so that all events share one layout of the trailer.
 const ORIGIN: T = T::TID.union(T::TIME).union(T::CPU);
 const MAPPINGS: F =
@@ -64,7 +70,9 @@ impl Planned {
 
 /// The events to try when none is named, best first.
 pub(super) fn default_events(parser: &EventParser, options: &Options) -> Vec<Vec<EventSpec>> {
-    let cycles = parser.parse("cycles:P").ok().filter(|_| !parser.core_pmus().is_empty());
+    // A precise sample has its registers and its stack from different moments.
+    let name = if matches!(options.stacks, Stacks::Copied(_)) { "cycles" } else { BEST_CYCLES };
+    let cycles = parser.parse(name).ok().filter(|_| !parser.core_pmus().is_empty());
     match cycles {
         Some(cycles) if options.needs_hardware() => vec![cycles],
         cycles => cycles.into_iter().chain([vec![EventSpec::cpu_clock()]]).collect(),
@@ -94,11 +102,19 @@ pub(super) fn plan(
     }
     for event in &mut planned {
         limit_frequency(&mut event.spec, warnings);
+        let is_copied = event.spec.attr.has_stack_copy();
+        if is_copied
+            && cfg!(target_arch = "x86_64")
+            && event.spec.attr.asks_hardware_for_precision()
+        {
+            warnings.push(PRECISE_STACKS.into());
+        }
         if let Some(chosen) = &options.cpus {
             let cpus = chosen.iter().copied().filter(|cpu| event.spec.exists_on(*cpu)).collect();
             event.spec.cpus = Some(cpus);
         }
     }
+    warnings.dedup();
     add_tracking(&mut planned, options, cpus);
     // Ids tell events apart, and the instances that an attach may give a thread twice.
     let needs_ids = planned.len() > 1 || matches!(options.target, Target::Processes(_));
@@ -179,6 +195,12 @@ fn sampled(mut spec: EventSpec, role: Role, options: &Options) -> Planned {
     }
     let mut unwound = T::empty();
     match stacks {
+        // A leaf makes no frame record, so its caller is only in the link register.
+        Stacks::FramePointers if cfg!(target_arch = "aarch64") && attr.sample_regs_user == 0 => {
+            attr.sample_type |= T::REGS_USER;
+            attr.sample_regs_user = LINK_REGISTER_ALONE;
+            unwound.set(T::REGS_USER, !options.keep_stacks);
+        }
         Stacks::None | Stacks::FramePointers => {}
         Stacks::LastBranches => attr.branch_sample_type = CALL_STACK_BRANCHES,
         Stacks::Copied(bytes) => {
@@ -241,7 +263,7 @@ fn limit_frequency(event: &mut EventSpec, warnings: &mut Vec<String>) {
         event.attr.sample_period = limit;
         warnings.push(format!(
             "{} was sampled at {limit} Hz, the limit set by kernel.perf_event_max_sample_rate",
-            event.name
+            selector_of(&event.name).unwrap_or(&event.name)
         ));
     }
 }

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::binary::Binaries;
 use crate::perfdata::Note;
-use crate::sys::{Child, Exit, Held, Stop, now, raise_file_limit};
+use crate::sys::{Child, Exit, Held, Stop, Watched, now, raise_file_limit};
 
 /// Records with perf events, as [`Recorder::record`] describes.
 pub fn record(
@@ -159,6 +159,12 @@ impl Session<'_> {
         let mut existing = Existing::new(events[0].attr, binaries);
         if self.source.events().see_kernel {
             existing.add_kernel();
+        }
+        if let (Some([]), [Watched::Thread(pid)], Some(command)) =
+            (scope.processes.as_deref(), &scope.watched[..], &self.options.command)
+            && let Some(program) = command.arguments.first()
+        {
+            existing.add_command(*pid, program);
         }
         if let unreadable @ [first, ..] = &existing.add_processes(scope)[..] {
             self.warnings.push(format!(

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::plan::plan;
+use super::plan::{BEST_CYCLES, plan};
 use super::ptrace::obstacle;
 use super::refusal::ONLY_ROOT;
 use super::rings::map_rings;
@@ -34,12 +34,12 @@ pub fn survey() -> Vec<Capability> {
         let limit = perf_setting("perf_event_max_sample_rate");
         limit.map(|hertz| format!("up to {hertz} Hz")).unwrap_or_default()
     };
-    let cycles = grant("cycles:P", &own).map_err(reason).map(|event| {
-        format!(
-            "cycles with precision {} on {}",
-            event.attr.precision(),
-            parser.core_pmus().join(" and ")
-        )
+    let cycles = grant(BEST_CYCLES, &own).map_err(reason).map(|event| {
+        let pmus = parser.core_pmus().join(" and ");
+        match event.attr.precision() {
+            0 => format!("cycles on {pmus}"),
+            precision => format!("cycles with precision {precision} on {pmus}"),
+        }
     });
     let branches =
         cycles.clone().map_err(|_| "they need hardware counters".into()).and_then(|_| {

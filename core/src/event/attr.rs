@@ -214,6 +214,9 @@ pub struct Attr {
 
 const PRECISION_SHIFT: u32 = 15;
 
+/// The `sample_regs_user` that goes with a chain of frame pointers on 64-bit Arm.
+pub(crate) const LINK_REGISTER_ALONE: u64 = 1 << 30;
+
 impl Attr {
     /// The size of what is written; perf 6.1 refuses more.
     pub const SIZE: usize = 128;
@@ -316,6 +319,20 @@ impl Attr {
     /// Whether its samples have what it takes to unwind them.
     pub(crate) fn has_stack_copy(&self) -> bool {
         self.sample_type.contains(SampleType::REGS_USER | SampleType::STACK_USER)
+    }
+
+    /// Whether a reader makes its samples' chains: from a copy, or on Arm by adding the caller of a
+    /// leaf to a chain of frame pointers.
+    pub(crate) fn is_left_to_unwind(&self) -> bool {
+        self.has_stack_copy()
+            || (self.sample_type.contains(SampleType::REGS_USER | SampleType::CALLCHAIN)
+                && self.sample_regs_user == LINK_REGISTER_ALONE)
+    }
+
+    /// The kernel's own events accept a precision too, and ignore it.
+    pub(crate) fn asks_hardware_for_precision(&self) -> bool {
+        use EventType as E;
+        self.precision() > 0 && !matches!(self.kind, E::SOFTWARE | E::TRACEPOINT | E::BREAKPOINT)
     }
 
     /// Whether its branches are the calls that have not returned, as with `--call-graph lbr`.

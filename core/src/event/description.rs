@@ -5,6 +5,9 @@ use super::{Attr, Event, EventType};
 /// The name of the event whose samples are the stacks at which threads blocked.
 pub(crate) const OFF_CPU: &str = "off-cpu";
 
+/// The `config` of the cycles of all kinds of core together, whose periods are nanoseconds.
+pub(crate) const TIME_OF_ALL_CORES: u64 = !0 << 32;
+
 const SECOND: u64 = 1_000_000_000;
 
 /// What an event measures.
@@ -40,6 +43,7 @@ pub enum Unit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EventDescription {
     kind: EventKind,
+    joins_cores: bool,
     time_per_sample: Option<u64>,
 }
 
@@ -52,6 +56,8 @@ impl EventDescription {
             // On hybrid CPUs, the upper half of `config` names the PMU.
             EventType::HARDWARE if attr.config as u32 == 0 => EventKind::Cycles,
             EventType::TRACEPOINT | EventType::BREAKPOINT => EventKind::Hits,
+            EventType::SOFTWARE => EventKind::Counter,
+            _ if is_cycles_of_core(name) => EventKind::Cycles,
             _ => EventKind::Counter,
         };
         let time_per_sample = match (kind, attr.frequency()) {
@@ -59,7 +65,8 @@ impl EventDescription {
             (EventKind::Clock, None) => Some(attr.sample_period).filter(|period| *period > 0),
             _ => None,
         };
-        Self { kind, time_per_sample }
+        let joins_cores = kind == EventKind::Cycles && attr.config == TIME_OF_ALL_CORES;
+        Self { kind, joins_cores, time_per_sample }
     }
 
     /// What it measures.
@@ -70,6 +77,7 @@ impl EventDescription {
     /// What its periods are measured in.
     pub fn unit(&self) -> Unit {
         match self.kind {
+            _ if self.joins_cores => Unit::Nanoseconds,
             EventKind::Clock | EventKind::Blocked => Unit::Nanoseconds,
             EventKind::Cycles | EventKind::Hits | EventKind::Counter => Unit::Count,
         }
@@ -85,6 +93,17 @@ impl EventDescription {
     pub fn time_per_sample(&self) -> Option<u64> {
         self.time_per_sample
     }
+}
+
+/// `cycles` in `cpu_core/cycles/u`, and in `cpu_core/cycles:u,period=9/`.
+pub(crate) fn selector_of(name: &str) -> Option<&str> {
+    name.split('/').nth(1)?.split([':', ',']).next()
+}
+
+/// Whether a core's PMU counts cycles under a name of its own. Other devices have such names too.
+fn is_cycles_of_core(name: &str) -> bool {
+    matches!(selector_of(name), Some("cycles" | "cpu-cycles" | "cpu_cycles"))
+        && ["cpu", "armv", "apple_"].iter().any(|pmu| name.starts_with(pmu))
 }
 
 impl Event {

@@ -12,14 +12,15 @@ mod record;
 mod sample;
 mod tracepoint;
 
+pub(crate) use attr::LINK_REGISTER_ALONE;
 pub use attr::{Attr, AttrFlags, Event, EventType, ReadFormat, SampleType};
 pub use branch::{Branch, BranchStack};
 pub use build_id::BuildId;
 pub(crate) use bytes::Cursor;
 pub use bytes::{ByteOrder, Malformed, Words};
 pub use decode::Decoder;
-pub(crate) use description::OFF_CPU;
 pub use description::{EventDescription, EventKind, Unit};
+pub(crate) use description::{OFF_CPU, TIME_OF_ALL_CORES, selector_of};
 pub use encode::{encode_record, encode_sample};
 pub use record::{
     Comm, CpuMode, Inode, Mmap, Origin, RawRecord, Record, RecordKind, Switch, Task, misc,

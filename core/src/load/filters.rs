@@ -84,6 +84,15 @@ pub(super) fn names_event(wanted: &str, name: &str) -> bool {
         _ => name.to_owned(),
     };
     let inner = name.split('/').nth(1).unwrap_or(name);
-    [name, &without_modifiers(name), &without_modifiers(inner)].contains(&wanted)
+    // `cycles:u` is what a profile calls `cpu_core/cycles/Pu` and its like together.
+    let at_level = wanted.rsplit_once(':').is_some_and(|(bare, level)| {
+        let letters = name.trim_end_matches('/').rsplit([':', '/']).next().unwrap_or_default();
+        inner != name
+            && bare == without_modifiers(inner)
+            && is_modifiers(letters)
+            && letters.contains(level)
+    });
+    at_level
+        || [name, &without_modifiers(name), &without_modifiers(inner)].contains(&wanted)
         || glob::Pattern::new(wanted).is_ok_and(|pattern| pattern.matches(name))
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use super::chain::Chain;
+use super::samples::CallRecords;
 use super::{LoadOptions, samples};
 use crate::binary::Binaries;
 use crate::event::{Attr, Decoder, RecordKind, Sample, Words};
@@ -40,10 +41,13 @@ impl Found {
         index: usize,
         sample: &Sample<'a>,
         attr: &Attr,
+        call_records: &mut CallRecords,
     ) -> Option<Chain<'a>> {
         let Finding { made, cut } = self.findings.get(index).cloned().unwrap_or_default();
         if !made.is_empty() {
             let made = &self.made_entries[made.start as usize..made.end as usize];
+            let is_full = attr.branches_are_call_stack() && call_records.are_all_used(sample);
+            let cut = cut.or(is_full.then_some(Cut::DepthLimit));
             return Some(Chain::new(sample, Words::of(made), cut));
         }
         let at_limit = || samples::is_at_depth_limit(sample.chain, attr).then_some(Cut::DepthLimit);
@@ -76,7 +80,7 @@ impl Finders {
 
     /// How many jobs can be under way. Without stack copies, one thread keeps up with the loader.
     pub fn width(decoder: &Decoder) -> usize {
-        match decoder.attrs().any(|attr| attr.has_stack_copy()) {
+        match decoder.attrs().any(|attr| attr.is_left_to_unwind()) {
             true => rayon::current_num_threads().min(MAX_THREADS),
             false => 1,
         }
@@ -115,7 +119,7 @@ impl Finders {
         let mut spaces = Vec::new();
         for record in records {
             if record.kind == RecordKind::SAMPLE {
-                if decoder.attr(record.event()).is_some_and(|attr| attr.has_stack_copy()) {
+                if decoder.attr(record.event()).is_some_and(|attr| attr.is_left_to_unwind()) {
                     let pid = decoder.pid_of(record.raw(), record.event()).unwrap_or(0);
                     spaces.push(self.machine.space(pid).clone());
                 }
@@ -142,7 +146,7 @@ fn work(binaries: Arc<Binaries>, jobs: Receiver<Job>) {
         let mut samples = samples::Decoding::<5>::new(&decoder, &records);
         for (index, record) in records.iter().enumerate() {
             let attr = decoder.attr(record.event()).filter(|_| record.kind == RecordKind::SAMPLE);
-            let space = attr.filter(|attr| attr.has_stack_copy()).and_then(|_| spaces.next());
+            let space = attr.filter(|attr| attr.is_left_to_unwind()).and_then(|_| spaces.next());
             // The loader meets any damage again, in its place.
             let Some((attr, Ok(sample))) = attr.map(|attr| (attr, samples.at(index))) else {
                 findings.push(Finding::default());

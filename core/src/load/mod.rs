@@ -2,7 +2,9 @@
 
 mod catalog;
 mod chain;
+mod cores;
 mod counters;
+mod cycle_time;
 mod feed;
 mod fields;
 mod filters;

@@ -45,6 +45,7 @@ pub struct Pass<'a, S> {
     machine: Machine,
     waiting: Waiting,
     counters: Counters,
+    call_records: samples::CallRecords,
     stacks: Stacks,
     namer: Namer,
     tally: Tally,
@@ -67,6 +68,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             machine: Machine::default(),
             waiting: Waiting::default(),
             counters: Counters::default(),
+            call_records: samples::CallRecords::default(),
             stacks: Stacks::default(),
             namer: Namer::new(Symbolizer::new(options.binaries.clone()), options.detail),
             tally: Tally::default(),
@@ -109,7 +111,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             }
             let sample = samples.at(index)?;
             let attr = &self.recording.metadata.events[record.event()].attr;
-            if let Some(chain) = found.chain(index, sample, attr) {
+            if let Some(chain) = found.chain(index, sample, attr, &mut self.call_records) {
                 self.deliver(record.event(), sample, &chain);
                 continue;
             }

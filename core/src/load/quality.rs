@@ -7,11 +7,11 @@ use super::naming::Namer;
 use super::running::{RunningTime, Unsampled};
 use super::{Catalog, FunctionKind, LocationId, Notice, Recording, runtimes};
 use crate::binary::ModuleKind;
-use crate::event::{AttrFlags, Origin, Record};
-use crate::perfdata::RecorderWarning;
+use crate::event::{Attr, AttrFlags, Origin, Record};
+use crate::perfdata::{Metadata, RecorderWarning};
 use crate::process::{Detached, ModuleId};
 use crate::symbol::{Detail, Symbolizer};
-use crate::unwind::Cut;
+use crate::unwind::{Cut, PRECISE_STACKS};
 
 const MODULES_EXPLAINED: usize = 5;
 
@@ -109,10 +109,13 @@ impl Tally {
         let has_mappings = events.iter().any(|event| event.attr.flags.contains(AttrFlags::MMAP));
         let detached = self.detached.warning().filter(|_| has_mappings);
         let of_recorder = of_recorder.filter(|warning| Some(&warning.text) != detached.as_ref());
+        let of_recorder = of_recorder.filter(|warning| warning.text != PRECISE_STACKS);
+        notices.extend(describe_precise_copies(&recording.metadata));
         notices.extend(of_recorder.map(|warning| Notice::new("recorder", warning.text)));
         notices.extend(detached.map(|message| Notice::new("detached-program", message)));
         notices.extend(runtimes::notice_of_bytecode(&recording.catalog));
         notices.extend(runtimes::notice_of_interpreter(&recording.catalog, &self.by_location));
+        recording.cores.time_per_cycle = self.running.time_per_cycle(events);
         recording.quality = quality;
         notices.into_iter().for_each(|notice| recording.notify(notice));
     }
@@ -248,6 +251,15 @@ fn describe_ending(ending: Ending) -> Vec<Notice> {
     .into_iter()
     .flatten()
     .collect()
+}
+
+fn describe_precise_copies(metadata: &Metadata) -> Option<Notice> {
+    let is_x86 = metadata.arch.as_deref().is_none_or(|arch| arch.contains("86"));
+    // The recorder lifts the limit on frames from the chains that it makes from copies.
+    let is_unwound = |attr: &Attr| attr.has_stack_copy() || attr.sample_max_stack == u16::MAX;
+    let mut attrs = metadata.events.iter().map(|event| &event.attr);
+    (is_x86 && attrs.any(|attr| attr.asks_hardware_for_precision() && is_unwound(attr)))
+        .then(|| Notice::new("precise-stacks", PRECISE_STACKS))
 }
 
 /// Every thread leaves up to one period unsampled, so a little is not worth a word.

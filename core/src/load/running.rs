@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 
-use crate::event::{AttrFlags, Event, Origin, Record};
+use super::cycle_time::CycleTimes;
+use crate::event::{AttrFlags, Event, EventKind, Origin, Record};
 use crate::schedule::{State, Stretch, ThreadStates};
 
 /// The report of a loss follows the first records after it, so so many stretches wait before they count.
@@ -22,6 +23,7 @@ pub struct RunningTime {
     by_length: Vec<u64>,
     /// Samples and their periods, by event, whatever the filters say.
     sampled: Vec<(u64, u64)>,
+    cycles: CycleTimes,
 }
 
 pub struct Unsampled {
@@ -36,8 +38,12 @@ pub struct Unsampled {
 impl RunningTime {
     #[inline]
     pub fn sample(&mut self, event: usize, described: &Event, origin: &Origin, period: u64) {
-        if self.switches_seen && !described.description().is_stretch() {
+        let description = described.description();
+        if self.switches_seen && !description.is_stretch() {
             self.states.take_sample(origin);
+        }
+        if description.kind() == EventKind::Cycles {
+            self.cycles.sample(event, origin, period);
         }
         if self.sampled.len() <= event {
             self.sampled.resize(event + 1, (0, 0));
@@ -49,6 +55,7 @@ impl RunningTime {
     }
 
     pub fn record(&mut self, origin: &Origin, record: &Record) {
+        self.cycles.record(origin, record);
         self.switches_seen |= matches!(record, Record::Switch(_)) && origin.time != 0;
         self.states.follow(origin, record, |tid, stretch| {
             self.held.extend((stretch.state == State::Running).then_some((tid, Some(stretch))));
@@ -88,6 +95,11 @@ impl RunningTime {
         merged.fold(0, u64::saturating_add)
     }
 
+    /// By event, for those that count cycles.
+    pub fn time_per_cycle(&self, events: &[Event]) -> Vec<Option<f64>> {
+        self.cycles.conclude(events, self.switches_seen.then_some(self.total))
+    }
+
     /// `None` without switch records, or without an event that samples by time.
     pub fn unsampled(&self, events: &[Event]) -> Option<Unsampled> {
         let timed = events.iter().enumerate().filter_map(|(index, event)| {
@@ -100,12 +112,14 @@ impl RunningTime {
         }
         // Each kind of core of a hybrid CPU has a cycles event of its own.
         let count = if first.is_clock() { 1 } else { timed.len() };
-        let seen = timed.iter().take(count).filter(|(_, attr, _)| attr.kind == first.kind).map(
-            |(event, attr, period)| {
-                let (samples, total) = self.sampled.get(*event).copied().unwrap_or_default();
-                if attr.is_clock() { total } else { samples.saturating_mul(*period) }
-            },
-        );
+        let time_per_cycle = self.time_per_cycle(events);
+        let alike =
+            timed.iter().take(count).filter(|(_, attr, _)| attr.is_clock() == first.is_clock());
+        let seen = alike.map(|(event, ..)| {
+            let (_, total) = self.sampled.get(*event).copied().unwrap_or_default();
+            let scale = time_per_cycle.get(*event).copied().flatten();
+            scale.map_or(total, |scale| (total as f64 * scale) as u64)
+        });
         let short = self.by_length.iter().take(period.max(1).ilog2() as usize + 2);
         Some(Unsampled {
             running: self.total,

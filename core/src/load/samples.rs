@@ -60,6 +60,20 @@ pub fn push_chain_from_branches(sample: &Sample, chain: &mut Vec<u64>) {
     chain.extend(sample.branches.iter().map(|call| call.from.wrapping_add(1)));
 }
 
+/// How many calls the CPU can record. Models have 16 or 32 records, and the recording shows
+/// which by the most that it has used so far.
+#[derive(Default)]
+pub struct CallRecords(usize);
+
+impl CallRecords {
+    /// Whether the oldest calls of `sample` may have been overwritten.
+    pub fn are_all_used(&mut self, sample: &Sample) -> bool {
+        let used = sample.branches.iter().count();
+        self.0 = self.0.max(used.next_power_of_two()).max(16);
+        used == self.0
+    }
+}
+
 /// The cookie of a chain whose user frames come in a later record.
 #[inline]
 pub fn cookie_of(chain: Words) -> Option<u64> {

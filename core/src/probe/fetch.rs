@@ -179,7 +179,12 @@ impl Planner<'_> {
             // The kernel takes the whole file to lie in memory as the probed page does.
             ((Term::Address(address), _), None) => {
                 let distance = address.wrapping_sub(self.site.address.0);
-                Some(format!("@+{}", self.site.offset.0.wrapping_add(distance) as i64))
+                // Many kernels add an offset in the file twice, so it serves only where it must.
+                if self.probe.diverts_return {
+                    return Some(format!("@+{}", self.site.offset.0.wrapping_add(distance) as i64));
+                }
+                let here = self.value(&Term::Register(INSTRUCTION_POINTER))?;
+                Some(format!("{:+}({here})", distance as i64))
             }
             ((Term::Load(..8, _), _), _) => None,
             ((base, offset), _) => Some(format!("{offset:+}({})", self.value(base)?)),

@@ -8,7 +8,7 @@ use super::error::{Error, refuse};
 use super::points::Spot;
 use super::reading::Reading;
 use super::site::{Call, Contents};
-use super::spec::{Point, Position};
+use super::spec::{Point, Position, Root};
 use super::term::Term;
 use super::{Passage, Probe, Site, Spec, kernel, names};
 use crate::address::ElfAddress;
@@ -80,6 +80,14 @@ impl Program {
             );
         }
         let arguments = self.expand(spec, &found.spots);
+        let reads_variables = arguments.iter().any(|read| matches!(read.root, Root::Variable(_)));
+        if diverts_return && !self.is_kernel && reads_variables {
+            found.warnings.push(format!(
+                "at such a return as `{}` many kernels, Linux 6.1 among them, read a global from a \
+                 wrong address; probe the line after the call instead",
+                spec.text
+            ));
+        }
         if !arguments.is_empty() {
             found.spots.iter_mut().for_each(|spot| self.pass_prologue(spot));
         }

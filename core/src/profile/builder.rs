@@ -7,7 +7,6 @@ use hashbrown::HashMap;
 use super::{
     BlockCount, BranchCount, Entry, EventProfile, Label, LabelValue, LabelsId, Profile, Weight,
 };
-use crate::event::Attr;
 use crate::load::{
     Filters, LoadError, LoadedBranch, LoadedSample, Loader, LocationId, Notice, Recording, Sink,
     StackId,
@@ -49,13 +48,12 @@ impl ProfileBuilder {
     /// Takes what the loader returned, and the filters that it was given.
     pub fn finish(mut self, mut recording: Recording, filters: &Filters) -> Profile {
         self.events.resize_with(recording.metadata.events.len(), EventBuilder::default);
-        let wanted =
-            self.events.into_iter().zip(&recording.metadata.events).filter(|(it, event)| {
-                it.profile.total.samples > 0
-                    || filters.allows_event(&event.name) && !event.attr.is_dummy()
-            });
-        let mut events: Vec<_> =
-            wanted.map(|(it, event)| it.finish(&event.name, event.attr)).collect();
+        recording.join_kinds_of_core(filters, |event| self.events[event].profile.total.samples > 0);
+        let profiles = self.events.into_iter().map(EventBuilder::finish).collect();
+        let mut events = super::joining::join(profiles, &recording);
+        events.retain(|event| {
+            event.total.samples > 0 || filters.allows_event(&event.name) && !event.attr.is_dummy()
+        });
         let is_empty = |event: &EventProfile| event.total.samples == 0;
         if events.iter().all(is_empty) {
             let cause = "no samples: the filters match none, or the workload ran for less than one \
@@ -149,11 +147,11 @@ impl EventBuilder {
         }
     }
 
-    fn finish(self, name: &str, attr: Attr) -> EventProfile {
+    fn finish(self) -> EventProfile {
         let mut branches: Vec<_> = self.branches.into_values().collect();
         branches.sort_by_key(|branch| (branch.from, branch.to));
         let mut blocks: Vec<_> = self.blocks.into_values().collect();
         blocks.sort_by_key(|block| (block.first, block.last));
-        EventProfile { name: name.into(), attr, branches, blocks, ..self.profile }
+        EventProfile { branches, blocks, ..self.profile }
     }
 }

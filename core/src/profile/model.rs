@@ -155,7 +155,8 @@ impl EventProfile {
 pub struct Profile {
     /// Metadata, names, and how far it can be trusted.
     pub recording: Recording,
-    /// The events that have samples, in the recording's order; all events if none has.
+    /// The events that have samples, in the recording's order; all events if none has. An event
+    /// that a hybrid CPU has for each kind of core stands once, and its cycles as nanoseconds.
     pub events: Vec<EventProfile>,
     /// What entries are kept apart by.
     pub labels: Vec<Label>,

@@ -29,9 +29,13 @@ pub enum Cut {
     OtherStack = 9,
     /// The kernel put off the process's frames, and their record is missing.
     FramesNeverCame = 10,
-    /// The kernel stopped following frame pointers at its limit.
+    /// The kernel stopped following frame pointers at its limit, or the CPU its record of calls.
     DepthLimit = 11,
 }
+
+/// x86 notes a precise sample's registers at once, and its stack only at the interrupt after.
+pub(crate) const PRECISE_STACKS: &str = "stacks may be cut or wrong, since a precise sample has its \
+    registers and its stack from different moments; record without :p, or with `--call-graph fp`";
 
 /// Each cause has a few addresses, so that it survives a reader's subtracting one.
 const SPACING: u64 = 16;
@@ -110,8 +114,8 @@ impl fmt::Display for Cut {
                  were lost or the recording ended first; after a loss, record with a larger -m"
             }
             Self::DepthLimit => {
-                "the chain of frame pointers reached kernel.perf_event_max_stack; record with \
-                 --call-graph dwarf, or raise that setting"
+                "the chain of frame pointers reached kernel.perf_event_max_stack, or the CPU's \
+                 record of calls was full; record with --call-graph dwarf"
             }
             Self::OtherStack => {
                 "the callers are on another stack, as under sigaltstack, and only one is copied; \

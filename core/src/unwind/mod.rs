@@ -10,6 +10,7 @@ mod frame_address;
 mod generated;
 mod go;
 mod image;
+mod leaf;
 mod rule;
 mod rules;
 mod splice;
@@ -19,5 +20,6 @@ mod unwinder;
 mod walk;
 
 pub use cut::Cut;
+pub(crate) use cut::PRECISE_STACKS;
 pub(crate) use frame_address::FrameAddresses;
 pub use unwinder::Unwinder;

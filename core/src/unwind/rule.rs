@@ -77,9 +77,17 @@ pub(super) enum Recovery {
 
 impl Rule {
     /// `sets_frame_pointer` reads the instructions, for tables that do not tell.
-    pub fn from_table<A: Architecture>(row: Row, sets_frame_pointer: impl Fn() -> bool) -> Self {
+    pub fn from_table<A: Architecture>(
+        mut row: Row,
+        sets_frame_pointer: impl Fn() -> bool,
+    ) -> Self {
         if row.recovery(A::RETURN_ADDRESS) == Some(&Recovery::Lost) {
             return Self::Outermost;
+        }
+        // The tables of glibc's resolver leave out the two words that its stub has pushed.
+        let above_frame = Recovery::SavedAt(Formula::FromCfa(8));
+        if A::LINK_REGISTER.is_some() && row.recovery(A::RETURN_ADDRESS) == Some(&above_frame) {
+            row.registers.push((A::STACK_POINTER, Recovery::Is(Formula::FromCfa(16))));
         }
         row.compact::<A>(sets_frame_pointer)
             .map_or_else(|| Self::General(Arc::new(row)), Self::Compact)

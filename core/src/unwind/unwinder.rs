@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::frame::Frame;
 use super::rules::Rules;
 use super::walk::{Walk, returned_to, sampled};
-use super::{Cut, splice};
+use super::{Cut, leaf, splice};
 use crate::address::RuntimeAddress;
 use crate::arch::{Aarch64, Architecture, I386, X86_64};
 use crate::binary::Binaries;
-use crate::event::{CpuMode, Registers, Sample, context};
+use crate::event::{CpuMode, LINK_REGISTER_ALONE, Registers, Sample, context};
 use crate::process::AddressSpace;
 
 const TRAILS: usize = 32;
@@ -69,6 +69,10 @@ impl Unwinder {
                 || splice::user_addresses(sample.chain).next().is_some();
             return in_process.then_some(Cut::NoTables);
         };
+        if let (LINK_REGISTER_ALONE, Some(link)) = (registers.mask, registers.values.get(0)) {
+            let rules = &mut self.aarch64.get_or_insert_with(|| Walker::new(&self.binaries)).rules;
+            return leaf::add_caller(sample.chain, link & address_bits(space), rules, space, chain);
+        }
         let start = chain.len();
         let is_kernels = |entry: &u64| !matches!(*entry, context::USER | context::USER_DEFERRED);
         chain.extend(sample.chain.iter().take_while(is_kernels));
@@ -93,6 +97,12 @@ struct Walker<A> {
     rules: Rules<A>,
     /// For some threads, the stack pointers of the frames of their last sample.
     trails: [Vec<u64>; TRAILS],
+}
+
+impl<A: Architecture> Walker<A> {
+    fn new(binaries: &Arc<Binaries>) -> Self {
+        Self { rules: Rules::new(binaries.clone()), trails: Default::default() }
+    }
 }
 
 /// A sample whose process's frames are to be found.
@@ -124,10 +134,7 @@ impl Task<'_> {
             return None;
         }
         chain.extend([context::USER, ip]);
-        let Walker { rules, trails } = walker.get_or_insert_with(|| Walker {
-            rules: Rules::new(binaries.clone()),
-            trails: Default::default(),
-        });
+        let Walker { rules, trails } = walker.get_or_insert_with(|| Walker::new(binaries));
         if A::is_new_thread(registers, || rules.code_at(space, ip)) {
             return None;
         }

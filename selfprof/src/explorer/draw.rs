@@ -24,7 +24,12 @@ pub fn draw(explorer: &mut Explorer, frame: &mut Frame) {
 
     let text = |text: &str| Line::from(printable(text).into_owned());
     let thread = explorer.thread.map_or(String::new(), |tid| format!("thread {tid}, "));
-    frame.render_widget(text(&(thread + &what_was_sampled(&explorer.pages.shown))), head);
+    frame.render_widget(
+        text(
+            &(thread + &what_was_sampled(&explorer.pages.profile.recording, &explorer.pages.shown)),
+        ),
+        head,
+    );
     if let Some(summary) = what_is_amiss(&explorer.pages.profile.recording) {
         frame.render_widget(
             text(&format!("{summary} (w explains)")).style(Style::new().yellow()),

@@ -1,7 +1,9 @@
 //! Errors, warnings and progress, on standard error.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::Mutex;
 
 use anstyle::{AnsiColor, Style};
 
@@ -23,8 +25,12 @@ pub fn print_error(error: &anyhow::Error) {
     labelled("error", AnsiColor::Red.on_default().bold(), format_args!("{error:#}"));
 }
 
+/// Says each warning once, though the recorder gives it and then the recording repeats it.
 pub fn warn(message: impl Display) {
-    labelled("warning", AnsiColor::Yellow.on_default().bold(), message);
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SAID.lock().is_ok_and(|mut said| said.insert(message.to_string())) {
+        labelled("warning", AnsiColor::Yellow.on_default().bold(), message);
+    }
 }
 
 /// Says what is going on, or what was done.

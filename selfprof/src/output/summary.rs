@@ -7,10 +7,13 @@ use selfprof_core::profile::EventProfile;
 use super::{count, duration};
 
 /// `cpu-clock: 1,000 samples at 999 Hz, 1.00 s of CPU time`.
-pub fn what_was_sampled(event: &EventProfile) -> String {
+pub fn what_was_sampled(recording: &Recording, event: &EventProfile) -> String {
     let rate = match (event.attr.frequency(), event.attr.sample_period) {
         (Some(frequency), _) => format!(" at {} Hz", count(frequency)),
         (None, 0 | 1) => String::new(),
+        (None, period) if event.description().kind() == EventKind::Cycles => {
+            format!(", one every {}", count(period))
+        }
         (None, period) => format!(", one every {}", amount(event, period)),
     };
     let unit = match event.description().kind() {
@@ -21,7 +24,14 @@ pub fn what_was_sampled(event: &EventProfile) -> String {
     let scope =
         if event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) { " in user code" } else { "" };
     let (samples, total) = (count(event.total.samples), amount(event, event.total.period));
-    format!("{}: {samples} samples{rate}, {total} {unit}{scope}", event.name)
+    let total = match recording.estimated_time(&event.name, event.total.period).map(duration) {
+        Some(time) if event.counts_time() => {
+            format!("~{time} of CPU time{scope} (estimated from the cycles of all kinds of core)")
+        }
+        Some(time) => format!("~{time} of CPU time{scope} (estimated from {total} cycles)"),
+        None => format!("{total} {unit}{scope}"),
+    };
+    format!("{}: {samples} samples{rate}, {total}", event.name)
 }
 
 /// A sum of periods in the event's own unit.

@@ -33,15 +33,15 @@ pub struct Pen(pub File);
 
 impl Pen {
     fn write(&self, what: Happening) {
-        let cpu_ns = thread_cpu_ns();
+        let asked_at = thread_cpu_ns();
+        let (cpu_ns, time) = at_one_moment(asked_at, thread_cpu_ns, now);
         let (faults, bookkeeping_ns) = (faults(UsageWho::RUSAGE_THREAD), UNREPORTED_NS.take());
-        let entry =
-            Entry { tid: gettid().as_raw(), time: now(), cpu_ns, faults, bookkeeping_ns, what };
+        let entry = Entry { tid: gettid().as_raw(), time, cpu_ns, faults, bookkeeping_ns, what };
         let mut line = serde_json::to_vec(&entry).expect("entries are plain data");
         line.push(b'\n');
         // The profiler's own work matters more; the supervisor sees what is missing.
         let _ = (&self.0).write_all(&line);
-        count_bookkeeping_since(cpu_ns);
+        count_bookkeeping_since(asked_at);
     }
 
     pub fn write_end(&self) {
@@ -51,6 +51,26 @@ impl Pen {
             cpu_ns: read_clock(ClockId::CLOCK_PROCESS_CPUTIME_ID),
         });
     }
+}
+
+/// The CPU clock, which last read `cpu_ns`, and the wall clock. If an interrupt or a hypervisor takes
+/// the CPU between the two readings, one phase would get that while as CPU time, and the one before
+/// it as wall time. So then they are read again.
+fn at_one_moment(
+    mut cpu_ns: u64,
+    mut cpu: impl FnMut() -> u64,
+    mut wall: impl FnMut() -> u64,
+) -> (u64, u64) {
+    const MOMENT_NS: u64 = 200_000;
+    let mut time = wall();
+    for _ in 0..3 {
+        let before = std::mem::replace(&mut cpu_ns, cpu());
+        if cpu_ns.saturating_sub(before) < MOMENT_NS {
+            break;
+        }
+        time = wall();
+    }
+    (cpu_ns, time)
 }
 
 fn count_bookkeeping_since(cpu_ns: u64) {
@@ -134,5 +154,24 @@ impl Visit for Fields {
 
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
         self.record_str(field, &format!("{value:?}"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    #[test]
+    fn a_stall_between_the_two_clocks_falls_on_one_side_of_both() {
+        for stalled_reading in 0..2 {
+            let (time, readings) = (Cell::new(0), Cell::new(0));
+            let read = || {
+                let is_stalled = readings.replace(readings.get() + 1) == stalled_reading;
+                time.set(time.get() + if is_stalled { 57_000_000 } else { 1000 });
+                time.get()
+            };
+            let (cpu_ns, wall_ns) = super::at_one_moment(0, read, read);
+            assert!(cpu_ns.abs_diff(wall_ns) <= 1000, "{cpu_ns} and {wall_ns}");
+        }
     }
 }

@@ -109,7 +109,8 @@ fn remedy(event: &EventProfile, metadata: &Metadata) -> String {
     let advice = if arch.starts_with("arm") || arch == "aarch64" {
         "no modifier helps on Arm, whose counters ignore `:p`".to_owned()
     } else if cpu.contains("AMD") {
-        "on this AMD CPU only `cycles:P` is exact, and no modifier helps other counters".to_owned()
+        "on this AMD CPU no modifier helps other counters than cycles; record `-e cycles:P`"
+            .to_owned()
     } else if event.name.contains("cache") && cpu.contains("Intel") {
         "on this Intel CPU add `:P` to an event that counts retired loads, such as \
          mem_load_retired.l3_miss"
@@ -117,5 +118,6 @@ fn remedy(event: &EventProfile, metadata: &Metadata) -> String {
     } else {
         "add `:P` to the event for the best precision that the CPU has".to_owned()
     };
-    format!("{advice} (`selfprof doctor --skid` measures it)")
+    let stacks = if advice.contains(":P`") { ", with `--call-graph fp` or `none`" } else { "" };
+    format!("{advice}{stacks} (`selfprof doctor --skid` measures it)")
 }

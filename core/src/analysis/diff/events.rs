@@ -132,7 +132,7 @@ fn count_alike(a: &Event, b: &Event) -> bool {
 
 /// The event of `run` that goes with `wanted`: that of its name, or the only one that is alike.
 fn counterpart<'a>(wanted: &Event, run: &Run<'a>) -> Option<(usize, &'a Event)> {
-    let events = run.profile.recording.metadata.events.iter().enumerate();
+    let events = run.profile.recording.shown_events();
     let mut alike = events.clone().filter(|(_, event)| count_alike(wanted, event));
     let named = events.clone().find(|(_, event)| event.name == wanted.name);
     named.or_else(|| alike.next().filter(|_| alike.next().is_none()))
@@ -146,7 +146,7 @@ pub(crate) fn common_events<'a>(
     let first = &sides[0][0];
     let mut common = Vec::new();
     let mut used = HashSet::new();
-    for (index, wanted) in first.profile.recording.metadata.events.iter().enumerate() {
+    for (index, wanted) in first.profile.recording.shown_events() {
         let find = |run: &Run<'a>| {
             let (at, event) = counterpart(wanted, run)?;
             let is_mutual = counterpart(event, first)?.0 == index;

@@ -63,7 +63,11 @@ impl<'t, 'a> Grower<'t, 'a> {
         let catalog = self.run.catalog();
         let entries = event.entries(self.id, catalog);
         self.trie.total += entries.map(|entry| entry.weight.samples as f64).sum::<f64>();
-        for (top, path, hits) in paths.of(event.index(self.id)) {
+        let recording = &self.run.profile.recording;
+        let shown = event.index(self.id);
+        let kinds = (0..recording.metadata.events.len())
+            .filter(|kind| recording.shown_as(*kind, 0).0 == shown);
+        for (top, path, hits) in kinds.flat_map(|kind| paths.of(kind)) {
             if event.is_comparable(catalog, top) {
                 let node = path.iter().rfold(None, |node, end| self.extend(node, *end, true));
                 self.count(node, hits);

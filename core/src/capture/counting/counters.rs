@@ -22,23 +22,26 @@ pub(super) struct Counter {
 }
 
 impl Counter {
-    /// Opens all events, stopped. One that the kernel declines is no error, unless all are refused.
+    /// Opens `events`, stopped: those of `options`, and then any that must stay on their CPUs.
+    /// One that the kernel declines is no error, unless all are refused.
     pub fn open_all(
+        events: &[EventSpec],
         options: &Options,
         scope: &Scope,
         tell_exits: bool,
     ) -> Result<Vec<Self>, Error> {
         let mut counters: Vec<_> =
-            options.events.iter().map(|event| Self::new(event, options, tell_exits)).collect();
+            events.iter().map(|event| Self::new(event, options, tell_exits)).collect();
         for (index, watched) in scope.watched.iter().enumerate() {
-            let cpus: Vec<_> = match (watched, &options.cpus) {
-                // Only a counter that stays on one CPU can be both inherited and given a ring.
-                (Watched::Thread(_), None) if !tell_exits => vec![None],
-                (_, chosen) => {
-                    chosen.as_ref().unwrap_or(&scope.cpus).iter().copied().map(Some).collect()
-                }
-            };
-            cpus.into_iter().try_for_each(|cpu| open_on(&mut counters, index, watched, cpu))?;
+            // Only a counter that stays on one CPU can be both inherited and given a ring.
+            let follows =
+                matches!((watched, &options.cpus), (Watched::Thread(_), None)) && !tell_exits;
+            let following = if follows { options.events.len() } else { 0 };
+            let (following, staying) = counters.split_at_mut(following);
+            open_on(following, index, watched, None)?;
+            for cpu in options.cpus.as_ref().unwrap_or(&scope.cpus) {
+                open_on(staying, index, watched, Some(*cpu))?;
+            }
         }
         let refusal = |it: &Self| match &it.failure {
             Some(Uncounted::Refused(reason)) => {
@@ -46,10 +49,11 @@ impl Counter {
             }
             _ => None,
         };
-        if counters.iter().all(|it| it.instances.is_empty()) {
-            let none_failed = counters.iter().all(|it| it.failure.is_none());
+        let asked = &counters[..options.events.len()];
+        if asked.iter().all(|it| it.instances.is_empty()) {
+            let none_failed = asked.iter().all(|it| it.failure.is_none());
             if let Some(error) =
-                counters.iter().find_map(refusal).or(none_failed.then_some(Error::Gone))
+                asked.iter().find_map(refusal).or(none_failed.then_some(Error::Gone))
             {
                 return Err(error);
             }

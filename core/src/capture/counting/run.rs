@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::counters::{Counter, starts_at_exec};
 use super::exits::Exits;
+use super::presence::Presence;
 use super::{Count, Counts, ThreadCounts, accounted};
 use crate::capture::ending::Endings;
 use crate::capture::workload::{Waiting, end_workload};
@@ -33,7 +34,8 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
     let pid = waiting.as_ref().map(Waiting::pid);
     let scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;
     let followed = pid.filter(|_| per_thread && options.target == Target::Command);
-    let mut counters = Counter::open_all(options, &scope, followed.is_some())?;
+    let presence = Presence::plan(options);
+    let mut counters = Counter::open_all(&presence.events, options, &scope, followed.is_some())?;
     let mut exits = followed.map(|pid| Exits::watch(pid, &scope.cpus, &counters)).transpose()?;
     let threads = if per_thread { existing_threads(&scope) } else { Vec::new() };
 
@@ -68,7 +70,8 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
             .collect(),
     };
     let events = counters.into_iter().zip(&readings).map(|(it, counts)| it.conclude(counts));
-    Ok(Counts { events: events.collect(), threads, elapsed, ending, workload, warnings })
+    let events = events.collect();
+    Ok(presence.apply(Counts { events, threads, elapsed, ending, workload, warnings }))
 }
 
 fn existing_threads(scope: &Scope) -> Vec<ThreadCounts> {

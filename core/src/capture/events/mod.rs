@@ -1,5 +1,6 @@
 //! From the text that names an event to an open one.
 
+mod features;
 mod modifiers;
 mod names;
 mod open;

@@ -6,9 +6,9 @@ use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::geteuid;
 
-use super::{EventSpec, modifiers};
+use super::{EventSpec, features, modifiers};
 use crate::capture::{Error, Refusal};
-use crate::event::{AttrFlags, EventType, ReadFormat, SampleType};
+use crate::event::{AttrFlags, EventType, SampleType};
 use crate::sys::{PerfEvent, Watched, perf_setting};
 
 impl EventSpec {
@@ -21,6 +21,10 @@ impl EventSpec {
         mut leader: Option<&mut PerfEvent>,
     ) -> Result<PerfEvent, Error> {
         let mut tried = self.clone();
+        if self.best_precision && cfg!(target_arch = "aarch64") {
+            // Arm's counters accept any precision, and have none.
+            tried.attr.set_precision(0);
+        }
         let event = loop {
             match PerfEvent::open(&tried.attr.to_bytes(), watched, cpu, leader.as_deref_mut()) {
                 Ok(event) => break event,
@@ -47,14 +51,10 @@ impl EventSpec {
             }
             let last = self.name.rsplit_once([':', '/']).map(|(_, last)| last);
             self.name += if last.is_some_and(modifiers::are_modifiers) { "u" } else { ":u" };
+        } else if errno == Errno::EINVAL && features::drop_unknown(attr) {
+            // The precision was not at fault.
         } else if (invalid || denied) && self.best_precision && attr.precision() > 0 {
             attr.set_precision(attr.precision() - 1);
-        } else if errno == Errno::EINVAL && attr.read_format.contains(ReadFormat::LOST) {
-            // Linux counts each event's lost samples since 6.0. The precision was not at fault.
-            attr.read_format -= ReadFormat::LOST;
-            if self.best_precision {
-                attr.set_precision(3);
-            }
         } else {
             return false;
         }
@@ -123,10 +123,8 @@ impl EventSpec {
     fn why_unsupported(&self, error: &io::Error) -> String {
         let attr = &self.attr;
         let generic = matches!(attr.kind, EventType::HARDWARE | EventType::CACHE | EventType::RAW);
-        let release = procfs::KernelVersion::current().ok().map(|it| (it.major, it.minor));
-        let older_than = |version| release.is_some_and(|release| release < version);
-        if older_than((5, 13)) {
-            "selfprof needs Linux 5.13 or later".into()
+        if let Some(lack) = features::lack(attr) {
+            lack.into()
         } else if generic && errno(error) == Errno::ENOENT {
             "this CPU does not count it, or a virtual machine hides its counters; `-e cpu-clock` \
              works everywhere"
@@ -135,8 +133,6 @@ impl EventSpec {
             "this CPU does not record the branches asked for; leave out -b, -j and \
              `--call-graph lbr`"
                 .into()
-        } else if attr.sample_type.contains(SampleType::READ) && older_than((6, 12)) {
-            "`:S` follows new threads only since Linux 6.12; use -t or -a".into()
         } else if attr.precision() > 0 && !self.best_precision {
             "this CPU cannot sample it so precisely; `:P` takes the best that it can".into()
         } else if self.in_group {

@@ -112,11 +112,15 @@ fn mistakes_are_named() {
 }
 
 #[test]
-fn the_default_is_precise_cycles_where_there_is_a_pmu() {
+fn the_default_is_cycles_where_there_is_a_pmu_and_precise_only_without_copies() {
+    let by_pointers = Options { stacks: Stacks::FramePointers, ..Options::default() };
+    assert_eq!(
+        planned(PLAIN, "", &by_pointers)[0].spec.best_precision,
+        cfg!(target_arch = "x86_64")
+    );
     let [event] = &planned(PLAIN, "", &Options::default())[..] else { panic!() };
     let attr = event.spec.attr;
-    assert_eq!((attr.kind, attr.config, attr.precision()), (EventType::HARDWARE, 0, 3));
-    assert!(event.spec.best_precision);
+    assert_eq!((attr.kind, attr.config, attr.precision()), (EventType::HARDWARE, 0, 0));
     assert_eq!((attr.frequency(), attr.sample_stack_user), (Some(999), 32768));
     assert!(attr.flags.contains(F::BUILD_ID | F::CONTEXT_SWITCH | F::INHERIT | F::USE_CLOCKID));
     let stored = event.stored_attr().sample_type;
@@ -131,8 +135,8 @@ fn a_hybrid_cpu_gets_both_kinds_and_mappings_from_all_cores() {
         .map(|it| (it.spec.name.as_str(), it.spec.attr.config, it.spec.cpus.clone(), it.role))
         .collect();
     let expected = [
-        ("cpu_core/cycles/P", 4 << 32, Some(vec![0, 1]), Role::Samples),
-        ("cpu_atom/cycles/P", 10 << 32, Some(vec![2, 3]), Role::Samples),
+        ("cpu_core/cycles/", 4 << 32, Some(vec![0, 1]), Role::Samples),
+        ("cpu_atom/cycles/", 10 << 32, Some(vec![2, 3]), Role::Samples),
         ("dummy", 9, None, Role::Switches),
         ("dummy", 9, None, Role::Mappings),
     ];

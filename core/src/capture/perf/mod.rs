@@ -22,6 +22,8 @@ const RINGS_PER_DRAIN: usize = 8;
 /// A process that keeps making threads never shows the same list twice. After so many looks, any
 /// new thread descends from one that has the events.
 const LOOKS_FOR_NEW_THREADS: usize = 16;
+const UNCOUNTED_LOSS: &str = "a ring ran full, and this kernel does not count what was lost at the \
+    very end, as Linux 6.0 does, so more may be missing than is reported; raise -m or lower -F";
 
 pub(super) struct PerfSource {
     events: Events,
@@ -209,6 +211,9 @@ impl Source for PerfSource {
         // Some kernels also count each tick that a late timer merged into the next sample's period.
         if ring_was_full {
             totals.lost = self.lost();
+            if totals.lost.is_empty() {
+                totals.warnings.push(UNCOUNTED_LOSS.into());
+            }
         }
         totals
     }

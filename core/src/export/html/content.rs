@@ -110,12 +110,13 @@ impl Page {
         let sums =
             slices.sum_by(|thread, stack| (lanes[thread.0 as usize], nodes[stack.0 as usize]));
         for ((event, slice, (lane, node)), weight) in sums {
+            let (event, period) = recording.shown_as(event, weight.period);
             let graph = graphs.entry(event).or_insert_with(|| {
-                let event = &recording.metadata.events[event];
+                let event = recording.shown_event(event);
                 let counts_time = event.description().unit() == Unit::Nanoseconds;
                 Graph { name: event.name.clone(), counts_time, ..Graph::default() }
             });
-            graph.push(node, weight.period as f64, [weight.samples as f64, weight.period as f64]);
+            graph.push(node, period as f64, [weight.samples as f64, period as f64]);
             graph.lane.push(lane);
             graph.slice.push(slice);
         }

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use clap::ValueEnum;
 use selfprof_core::analysis::threads::ThreadsBuilder;
+use selfprof_core::event::EventKind;
 use selfprof_core::export::firefox::FirefoxBuilder;
 use selfprof_core::export::folded::{self, FoldedOptions};
 use selfprof_core::export::trace::TraceWriter;
@@ -131,6 +132,13 @@ impl Args {
                     FoldedOptions { inline: true, by_period: self.weight == Weight::Period };
                 if let Some(event) = only_event(&profile) {
                     folded::write(&profile.recording.catalog, event, options, out)?;
+                    if !options.by_period && counts_mislead(event) {
+                        output::warn(format_args!(
+                            "the samples of {} differ much in their periods, so their numbers \
+                             distort the shares; export with `--weight period`",
+                            event.name
+                        ));
+                    }
                 }
                 profile.recording
             }
@@ -143,7 +151,7 @@ impl Args {
                 let profile = opened.load()?.profile;
                 let (recording, nothing) = (&profile.recording, EventProfile::default());
                 let event = only_event(&profile).unwrap_or(&nothing);
-                let about = [page::title(recording), output::what_was_sampled(event)];
+                let about = [page::title(recording), output::what_was_sampled(recording, event)];
                 let title: Vec<_> =
                     about.into_iter().chain(output::what_is_amiss(recording)).collect();
                 svg::write(&Flames::of(&recording.catalog, event), &title.join("; "), out)?;
@@ -171,6 +179,19 @@ impl Args {
         };
         Ok(recording.warnings)
     }
+}
+
+/// Whether a twentieth of the samples would have to move for their numbers to match their periods.
+/// A counter starts each thread with tiny periods, and varies them to keep its rate.
+fn counts_mislead(event: &EventProfile) -> bool {
+    let share = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
+    let excess = event.entries.iter().map(|entry| {
+        let by_count = share(entry.weight.samples, event.total.samples);
+        (by_count - share(entry.weight.period, event.total.period)).max(0.0)
+    });
+    matches!(event.description().kind(), EventKind::Cycles | EventKind::Counter)
+        && event.total.period > 0
+        && excess.sum::<f64>() > 0.05
 }
 
 /// The first event, for a format that has room for one.

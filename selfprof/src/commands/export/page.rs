@@ -28,8 +28,12 @@ pub fn build(opened: Opened) -> anyhow::Result<(Page, Recording)> {
     let recording = &profile.recording;
     let mut page = Page::of_recording(recording, slices, &threads.finish(recording), &annotations);
     page.title = title(recording);
-    page.notes =
-        profile.events.iter().map(what_was_sampled).chain(what_is_amiss(recording)).collect();
+    page.notes = profile
+        .events
+        .iter()
+        .map(|event| what_was_sampled(recording, event))
+        .chain(what_is_amiss(recording))
+        .collect();
     let lines = annotations.iter().flat_map(|(_, annotation)| &annotation.lines);
     let embedded: BTreeSet<_> = lines
         .filter(|line| line.source.is_some())

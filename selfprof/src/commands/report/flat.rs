@@ -65,31 +65,47 @@ impl<'a> Flat<'a> {
 impl View for Flat<'_> {
     fn write_text(&self, event: &EventProfile, out: &mut Output) -> anyhow::Result<()> {
         let (rows, hidden) = self.rows(event);
-        let figures =
-            ["total", "self", if event.counts_time() { "time" } else { "events" }, "samples"];
-        let skipped = usize::from(!self.args.children);
+        let recording = &self.loaded.profile.recording;
+        let estimate = |period| recording.estimated_time(&event.name, period);
+        let figures = [
+            self.args.children.then_some("total"),
+            Some("self"),
+            estimate(0).map(|_| "~time"),
+            match (event.counts_time(), estimate(0)) {
+                (true, Some(_)) => None,
+                (true, None) => Some("time"),
+                (false, Some(_)) => Some("cycles"),
+                (false, None) => Some("events"),
+            },
+            Some("samples"),
+        ];
+        let names = figures.iter().flatten().map(|name| (name.to_string(), Align::Right));
         let keys = self.options.keys.iter().map(|key| match key {
             SortKey::Pid | SortKey::Tid => (key.to_string(), Align::Right),
             _ => (key.to_string(), Align::Left),
         });
-        let mut table = Table::new(
-            figures.map(|it| (it.into(), Align::Right)).into_iter().skip(skipped).chain(keys),
-        );
+        let mut table = Table::new(names.chain(keys));
         let mut alike: HashMap<&[LabelValue], usize> = HashMap::new();
         rows.iter().for_each(|row| *alike.entry(&row.values).or_default() += 1);
         for row in &rows {
             let weight = self.weight(row);
             let share = |period| percent(period, event.total.period);
-            let amount = output::amount(event, weight.period);
-            let figures =
-                [share(row.total.period), share(row.own.period), amount, count(weight.samples)];
+            let cells = [
+                share(row.total.period),
+                share(row.own.period),
+                estimate(weight.period).map(output::duration).unwrap_or_default(),
+                output::amount(event, weight.period),
+                count(weight.samples),
+            ];
+            let cells =
+                cells.into_iter().zip(figures).filter_map(|(cell, name)| name.map(|_| cell));
             let unit = self.unit(row).filter(|_| alike[&row.values[..]] > 1);
             let values =
                 self.options.keys.iter().zip(&row.values).map(|(key, value)| match (key, unit) {
                     (SortKey::Symbol, Some(unit)) => format!("{value} [{unit}]"),
                     _ => value.to_string(),
                 });
-            table.push(figures.into_iter().skip(skipped).chain(values));
+            table.push(cells.chain(values));
             if let Some(source) = self.source(row) {
                 table.push_line(format!("        {source}"));
             }

@@ -172,6 +172,7 @@ impl ViewArgs {
                 let mut object = output::object(json!({
                     "name": event.name, "samples": event.total.samples, "period": event.total.period,
                     "unit": event.description().unit(),
+                    "estimated_ns": recording.estimated_time(&event.name, event.total.period),
                 }));
                 object.extend(view.json(event));
                 Value::Object(object)
@@ -195,7 +196,7 @@ impl ViewArgs {
         } else {
             for (index, event) in events.iter().enumerate() {
                 let gap = if index == 0 { "" } else { "\n" };
-                writeln!(out, "{gap}{}", printable(&output::what_was_sampled(event)))?;
+                writeln!(out, "{gap}{}", printable(&output::what_was_sampled(recording, event)))?;
                 if let Some(amiss) = output::what_is_amiss(recording).filter(|_| index == 0) {
                     writeln!(out, "{amiss}")?;
                 }

@@ -9,7 +9,7 @@ use selfprof_core::sys::Exit;
 use serde::Serialize;
 
 use super::exit_code;
-use super::rates::{Rate, rate};
+use super::rates::{Rate, meaning, rate};
 
 #[derive(Serialize)]
 pub struct Figures {
@@ -36,6 +36,9 @@ pub struct EventFigures {
     pub rate: Rate,
     #[serde(skip)]
     pub attr: Attr,
+    /// For how long it could be counted: on a hybrid CPU, the time on its kind of core.
+    #[serde(skip)]
+    own_time: f64,
 }
 
 #[derive(Serialize)]
@@ -117,6 +120,7 @@ fn describe(
         let counts = if event.total.is_ok() { counts_of(index) } else { Vec::new() };
         let scaled: Vec<_> = counts.iter().filter_map(Count::scaled).collect();
         let shares: Vec<_> = counts.iter().map(Count::counted_share).collect();
+        let times: Vec<_> = counts.iter().map(|count| count.enabled as f64).collect();
         let (mean, error) = mean_and_error(&scaled);
         EventFigures {
             name: event.name.clone(),
@@ -132,14 +136,24 @@ fn describe(
             user_only: event.lacks_kernel,
             rate: Rate::default(),
             attr: event.attr,
+            own_time: mean_and_error(&times).0,
         }
     });
     let mut figures: Vec<_> = figures.collect();
-    let counted: Vec<_> =
-        figures.iter().filter_map(|it| Some((it.attr, it.count? as f64))).collect();
-    for event in &mut figures {
-        let rate = event.count.and_then(|count| rate(&event.attr, count as f64, &counted, elapsed));
-        event.rate = rate.unwrap_or_default();
+    let counted: Vec<_> = (figures.iter().zip(events))
+        .filter_map(|(figures, event)| Some((event, figures.count? as f64)))
+        .collect();
+    let pmu = |event: &CountedEvent| event.name.split_once('/').map(|(pmu, _)| pmu.to_owned());
+    for (figures, event) in figures.iter_mut().zip(events) {
+        let others = counted.iter().filter(|(other, _)| {
+            pmu(other).zip(pmu(event)).is_none_or(|(theirs, own)| theirs == own)
+        });
+        let others: Vec<_> =
+            others.map(|(other, count)| (meaning(&other.name, other.attr), *count)).collect();
+        let (attr, own_time) = (meaning(&event.name, event.attr), figures.own_time);
+        let rate =
+            figures.count.and_then(|count| rate(&attr, count as f64, own_time, &others, elapsed));
+        figures.rate = rate.unwrap_or_default();
     }
     figures
 }

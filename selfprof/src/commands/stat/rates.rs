@@ -23,12 +23,37 @@ pub struct Rate {
     pub unit: Option<&'static str>,
 }
 
-/// The usual rate for `count` events of `attr`, given all that was counted in `elapsed` ns.
-pub fn rate(attr: &Attr, count: f64, all: &[(Attr, f64)], elapsed: f64) -> Option<Rate> {
+/// What an event counts, in the kernel's generic terms. A PMU has some of those events under codes
+/// of its own too, and on a hybrid CPU one event may be given in each way.
+pub fn meaning(name: &str, attr: Attr) -> Attr {
+    let config = match name.split('/').nth(1) {
+        _ if matches!(attr.kind, EventType::HARDWARE | EventType::CACHE) => return attr,
+        Some("cycles" | "cpu-cycles" | "cpu_cycles") => CYCLES,
+        Some("instructions" | "inst_retired") => INSTRUCTIONS,
+        Some("cache-references") => CACHE_REFERENCES,
+        Some("cache-misses") => CACHE_MISSES,
+        Some("branches" | "branch-instructions") => BRANCHES,
+        Some("branch-misses") => BRANCH_MISSES,
+        _ => return attr,
+    };
+    Attr { kind: EventType::HARDWARE, config, ..attr }
+}
+
+/// The usual rate for `count` events of `attr`, given all that was counted in `elapsed` ns, by the
+/// same kind of core or by the kernel. `own_time` is how long it could be counted.
+pub fn rate(
+    attr: &Attr,
+    count: f64,
+    own_time: f64,
+    all: &[(Attr, f64)],
+    elapsed: f64,
+) -> Option<Rate> {
     let levels = |attr: &Attr| attr.flags & (AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL);
     let sibling = |config: u64| {
-        let wanted = (attr.kind, attr.config & KIND_OF_CORE | config, levels(attr));
-        all.iter().find(|(it, _)| (it.kind, it.config, levels(it)) == wanted).map(|it| it.1)
+        let wanted = (attr.kind, config, levels(attr));
+        all.iter()
+            .find(|(it, _)| (it.kind, it.config & !KIND_OF_CORE, levels(it)) == wanted)
+            .map(|it| it.1)
     };
     let per = |whole: Option<f64>, scale: f64, unit| {
         let whole = whole.filter(|whole| *whole > 0.0)?;
@@ -37,7 +62,7 @@ pub fn rate(attr: &Attr, count: f64, all: &[(Attr, f64)], elapsed: f64) -> Optio
     let cpu_time = all.iter().find(|(it, _)| it.is_clock()).map(|it| it.1);
     let usual = match (attr.kind, attr.config & !KIND_OF_CORE) {
         _ if attr.is_clock() => return per(Some(elapsed), 1.0, "CPUs used"),
-        (EventType::HARDWARE, CYCLES) => per(cpu_time, 1.0, "GHz"),
+        (EventType::HARDWARE, CYCLES) => per(Some(own_time), 1.0, "GHz"),
         (EventType::HARDWARE, INSTRUCTIONS) => per(sibling(CYCLES), 1.0, "per cycle"),
         (EventType::HARDWARE, BRANCH_MISSES) => per(sibling(BRANCHES), 100.0, "% of branches"),
         (EventType::HARDWARE, CACHE_MISSES) => {
@@ -75,7 +100,7 @@ mod tests {
         let parser = EventParser::default();
         let all = counts.map(|(name, count, ..)| (parser.parse(name).unwrap()[0].attr, count));
         for ((attr, count), (name, _, value, unit)) in all.iter().zip(counts) {
-            let rate = super::rate(attr, *count, &all, 4e9).unwrap();
+            let rate = super::rate(attr, *count, 2e9, &all, 4e9).unwrap();
             assert_eq!((rate.value, rate.unit), (Some(value), Some(unit)), "{name}");
         }
     }

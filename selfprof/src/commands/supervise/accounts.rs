@@ -7,8 +7,7 @@ use selfprof_core::capture::TracerTotals;
 use selfprof_core::load::{PhaseSpan, Quality, Recording};
 use selfprof_core::perfdata::{Note, RecorderWarning};
 
-use super::observed::hottest_first;
-use super::outcome::{Outcome, OuterEvent, Phase, ProcessCost, Workload};
+use super::outcome::{Outcome, OuterEvent, Phase, ProcessCost, Workload, WorkloadFunction};
 use super::watch::WatchedRun;
 use crate::input::{Needs, ReadingArgs};
 use crate::output::{count, what_was_sampled};
@@ -106,10 +105,18 @@ pub fn inner(recording: &Path) -> anyhow::Result<Inner> {
     let profile = ReadingArgs::default().open(recording, Needs::default())?.load()?.profile;
     let options = FlatOptions { keys: vec![SortKey::Symbol], ..FlatOptions::default() };
     let workload = profile.events.first().map(|event| {
-        let rows = flat::rows(&profile, event, &options).into_iter();
-        let mut top = hottest_first(rows.map(|row| (row.values[0].to_string(), row.own.samples)));
-        top.truncate(FUNCTIONS_LISTED);
-        Workload { description: what_was_sampled(event), samples: event.total.samples, top }
+        let rows = flat::rows(&profile, event, &options).into_iter().take(FUNCTIONS_LISTED);
+        let top = rows.map(|row| WorkloadFunction {
+            symbol: row.values[0].to_string(),
+            samples: row.own.samples,
+            period: row.own.period,
+        });
+        Workload {
+            description: what_was_sampled(&profile.recording, event),
+            samples: event.total.samples,
+            period: event.total.period,
+            top: top.collect(),
+        }
     });
     let Recording { notes, quality, .. } = profile.recording;
     let tracer: Option<TracerTotals> = notes.iter().find_map(Note::get);

@@ -90,7 +90,7 @@ fn name(catalog: &Catalog, location: LocationId) -> String {
 }
 
 /// Sums samples by name.
-pub fn hottest_first(samples: impl IntoIterator<Item = (String, u64)>) -> Vec<Hot> {
+fn hottest_first(samples: impl IntoIterator<Item = (String, u64)>) -> Vec<Hot> {
     let mut sums = BTreeMap::<String, u64>::new();
     samples.into_iter().for_each(|(symbol, samples)| *sums.entry(symbol).or_default() += samples);
     let mut hot: Vec<_> =

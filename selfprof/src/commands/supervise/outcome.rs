@@ -34,7 +34,16 @@ pub struct Workload {
     /// What was sampled, in words.
     pub description: String,
     pub samples: u64,
-    pub top: Vec<Hot>,
+    pub period: u64,
+    /// By period, since a counter's samples differ in weight.
+    pub top: Vec<WorkloadFunction>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WorkloadFunction {
+    pub symbol: String,
+    pub samples: u64,
+    pub period: u64,
 }
 
 #[derive(Clone, Debug, Serialize)]

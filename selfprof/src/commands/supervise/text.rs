@@ -63,11 +63,7 @@ fn write_workload(workload: &Workload, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "Workload, {}", printable(&workload.description))?;
     let mut table = Table::new([("share", Right), ("samples", Right), ("function", Left)]);
     for hot in workload.top.iter().take(WORKLOAD_FUNCTIONS) {
-        table.push([
-            percent(hot.samples, workload.samples),
-            count(hot.samples),
-            hot.symbol.clone(),
-        ]);
+        table.push([percent(hot.period, workload.period), count(hot.samples), hot.symbol.clone()]);
     }
     table.write_text(out)?;
     writeln!(out)
