@@ -47,7 +47,7 @@ fn in_a_guest_with_an_offline_cpu() {
     for (refusal, expected) in [
         ("offline", "CPU 1 is not online"),
         ("paranoid_2", "sysctl kernel.perf_event_paranoid=0"),
-        ("paranoid_3", "perf_event_paranoid is 3"),
+        ("paranoid_3", "perf_event_paranoid=3 forbids"),
     ] {
         let [status, message] = [&found[refusal][0], &found[refusal][1]];
         assert!(status == 125 && message.to_string().contains(expected), "{status} {message}");

@@ -1,6 +1,7 @@
 //! The ptrace sampler, for an ordinary user who is refused perf events.
 
 mod commands;
+mod debian;
 mod obstacles;
 mod truth;
 mod unnoticed;

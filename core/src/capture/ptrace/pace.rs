@@ -18,6 +18,17 @@ const WINDOW: u64 = 100_000_000;
 const BUSY: f64 = 0.5;
 const IDLE: f64 = 0.25;
 
+/// A tracer that comes no later than this, or than thrice its best on a slow machine, has taken its
+/// CPU at a moment of its own choosing.
+const PROMPTLY: u64 = 150_000;
+
+/// A moment at which the threads are looked at.
+#[derive(Clone, Copy)]
+pub(super) struct Tick {
+    pub due: u64,
+    pub is_prompt: bool,
+}
+
 pub(super) struct Pace {
     ticker: Ticker,
     asked: u64,
@@ -26,6 +37,7 @@ pub(super) struct Pace {
     /// When the window began, by the clock and by the tracer's CPU time.
     window: (u64, u64),
     was_lowered: bool,
+    least_delay: u64,
 }
 
 impl Pace {
@@ -33,8 +45,15 @@ impl Pace {
     pub fn new(ticker: Ticker, asked: Option<u64>, now: u64) -> Self {
         let asked = asked.unwrap_or(LONGEST_TICK);
         let window = (now, own_cpu_time());
-        let mut pace =
-            Self { ticker, asked, interval: 0, next_look: 0, window, was_lowered: false };
+        let mut pace = Self {
+            ticker,
+            asked,
+            interval: 0,
+            next_look: 0,
+            window,
+            was_lowered: false,
+            least_delay: u64::MAX,
+        };
         pace.set_interval(asked, now);
         pace
     }
@@ -44,14 +63,17 @@ impl Pace {
         self.interval
     }
 
-    /// When the next look was due, once it is.
-    pub fn take_due(&mut self, now: u64) -> Option<u64> {
+    /// The next tick, once it is due.
+    pub fn take_tick(&mut self, now: u64, was_woken_by_timer: bool) -> Option<Tick> {
         let due = self.next_look;
         self.next_look += (1 + now.checked_sub(due)? / self.interval) * self.interval;
         if now - self.window.0 >= WINDOW {
             self.adapt(now);
         }
-        Some(due)
+        if was_woken_by_timer {
+            self.least_delay = self.least_delay.min(now - due);
+        }
+        Some(Tick { due, is_prompt: now - due <= self.least_delay.saturating_mul(3).max(PROMPTLY) })
     }
 
     fn adapt(&mut self, now: u64) {
@@ -95,7 +117,7 @@ impl Pace {
         let mean_interval = totals.sampled_ns.checked_div(totals.samples)?;
         let tolerated = if self.was_lowered { self.asked * 11 / 10 } else { self.asked * 3 / 2 };
         let cause = match self.was_lowered {
-            true => "lowered its rate, because it could not keep up with so many running threads",
+            true => "lowered its rate, because it could not keep up",
             false => "often had to wait, for a CPU or for a thread in a long system call",
         };
         (mean_interval > tolerated && totals.sampled_ns > 100 * self.asked).then(|| {

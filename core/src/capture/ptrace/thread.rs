@@ -3,6 +3,7 @@
 use std::io;
 
 use super::ThreadAccount;
+use super::pace::Tick;
 use super::replay::Replayer;
 use crate::sys::trace::SystemCall;
 use crate::sys::{KeptFile, Schedule, TaskStat, Usage};
@@ -10,15 +11,10 @@ use crate::sys::{KeptFile, Schedule, TaskStat, Usage};
 /// A request to stop that is on its way.
 #[derive(Clone, Copy)]
 pub(super) struct Interrupt {
-    /// When the look that made it was due, and when it came.
-    pub due: u64,
-    pub looked: u64,
+    pub tick: Tick,
     /// The thread's schedule at that look.
     pub schedule: Schedule,
 }
-
-/// A tracer that comes no later than this has taken the CPU at a moment of its own choosing.
-const PROMPTLY: u64 = 150_000;
 
 /// Where an interrupt found its thread.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,7 +34,7 @@ impl Interrupt {
             Found::Running
         } else if call.is_some_and(SystemCall::is_wait) {
             Found::Waking
-        } else if self.looked - self.due <= PROMPTLY && queued <= now - self.due {
+        } else if self.tick.is_prompt && queued <= now - self.tick.due {
             Found::Running
         } else {
             Found::Preempted

@@ -11,7 +11,7 @@ use tracing::info_span;
 use super::attach::{Quarry, withheld_privileges};
 use super::attention::Attention;
 use super::handle::Shared;
-use super::pace::Pace;
+use super::pace::{Pace, Tick};
 use super::placement::Placement;
 use super::sampling::Sampling;
 use super::thread::{Found, Interrupt, Thread};
@@ -98,7 +98,7 @@ impl Tracer {
             self.enable_if_told();
             with_dead =
                 stop.is_none_or(|(tracee, stopped)| self.serve(tracee, stopped) && with_dead);
-            self.do_what_is_due();
+            self.do_what_is_due(stop.is_none());
         }
         info_span!("record.sample").in_scope(|| self.leave())
     }
@@ -111,7 +111,7 @@ impl Tracer {
         }
     }
 
-    fn do_what_is_due(&mut self) {
+    fn do_what_is_due(&mut self, was_woken_by_timer: bool) {
         let time = now();
         self.replaying.retain(|tid| {
             let Some(thread) = self.threads.get(tid) else { return false };
@@ -119,11 +119,11 @@ impl Tracer {
             thread.replayer.is_active()
                 && (!thread.replayer.is_overdue(time) || Tracee(*tid).interrupt())
         });
-        let Some(due) = self.pace.take_due(time) else { return };
+        let Some(tick) = self.pace.take_tick(time, was_woken_by_timer) else { return };
         self.placement.relax(time);
         let checks_sleepers = self.attention.read_clocks(time);
         let mut interrupted = self.attention.watched(time);
-        interrupted.retain(|tid| self.look_at(*tid, due, time));
+        interrupted.retain(|tid| self.look_at(*tid, tick, time));
         if let (&[tid], true) = (&interrupted[..], self.threads.len() > MANY_THREADS) {
             self.expected = Some(Tracee(tid));
         }
@@ -149,7 +149,7 @@ impl Tracer {
     }
 
     /// Interrupts a thread if it runs, and says so.
-    fn look_at(&mut self, tid: i32, due: u64, time: u64) -> bool {
+    fn look_at(&mut self, tid: i32, tick: Tick, time: u64) -> bool {
         let samples = self.sampling.is_some();
         let Some(thread) = self.read_schedule(tid, time) else { return false };
         let Some(look) = thread.look() else { return false };
@@ -159,7 +159,7 @@ impl Tracer {
         let is_free = thread.interrupt.is_none() && !thread.replayer.is_active();
         let is_wanted = samples && look.is_runnable && is_free && thread.tally.is_some();
         if is_wanted && Tracee(tid).interrupt() {
-            thread.interrupt = Some(Interrupt { due, looked: time, schedule: thread.schedule });
+            thread.interrupt = Some(Interrupt { tick, schedule: thread.schedule });
         }
         if let (true, Some(sampling)) = (look.was_renamed, &mut self.sampling) {
             sampling.named(&self.threads[&tid], false);
