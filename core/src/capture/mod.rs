@@ -36,6 +36,8 @@ pub use ptrace::{ThreadAccount, TracerTotals};
 pub use refusal::Refusal;
 pub use sampler::Sampler;
 pub use session::{Recorder, record, record_with_last_notes};
+#[doc(hidden)]
+pub use summary::CompletedStacks;
 pub use summary::{Ending, Progress, RecordedEvent, RecordedSpan, Summary};
 pub use survey::{Capability, available_events, survey};
 

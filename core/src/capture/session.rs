@@ -49,18 +49,30 @@ pub fn record_with_last_notes(
 pub struct Recorder<'a> {
     options: &'a Options,
     sampler: Sampler,
+    completes_stacks: bool,
     last_notes: Box<dyn FnOnce() -> Vec<Note> + 'a>,
 }
 
 impl<'a> Recorder<'a> {
     /// A recorder that uses perf events, or ptrace where they are refused.
     pub fn new(options: &'a Options) -> Self {
-        Self { options, sampler: Sampler::Auto, last_notes: Box::new(Vec::new) }
+        Self {
+            options,
+            sampler: Sampler::Auto,
+            completes_stacks: true,
+            last_notes: Box::new(Vec::new),
+        }
     }
 
     /// Chooses how samples are taken.
     pub fn with_sampler(self, sampler: Sampler) -> Self {
         Self { sampler, ..self }
+    }
+
+    /// Whether stacks that go on past their copy are completed from the live process, as they are
+    /// unless this says otherwise.
+    pub fn with_stack_completion(self, completes_stacks: bool) -> Self {
+        Self { completes_stacks, ..self }
     }
 
     /// Adds notes that are known only once sampling is over.
@@ -76,7 +88,7 @@ impl<'a> Recorder<'a> {
 }
 
 fn run(
-    Recorder { options, sampler, last_notes }: Recorder,
+    Recorder { options, sampler, completes_stacks, last_notes }: Recorder,
     stop: &Stop,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Summary, Error> {
@@ -117,6 +129,7 @@ fn run(
         writer,
         binaries: &binaries,
         queue_bytes,
+        completes_stacks,
     })
     .map_err(Error::failed_to("start the recorder's threads"))?;
     let mut session =

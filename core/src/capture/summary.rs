@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::event::Attr;
-use crate::perfdata::NoteBody;
+use crate::perfdata::{Note, NoteBody};
 use crate::sys::Exit;
 use crate::unwind::Cut;
 
@@ -98,4 +98,22 @@ pub struct RecordedSpan {
 
 impl NoteBody for RecordedSpan {
     const KIND: &'static str = "span";
+}
+
+/// How many stacks were completed from the live process. It is a note at a recording's end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CompletedStacks {
+    /// Of all events.
+    pub samples: u64,
+}
+
+impl CompletedStacks {
+    /// Those of the recording that has these notes.
+    pub fn of_recording(notes: &[Note]) -> u64 {
+        notes.iter().rev().find_map(Note::get).map_or(0, |completed: Self| completed.samples)
+    }
+}
+
+impl NoteBody for CompletedStacks {
+    const KIND: &'static str = "completed";
 }

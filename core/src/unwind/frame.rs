@@ -16,11 +16,15 @@ const NOT_SAMPLED: u64 = u64::MAX;
 /// An address this far past the copy is taken to be on some other stack.
 const LARGEST_FRAME: u64 = 64 << 20;
 
+/// Gives the word at an address that lies past the copy.
+pub(crate) type FarPart<'a> = &'a dyn Fn(u64) -> Option<u64>;
+
 /// The copied part of a stack.
 #[derive(Clone, Copy)]
 pub(super) struct Stack<'a, A> {
     pub start: u64,
     pub bytes: &'a [u8],
+    pub far: Option<FarPart<'a>>,
     /// The bits of a return address that are no signature.
     address_bits: u64,
     architecture: PhantomData<A>,
@@ -34,7 +38,7 @@ impl<A: Architecture> Stack<'_, A> {
             4 => rest.first_chunk().map(|word| u32::from_le_bytes(*word).into()),
             _ => rest.first_chunk().map(|word| u64::from_le_bytes(*word)),
         });
-        match word {
+        match word.or_else(|| self.far.filter(|_| offset < LARGEST_FRAME)?(address)) {
             Some(word) => Ok(word),
             None if self.bytes.is_empty() => Err(Cut::CopyStopped),
             None if offset >= LARGEST_FRAME => Err(Cut::OtherStack),
@@ -95,7 +99,7 @@ impl<'a, A: Architecture> Frame<'a, A> {
             }
         }
         let sp = values[usize::from(A::STACK_POINTER)];
-        let stack = Stack { start: sp, bytes, address_bits, architecture: PhantomData };
+        let stack = Stack { start: sp, bytes, far: None, address_bits, architecture: PhantomData };
         (known >> A::STACK_POINTER & 1 != 0).then_some(Self {
             stack,
             sp,

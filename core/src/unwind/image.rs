@@ -167,6 +167,17 @@ impl<A: Architecture> Image<A> {
         matches!(exit, Some(Exit::Return(_)))
     }
 
+    /// Whether the call that ends at `next` is one of the function that holds `address`. `None` if
+    /// it goes through a register or a stub.
+    pub fn calls(&self, next: u64, address: u64) -> Option<bool> {
+        let Preceding::DirectCall(callee) = A::preceding(&|at| self.code(at), next)? else {
+            return None;
+        };
+        let function = self.tables.function_at(&self.binary, callee)?.range();
+        (!A::is_stub(self.code(callee)?))
+            .then_some(function.start < address && address <= function.end)
+    }
+
     /// About the call whose last byte is at `offset`.
     pub fn call(&self, offset: FileOffset) -> Option<Call> {
         let within = self.binary.address_of(offset)?.0;

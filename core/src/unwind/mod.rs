@@ -21,5 +21,6 @@ mod walk;
 
 pub use cut::Cut;
 pub(crate) use cut::PRECISE_STACKS;
+pub(crate) use frame::FarPart;
 pub(crate) use frame_address::FrameAddresses;
 pub use unwinder::Unwinder;

@@ -124,6 +124,13 @@ impl<A: Architecture> Rules<A> {
         *call.or_insert_with(|| image.call(offset).unwrap_or(Call::Other))
     }
 
+    /// [`Image::calls`], for addresses in a process.
+    pub fn calls(&mut self, space: &AddressSpace, caller: u64, callee: u64) -> Option<bool> {
+        let (_, image, own) = self.images.at(space, caller.wrapping_sub(1))?;
+        let next = own.wrapping_add(1);
+        image.calls(next, callee.wrapping_sub(caller).wrapping_add(next))
+    }
+
     pub fn is_in_python(&mut self, space: &AddressSpace, address: u64) -> bool {
         self.images.at(space, address).is_some_and(|(_, image, _)| image.holds_python)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::frame::Frame;
 use super::rules::Rules;
 use super::walk::{Walk, returned_to, sampled};
-use super::{Cut, leaf, splice};
+use super::{Cut, FarPart, leaf, splice};
 use crate::address::RuntimeAddress;
 use crate::arch::{Aarch64, Architecture, I386, X86_64};
 use crate::binary::Binaries;
@@ -40,7 +40,37 @@ impl Unwinder {
         space: &AddressSpace,
         chain: &mut Vec<u64>,
     ) -> Option<Cut> {
-        self.unwind_copy(sample, Some(sample.stack), space, chain)
+        self.unwind_copy(sample, Some(sample.stack), None, space, chain)
+    }
+
+    /// The same, with more of the stack than its copy holds.
+    pub(crate) fn unwind_further(
+        &mut self,
+        sample: &Sample,
+        far: FarPart,
+        space: &AddressSpace,
+        chain: &mut Vec<u64>,
+    ) -> Option<Cut> {
+        self.unwind_copy(sample, Some(sample.stack), Some(far), space, chain)
+    }
+
+    /// Whether the call that returns to `caller` is one of the function that holds `callee`, if its
+    /// instruction tells. Both are entries of a chain that `sample` has just been given.
+    pub(crate) fn calls(
+        &mut self,
+        sample: &Sample,
+        space: &AddressSpace,
+        caller: u64,
+        callee: u64,
+    ) -> Option<bool> {
+        let registers = sample.user_registers.as_ref()?;
+        if X86_64::gave(registers) {
+            self.x86_64.as_mut()?.rules.calls(space, caller, callee)
+        } else if Aarch64::gave(registers) {
+            self.aarch64.as_mut()?.rules.calls(space, caller, callee)
+        } else {
+            self.i386.as_mut()?.rules.calls(space, caller, callee)
+        }
     }
 
     /// The same for a sample whose stack copy the recorder gave up.
@@ -50,7 +80,7 @@ impl Unwinder {
         space: &AddressSpace,
         chain: &mut Vec<u64>,
     ) -> Option<Cut> {
-        let cut = self.unwind_copy(sample, None, space, chain)?;
+        let cut = self.unwind_copy(sample, None, None, space, chain)?;
         Some(if cut == Cut::CopyStopped { Cut::CopyDropped } else { cut })
     }
 
@@ -58,6 +88,7 @@ impl Unwinder {
         &mut self,
         sample: &Sample,
         copy: Option<&[u8]>,
+        far: Option<FarPart>,
         space: &AddressSpace,
         chain: &mut Vec<u64>,
     ) -> Option<Cut> {
@@ -79,7 +110,7 @@ impl Unwinder {
         if sample.mode == CpuMode::Kernel && chain.len() == start {
             chain.extend([context::KERNEL, sample.ip]);
         }
-        let task = Task { sample, registers, copy, space, binaries: &self.binaries };
+        let task = Task { sample, registers, copy, far, space, binaries: &self.binaries };
         if X86_64::gave(registers) {
             task.run(&mut self.x86_64, chain)
         } else if Aarch64::gave(registers) {
@@ -110,6 +141,7 @@ struct Task<'a> {
     sample: &'a Sample<'a>,
     registers: &'a Registers<'a>,
     copy: Option<&'a [u8]>,
+    far: Option<FarPart<'a>>,
     space: &'a AddressSpace,
     binaries: &'a Arc<Binaries>,
 }
@@ -120,14 +152,15 @@ impl Task<'_> {
         walker: &mut Option<Walker<A>>,
         chain: &mut Vec<u64>,
     ) -> Option<Cut> {
-        let &Self { sample, registers, copy, space, binaries } = self;
+        let &Self { sample, registers, copy, far, space, binaries } = self;
         let address_bits = if A::SIGNS_RETURN_ADDRESSES { address_bits(space) } else { u64::MAX };
-        let (Some(ip), Some(frame)) = (
+        let (Some(ip), Some(mut frame)) = (
             registers.get(A::PERF_IP),
             Frame::<A>::new(registers, copy.unwrap_or_default(), address_bits),
         ) else {
             return self.give_up(chain);
         };
+        frame.stack.far = far;
         let in_system_call = sample.mode == CpuMode::Kernel && A::in_system_call(registers);
         if in_system_call && copy.is_some_and(<[u8]>::is_empty) {
             // `exit` or `execve` has taken the memory away: the process has no frames any more.

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use selfprof_core::analysis::statistics::{ratio_of_runs, schedule};
-use selfprof_core::capture::{Output, Recorder};
+use selfprof_core::capture::Output;
 use selfprof_core::sys::{Exit, Launch, Stream};
 
 use super::diff::{DiffFormat, Input, SideFlags, ViewArgs, WallTime};
@@ -168,7 +168,7 @@ impl Args {
         (options.command, options.output) = (Some(launch), Output::Path(path.into()));
         let stop = stop_on_signals()?;
         let sampler = self.sampling.sampler;
-        let recorder = Recorder::new(&options).with_sampler(sampler.sampler());
+        let recorder = self.sampling.recorder(&options);
         let summary = recorder.record(stop, &mut |_| bar.suspend(|| sampler.announce()))?;
         Ok(summary.workload.filter(|_| !stop.is_requested()))
     }

@@ -1,5 +1,6 @@
 //! The lines with which a view of a profile opens.
 
+use selfprof_core::capture::CompletedStacks;
 use selfprof_core::event::{AttrFlags, EventKind};
 use selfprof_core::load::Recording;
 use selfprof_core::profile::EventProfile;
@@ -45,6 +46,7 @@ pub fn what_is_amiss(recording: &Recording) -> Option<String> {
     let counts = [
         ("lost samples", quality.lost_samples),
         ("cut stacks", quality.truncated_stacks),
+        ("completed stacks", CompletedStacks::of_recording(&recording.notes)),
         ("samples at unnamed addresses", quality.unresolved_samples),
     ];
     let counts = counts.into_iter().filter(|(_, number)| *number > 0);

@@ -8,6 +8,7 @@
 //! No channel ever blocks its sender. What bounds memory is the [`Queue`]'s count of the bytes on
 //! their way, which the inlets consult. Each stage ends when those that feed it have ended.
 
+mod completion;
 mod duplicates;
 mod inlet;
 mod keep;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::thread::{Builder, JoinHandle};
 
+use self::completion::{Completer, Watcher};
 use self::inlet::Pass;
 pub(super) use self::inlet::{GivenUp, Inlet};
 use self::order::{Ordered, Sequencer};
@@ -29,6 +31,7 @@ pub(super) use self::queue::first_record;
 use self::queue::{Block, Entry, Queue, Queued};
 use self::rewrite::{Counts, Rewriter, Unwinders};
 use self::write::Writing;
+use super::CompletedStacks;
 use super::plan::{Planned, Role};
 use super::source::{Source, SourceTotals};
 use crate::binary::Binaries;
@@ -60,6 +63,7 @@ pub(super) struct Setup<'a> {
     pub writer: Writer,
     pub binaries: &'a Arc<Binaries>,
     pub queue_bytes: Option<usize>,
+    pub completes_stacks: bool,
 }
 
 /// What went through the pipeline.
@@ -70,7 +74,17 @@ pub(super) struct Totals {
     pub warnings: Vec<String>,
 }
 
+/// Ends the watcher's thread when the pipeline is dropped.
+struct Watching(Arc<Watcher>);
+
+impl Drop for Watching {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
 pub(super) struct Pipeline {
+    watching: Watching,
     layout: Arc<Layout>,
     failure: Stop,
     description: Sender<Vec<u8>>,
@@ -84,7 +98,7 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     pub fn start(setup: Setup) -> io::Result<Self> {
-        let Setup { source, cpus, writer, binaries, queue_bytes } = setup;
+        let Setup { source, cpus, writer, binaries, queue_bytes, completes_stacks } = setup;
         let events = source.events();
         let layout = Arc::new(Layout {
             events: events.planned.clone(),
@@ -99,10 +113,17 @@ impl Pipeline {
         let (to_keeper, sightings) = channel();
         let (to_writer, writings) = channel();
 
+        let watching = Watching(Arc::default());
         let (mut unwinders, mut to_unwinders) = (Vec::new(), Unwinders::default());
         for _ in 0..(cpus / CPUS_PER_UNWINDER).max(2) {
-            let rewriter =
-                Rewriter::new(layout.clone(), queue.clone(), binaries.clone(), to_keeper.clone());
+            let completer = completes_stacks.then(|| Completer::new(watching.0.clone()));
+            let rewriter = Rewriter::new(
+                layout.clone(),
+                queue.clone(),
+                binaries.clone(),
+                completer,
+                to_keeper.clone(),
+            );
             let jobs = to_unwinders.add();
             unwinders.push(spawn("unwind", move || rewriter.run(&jobs))?);
         }
@@ -121,6 +142,7 @@ impl Pipeline {
         let write =
             spawn("write", move || write::run(writer, writings).inspect_err(|_| failed.request()))?;
         Ok(Self {
+            watching,
             layout,
             failure,
             description,
@@ -162,7 +184,7 @@ impl Pipeline {
 
     /// Empties every stage, and completes the file.
     pub fn finish(self, source: &SourceTotals) -> io::Result<Totals> {
-        drop((self.description, self.to_order));
+        drop((self.watching, self.description, self.to_order));
         let end = source.end;
         let Ordered { mut lost, last_time, detached } = join(self.order).finish(end);
         let empty = Counts::new(self.layout.events.len());
@@ -190,6 +212,9 @@ impl Pipeline {
             warnings.push("off-cpu has no samples, because no thread was seen to block".into());
         }
         warnings.iter().try_for_each(|text| writer.write_note(&warning(text)))?;
+        if counts.completed > 0 {
+            writer.write_note(&Note::new(&CompletedStacks { samples: counts.completed }))?;
+        }
         let bytes = writer.finish(kept.build_ids)?;
         Ok(Totals { counts, lost_in_ring: lost.values().sum(), bytes, warnings })
     }

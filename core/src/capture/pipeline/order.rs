@@ -147,7 +147,13 @@ impl Sequencer {
 
     fn advance(&mut self, layout: &Layout, queued: Queued) {
         let Entry { event, found_blocked, .. } = queued.entry;
-        let Ok((origin, record)) = layout.decoder.decode(queued.record(), event) else { return };
+        let Ok((origin, record)) = layout.decoder.decode(queued.record(), event) else {
+            let (origin, mut bytes) =
+                (Origin { time: queued.entry.time, ..Origin::default() }, Vec::new());
+            layout.encode(origin, &Record::LostSamples(1), &mut bytes);
+            let queued = Queued { entry: Entry::default(), block: Block::apart(bytes) };
+            return self.push(Step { queued, space: None, until: None });
+        };
         let duplicates = self.duplicates.as_mut().filter(|_| !found_blocked);
         if duplicates.is_some_and(|it| it.is_duplicate(event, &origin, &record)) {
             return;

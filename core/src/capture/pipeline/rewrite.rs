@@ -7,6 +7,7 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel};
 use hashbrown::HashSet;
 use tracing::info_span;
 
+use super::completion::Completer;
 use super::keep::Sighting;
 use super::queue::{Block, Queue, Queued};
 use super::{Layout, waiting};
@@ -62,16 +63,18 @@ pub(in crate::capture) struct Counts {
     /// By event.
     pub samples: Vec<u64>,
     pub cuts: BTreeMap<Cut, u64>,
+    pub completed: u64,
 }
 
 impl Counts {
     pub(super) fn new(events: usize) -> Self {
-        Self { samples: vec![0; events], cuts: BTreeMap::new() }
+        Self { samples: vec![0; events], cuts: BTreeMap::new(), completed: 0 }
     }
 
     pub(super) fn plus(mut self, other: Self) -> Self {
         self.samples.iter_mut().zip(other.samples).for_each(|(sum, count)| *sum += count);
         other.cuts.into_iter().for_each(|(cut, count)| *self.cuts.entry(cut).or_default() += count);
+        self.completed += other.completed;
         self
     }
 }
@@ -80,6 +83,7 @@ pub(super) struct Rewriter {
     layout: Arc<Layout>,
     queue: Arc<Queue>,
     unwinder: Unwinder,
+    completer: Option<Completer>,
     sightings: Sightings,
     counts: Counts,
     chain: Vec<u64>,
@@ -93,6 +97,7 @@ impl Rewriter {
         layout: Arc<Layout>,
         queue: Arc<Queue>,
         binaries: Arc<Binaries>,
+        completer: Option<Completer>,
         to_keeper: Sender<Sighting>,
     ) -> Self {
         Self {
@@ -100,6 +105,7 @@ impl Rewriter {
             layout,
             queue,
             unwinder: Unwinder::new(binaries),
+            completer,
             sightings: Sightings { seen: HashSet::new(), to_keeper },
             chain: Vec::new(),
             marked: HashSet::new(),
@@ -134,7 +140,8 @@ impl Rewriter {
     ) {
         let entry = step.queued.entry;
         let Ok(mut sample) = self.layout.decoder.sample(step.queued.record(), entry.event) else {
-            return;
+            let origin = Origin { time: entry.time, ..Origin::default() };
+            return self.layout.encode(origin, &Record::LostSamples(1), out);
         };
         if let Some(until) = step.until {
             (sample.period, sample.origin.time) = (until.saturating_sub(sample.origin.time), until);
@@ -148,7 +155,14 @@ impl Rewriter {
             self.chain.clear();
             let unwind =
                 if entry.copy_dropped { Unwinder::unwind_without_copy } else { Unwinder::unwind };
-            if let Some(cut) = unwind(&mut self.unwinder, &sample, space, &mut self.chain) {
+            let mut cut = unwind(&mut self.unwinder, &sample, space, &mut self.chain);
+            // A wait's sample has the time of its end, when its stack was no longer as copied.
+            if let Some(completer) = self.completer.as_mut().filter(|_| step.until.is_none())
+                && completer.complete(&mut self.unwinder, &sample, space, cut, &mut self.chain)
+            {
+                (cut, self.counts.completed) = (None, self.counts.completed + 1);
+            }
+            if let Some(cut) = cut {
                 self.chain.push(cut.address());
                 *self.counts.cuts.entry(cut).or_default() += 1;
                 if self.marked.insert((sample.origin.pid, space.version())) {

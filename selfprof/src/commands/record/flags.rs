@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use selfprof_core::capture::{Options, Rate, Stacks, parse_branch_filter};
+use selfprof_core::capture::{Options, Rate, Recorder, Stacks, parse_branch_filter};
 
 use super::event_flags::EventFlags;
 use super::sampler_flag::SamplerFlag;
@@ -46,6 +46,9 @@ pub struct SamplingFlags {
     /// Write copies of the stacks, as perf does, and leave unwinding to the reader
     #[arg(long)]
     pub keep_stacks: bool,
+    /// Leave a stack cut where its copy ends, and read no more of it from the live process
+    #[arg(long)]
+    no_complete_stacks: bool,
     /// Also record where and for how long threads block; needs privilege
     #[arg(long)]
     pub off_cpu: bool,
@@ -96,6 +99,11 @@ impl SamplingFlags {
         })
     }
 
+    pub fn recorder<'a>(&self, options: &'a Options) -> Recorder<'a> {
+        let recorder = Recorder::new(options).with_sampler(self.sampler.sampler());
+        recorder.with_stack_completion(!self.no_complete_stacks)
+    }
+
     /// The arguments that give another `selfprof record` these flags.
     pub fn arguments(&self) -> Vec<OsString> {
         let values = [
@@ -110,6 +118,7 @@ impl SamplingFlags {
         ];
         let switches = [
             ("keep-stacks", self.keep_stacks),
+            ("no-complete-stacks", self.no_complete_stacks),
             ("off-cpu", self.off_cpu),
             ("branch-any", self.branch_any),
             ("data", self.data),

@@ -14,7 +14,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use selfprof_core::capture::{self, Options, Output, Progress, Recorder, Summary};
+use selfprof_core::capture::{self, Options, Output, Progress, Summary};
 use selfprof_core::sys::Stream;
 
 pub use self::flags::RecordFlags;
@@ -83,7 +83,7 @@ impl RecordFlags {
                  recording, and --stop-at-exit does not wait for them",
             ),
         };
-        let recorder = Recorder::new(options).with_sampler(sampler.sampler());
+        let recorder = self.sampling.recorder(options);
         let summary = recorder.record(stop_on_signals()?, &mut say)?;
         if !self.quiet {
             summary::print(&summary, options);
