@@ -15,9 +15,11 @@ use crate::sys::{favour_this_thread, now};
 
 /// Nanoseconds between rounds of looks. They vary, so as not to keep step with the program.
 const BETWEEN_ROUNDS: Range<u64> = 250_000..450_000;
-/// A thread is watched for so long after it last needed it, and a look is kept for so long.
-const INTEREST: u64 = 600_000_000;
-const RETENTION: u64 = 500_000_000;
+/// A thread is watched for so long after it last needed it: the longer, the more it has.
+const INTEREST: Range<u64> = 500_000_000..4_000_000_000;
+const INTEREST_OF_SAMPLE: u64 = 10_000_000;
+/// A look is kept until the samples around it are likely to have been unwound.
+const RETENTION: u64 = 1_500_000_000;
 const MOST_THREADS: usize = 32;
 const MOST_BYTES: usize = 128 << 20;
 /// No more of one stack is read.
@@ -60,11 +62,13 @@ impl Watcher {
         if let Some(watched) = state.threads.get_mut(&tid).filter(is_same_stack) {
             // It creeps back up, in case the stack has become shallower for good.
             watched.stack.start = (watched.stack.start + PAGE / 16).min(start);
-            watched.wanted_until = now() + INTEREST;
+            let (time, longer) = (now(), watched.wanted_until + INTEREST_OF_SAMPLE);
+            watched.wanted_until = longer.clamp(time + INTEREST.start, time + INTEREST.end);
             let looks = watched.looks.iter().filter(|look| during.contains(&look.began));
             return looks.cloned().collect();
         }
-        let is_wanted = |watched: &&Watched| watched.wanted_until > 0;
+        let time = now();
+        let is_wanted = |watched: &&Watched| watched.wanted_until > time;
         if state.threads.values().filter(is_wanted).count() < MOST_THREADS && !state.must_end {
             drop(state);
             self.begin(tid, start);
@@ -80,7 +84,7 @@ impl Watcher {
         // A thread that is gone is noted too, so that it is asked for only once.
         let end = stack
             .map_or(start, |mmap| (mmap.start + mmap.length).min(start + LONGEST_STACK - PAGE));
-        let (holes, looks, wanted_until) = (Vec::new(), VecDeque::new(), now() + INTEREST);
+        let (holes, looks, wanted_until) = (Vec::new(), VecDeque::new(), now() + INTEREST.start);
         let mut state = self.lock();
         state
             .threads
