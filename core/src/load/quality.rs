@@ -93,10 +93,11 @@ impl Tally {
             throttles: self.throttles,
         };
         recording.gap.clone_from(&ending.gap);
+        let runtimes = runtimes::Runtimes::new(&recording.catalog, symbolizer, &self.by_location);
         let mut notices = describe_ending(ending);
         notices.extend(self.describe_losses(&quality));
         notices.extend(self.cuts.iter().map(|(cut, samples)| {
-            let why = runtimes::explain_cut(*cut, &recording.catalog);
+            let why = runtimes.explain_cut(*cut);
             let message = format!("the stacks of {} are cut: {why}", self.share(*samples));
             Notice::new("cut-stacks", message).touching(*samples, self.samples)
         }));
@@ -113,8 +114,7 @@ impl Tally {
         notices.extend(describe_precise_copies(&recording.metadata));
         notices.extend(of_recorder.map(|warning| Notice::new("recorder", warning.text)));
         notices.extend(detached.map(|message| Notice::new("detached-program", message)));
-        notices.extend(runtimes::notice_of_bytecode(&recording.catalog));
-        notices.extend(runtimes::notice_of_interpreter(&recording.catalog, &self.by_location));
+        notices.extend(runtimes.notices());
         recording.cores.time_per_cycle = self.running.time_per_cycle(events);
         recording.quality = quality;
         notices.into_iter().for_each(|notice| recording.notify(notice));

@@ -3,6 +3,7 @@
 use super::{Catalog, Notice};
 use crate::binary::ModuleKind;
 use crate::process::Module;
+use crate::symbol::Symbolizer;
 use crate::unwind::Cut;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,33 +54,84 @@ pub(super) fn with_own_flags(problem: String, catalog: &Catalog) -> String {
     }
 }
 
-/// Why stacks are cut, and the remedy.
-pub(super) fn explain_cut(cut: Cut, catalog: &Catalog) -> String {
-    match cut {
-        Cut::NoTables if runtimes(catalog).contains(&Runtime::Java) => {
-            "Java's compiled code keeps no frame pointers; run java with -XX:+PreserveFramePointer"
-                .into()
+/// The runtimes of one recording.
+pub(super) struct Runtimes<'a> {
+    catalog: &'a Catalog,
+    symbolizer: &'a Symbolizer,
+    /// The samples in each module's own code.
+    by_module: Vec<u64>,
+}
+
+impl<'a> Runtimes<'a> {
+    /// `by_location` counts the samples at each of the catalog's locations.
+    pub fn new(catalog: &'a Catalog, symbolizer: &'a Symbolizer, by_location: &[u64]) -> Self {
+        let mut by_module = vec![0; catalog.modules.len()];
+        for (location, samples) in catalog.locations.iter().zip(by_location) {
+            by_module[location.place.module.0 as usize] += samples;
         }
-        Cut::OtherStack if has_go(catalog) => {
-            "Go left the goroutine's stack, to grow it or for C code that reuses the frame \
-             pointer; build the latter with CGO_CFLAGS='-O2 -g -fno-omit-frame-pointer'"
-                .into()
+        Self { catalog, symbolizer, by_module }
+    }
+
+    fn samples_in(&self, such: impl Fn(&Module) -> bool) -> u64 {
+        let sampled =
+            self.catalog.modules.iter().zip(&self.by_module).filter(|(_, samples)| **samples > 0);
+        sampled.filter(|(module, _)| such(module)).map(|(_, samples)| samples).sum()
+    }
+
+    /// Why stacks are cut, and the remedy.
+    pub fn explain_cut(&self, cut: Cut) -> String {
+        let is_go = |module: &Module| self.symbolizer.is_go(&module.key);
+        let is_managed = |module: &Module| Runtime::of(module).is_some() || is_go(module);
+        let is_mostly_managed = || {
+            let own = self.samples_in(is_managed);
+            let generated = if own > 0 { self.samples_in(is_generated) } else { 0 };
+            own + generated > self.samples_in(|module| !module.key.is_kernel()) / 2
+        };
+        match cut {
+            Cut::NoTables if runtimes(self.catalog).contains(&Runtime::Java) => {
+                "Java's compiled code keeps no frame pointers; run java with \
+                 -XX:+PreserveFramePointer"
+            }
+            Cut::OtherStack if self.samples_in(is_go) > 0 => {
+                "Go left the goroutine's stack, either to grow it, which no flag mends, or for C \
+                 code that needs CGO_CFLAGS='-O2 -g -fno-omit-frame-pointer'"
+            }
+            Cut::CopyEnded if is_mostly_managed() => {
+                "the stack goes on past its copy; record with --call-graph dwarf,65528"
+            }
+            Cut::CopyStopped if is_mostly_managed() => {
+                "the stack copy stopped at a page that the runtime had not touched yet, which no \
+                 flag mends"
+            }
+            _ => return cut.to_string(),
         }
-        Cut::CopyEnded | Cut::CopyStopped if has_go(catalog) => {
-            "the stack goes on past its copy and past the kernel's chain; record with \
-             --call-graph dwarf,65528, or raise kernel.perf_event_max_stack"
-                .into()
-        }
-        _ => cut.to_string(),
+        .into()
+    }
+
+    /// An interpreter's own functions are no answer for whoever wrote the interpreted program.
+    pub fn notices(&self) -> impl Iterator<Item = Notice> + use<> {
+        notice_of_bytecode(self.catalog).into_iter().chain(self.notice_of_python())
+    }
+
+    fn notice_of_python(&self) -> Option<Notice> {
+        let in_python = self.samples_in(|module| Runtime::of(module) == Some(Runtime::Python));
+        let all = self.by_module.iter().sum();
+        let has_names = |module: &Module| {
+            is_generated(module) && self.symbolizer.problem(&module.key).is_none()
+        };
+        let text = "stacks show the Python interpreter's functions, and not the program's; run \
+                    python 3.12 or later with -X perf, or with PYTHONPERFSUPPORT=1";
+        (in_python > all / 5 && !self.catalog.modules.iter().any(|module| has_names(module)))
+            .then(|| Notice::new("interpreter", text).touching(in_python, all))
     }
 }
 
-fn has_go(catalog: &Catalog) -> bool {
-    catalog.functions.iter().any(|function| function.name.starts_with("runtime."))
+fn is_generated(module: &Module) -> bool {
+    matches!(module.key.kind, ModuleKind::Anonymous { .. })
 }
 
 /// Until it is compiled, a JavaScript function has only the interpreter's frame.
-pub(super) fn notice_of_bytecode(catalog: &Catalog) -> Option<Notice> {
+fn notice_of_bytecode(catalog: &Catalog) -> Option<Notice> {
     let has =
         |such: fn(&str) -> bool| catalog.functions.iter().any(|function| such(&function.name));
     let text = "JavaScript functions that are still interpreted show as InterpreterEntryTrampoline; \
@@ -89,23 +141,4 @@ pub(super) fn notice_of_bytecode(catalog: &Catalog) -> Option<Notice> {
         && has(|name| name.contains(":*") || name.contains(":^"))
         && !has(|name| name.starts_with("JS:~") || name.starts_with("LazyCompile:~")))
     .then(|| Notice::new("interpreter", text))
-}
-
-/// An interpreter's own functions are no answer for whoever wrote the interpreted program.
-/// `by_location` counts the samples at each of the catalog's locations.
-pub(super) fn notice_of_interpreter(catalog: &Catalog, by_location: &[u64]) -> Option<Notice> {
-    let is_generated = |module: &Module| matches!(module.key.kind, ModuleKind::Anonymous { .. });
-    if catalog.modules.iter().any(|module| is_generated(module)) {
-        return None;
-    }
-    let is_python: Vec<_> =
-        catalog.modules.iter().map(|module| Runtime::of(module) == Some(Runtime::Python)).collect();
-    let in_python: u64 = (catalog.locations.iter().zip(by_location))
-        .filter(|(location, _)| is_python[location.place.module.0 as usize])
-        .map(|(_, samples)| samples)
-        .sum();
-    let all = by_location.iter().sum();
-    let text = "stacks show the Python interpreter's functions, and not the program's; run python \
-                3.12 or later with -X perf, or with PYTHONPERFSUPPORT=1";
-    (in_python > all / 5).then(|| Notice::new("interpreter", text).touching(in_python, all))
 }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::inspector::Correction;
-use super::live::{listed_mappings, read_memory};
+use super::live::{Listed, read_memory};
 use crate::address::RuntimeAddress;
 use crate::binary::{Binaries, ModuleKey, Segment};
 
@@ -52,16 +52,16 @@ pub(super) fn matching_pages(
 }
 
 /// The same where the code was replaced before the recording began. The binary's other segments
-/// are still mapped around it, and tell where its code belongs.
+/// are still among the `files` around it, and tell where its code belongs.
 pub(super) fn beside_their_data(
     binaries: &Binaries,
     pid: i32,
     range: Range<u64>,
+    files: &[Listed],
 ) -> Vec<Correction> {
-    let mut files = listed_mappings(pid);
-    files.retain(|listed| listed.key.is_some() && listed.range.start != range.start);
-    let next = files.partition_point(|listed| listed.range.start < range.start);
-    let neighbours = files[next.saturating_sub(1)..].iter().take(2);
+    let before = files.partition_point(|listed| listed.range.start < range.start);
+    let after = files.partition_point(|listed| listed.range.start < range.end);
+    let neighbours = files[..before].last().into_iter().chain(files.get(after));
     let mut copies = neighbours.filter_map(|listed| {
         let (start, end) = (RuntimeAddress(listed.range.start), RuntimeAddress(listed.range.end));
         let mut key = listed.key.clone()?;

@@ -57,12 +57,14 @@ pub(crate) struct Inspector {
     /// finished only by the time of a later record.
     displaced: Vec<(i32, Mapping)>,
     last_searches: HashMap<i32, u64>,
+    /// The process that was last described as older than the recording, and its mapped files.
+    existing: Option<(i32, Vec<Listed>)>,
 }
 
 impl Inspector {
     pub fn new(binaries: Arc<Binaries>) -> Self {
         let (finder, displaced, last_searches) = Default::default();
-        Self { binaries, finder, displaced, last_searches }
+        Self { binaries, finder, displaced, last_searches, existing: None }
     }
 
     /// For a record that turned the mappings `before` into those `after`, once its file is pinned.
@@ -99,7 +101,8 @@ impl Inspector {
             return None;
         }
         self.last_searches.insert(pid, time);
-        let listed = listed_mappings(pid).into_iter().find(|it| it.range.contains(&address))?;
+        let listed =
+            listed_mappings(pid).into_iter().find(|listed| listed.range.contains(&address))?;
         let length = listed.range.end - listed.range.start;
         (listed.executable && listed.key.is_none())
             .then(|| Correction::anonymous(listed.range.start, length))
@@ -144,7 +147,13 @@ impl Inspector {
         self.displaced.extend(replaced.map(|mapping| (mmap.pid, mapping.clone())));
         self.displaced.drain(..self.displaced.len().saturating_sub(MAX_DISPLACED));
         if time == 0 {
-            return copies::beside_their_data(&self.binaries, mmap.pid, range);
+            self.existing.take_if(|(pid, _)| *pid != mmap.pid);
+            let (_, files) = self.existing.get_or_insert_with(|| {
+                let files =
+                    listed_mappings(mmap.pid).into_iter().filter(|listed| listed.key.is_some());
+                (mmap.pid, files.collect())
+            });
+            return copies::beside_their_data(&self.binaries, mmap.pid, range, files);
         }
         let mut originals: Vec<_> = (self.displaced.iter())
             .filter(|(pid, old)| {

@@ -86,6 +86,11 @@ impl Symbolizer {
         Some(is_file.then(|| self.names(module).ok())??.extent_at(at)?.start)
     }
 
+    pub(crate) fn is_go(&self, module: &ModuleKey) -> bool {
+        module.kind == ModuleKind::File
+            && self.names(module).is_ok_and(|names| names.binary().go().is_some())
+    }
+
     /// Why addresses of a module lack names, and the remedy.
     pub fn problem(&self, module: &ModuleKey) -> Option<String> {
         match module.kind {

@@ -9,6 +9,7 @@ use gimli::UnwindContext;
 use hashbrown::HashMap;
 
 use super::generated::Generated;
+use super::go::Switch;
 use super::image::{Call, Image};
 use super::rule::Rule;
 use super::{Cut, go};
@@ -144,10 +145,16 @@ impl<A: Architecture> Rules<A> {
     pub fn skipped_caller(
         &mut self,
         space: &AddressSpace,
-        frameless: u64,
+        frameless: CodeAddress,
         resumed: u64,
         callee: Option<u64>,
     ) -> Option<u64> {
+        let callee = match self.at(space, frameless) {
+            Rule::Switch(Switch::ByCallersRecord) => callee,
+            Rule::Compact(_) => None,
+            _ => return None,
+        };
+        let frameless = frameless.within_instruction().0;
         let (module, image, own) = self.images.at(space, frameless)?;
         let table = image.binary().go()?;
         let shift = frameless.wrapping_sub(own);

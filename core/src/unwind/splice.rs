@@ -44,7 +44,8 @@ pub(super) fn append<A: Architecture>(
     space: &AddressSpace,
     chain: &mut Vec<u64>,
 ) -> bool {
-    for address in callers {
+    let mut callers = callers.peekable();
+    while let Some(address) = callers.next() {
         let rule = rules.at(space, CodeAddress::Return(RuntimeAddress(address)));
         let goes_on = rule.has_frame_record::<A>();
         match rule {
@@ -64,7 +65,15 @@ pub(super) fn append<A: Architecture>(
             }
         }
         if !goes_on {
-            break;
+            let callee = chain.iter().rev().nth(1).copied();
+            let at = CodeAddress::Return(RuntimeAddress(address));
+            match callers
+                .peek()
+                .and_then(|resumed| rules.skipped_caller(space, at, *resumed, callee))
+            {
+                Some(skipped) => chain.push(skipped),
+                None => break,
+            }
         }
     }
     false

@@ -2,7 +2,6 @@
 
 use super::Cut;
 use super::go::{self, Switch};
-use super::rule::Rule;
 use super::walk::Walk;
 use crate::arch::Architecture;
 
@@ -39,15 +38,8 @@ impl<A: Architecture> Walk<'_, A> {
     /// For a frame of Go's without a record: appends its caller, whose record returns to `resumed`.
     /// Says whether that caller is known.
     pub(super) fn add_skipped_caller(&mut self, resumed: u64) -> bool {
-        let callee = match self.rules.at(self.space, self.at) {
-            Rule::Switch(Switch::ByCallersRecord) => {
-                self.chain[self.first - 1..].iter().rev().nth(1)
-            }
-            Rule::Compact(_) => None,
-            _ => return false,
-        };
-        let frameless = self.at.within_instruction().0;
-        let caller = self.rules.skipped_caller(self.space, frameless, resumed, callee.copied());
+        let callee = self.chain[self.first - 1..].iter().rev().nth(1).copied();
+        let caller = self.rules.skipped_caller(self.space, self.at, resumed, callee);
         self.chain.extend(caller);
         caller.is_some()
     }

@@ -178,8 +178,11 @@ impl<A: Architecture> Walk<'_, A> {
         first_record: u64,
     ) -> Option<impl Iterator<Item = u64> + use<'s, A>> {
         let passed = match self.rules.at(self.space, self.at) {
-            // Go keeps the first record just below the copy here, so the chain cannot be retraced.
-            Rule::Switch(Switch::ByRecord) if A::LINK_REGISTER.is_some() => {
+            // Go may keep a record just below the copy, and the chain then cannot be retraced.
+            Rule::Switch(_)
+                if (1..=2 * A::WORD)
+                    .contains(&self.frame.stack.start.wrapping_sub(first_record)) =>
+            {
                 let (CodeAddress::Sampled(at) | CodeAddress::Return(at)) = self.at;
                 splice::user_addresses(sample.chain).position(|address| address == at.0)?
             }
