@@ -25,7 +25,9 @@ fn recorded(go: &str, with_c: bool, flags: &str) -> (Scratch, Stacks) {
     }
     scratch.write("go.mod", "module phases\n");
     let mut build = scratch.shell(&format!("{go} build -buildvcs=false {flags} -o phases"));
-    build.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go")).env_remove("GOROOT");
+    // Compiling the standard library takes longer than all else, so the tests share it.
+    let cache = std::env::temp_dir().join(format!("selfprof-test-go-{}", nix::unistd::geteuid()));
+    build.env("GOCACHE", cache).env_remove("GOROOT");
     build.env("CGO_ENABLED", if with_c { "1" } else { "0" }).env("CC", "cc").succeed();
     let stacks = Stacks::record(&scratch, "-e cpu-clock:u -- ./phases 250");
     (scratch, stacks)
