@@ -1,4 +1,5 @@
-/* Runs code that is mapped in an unusual way, until the file ./stop exists.
+/* Runs code that is mapped in an unusual way, until the file ./stop exists. With a second argument,
+   it stops soon by itself and leaves its perf map.
      memfd          the function `packed` of ./packed.so, loaded from a memfd
      archive        the same, from 12 kB into ./archive
      file, deleted, shared, moved
@@ -86,8 +87,9 @@ int main(int argc, char **argv) {
                                                                     : generate(how);
     alarm(100);
     close(creat("ready", 0600));
-    while (access("stop", F_OK) != 0) code();
+    for (int round = 0; argc < 3 ? access("stop", F_OK) != 0 : round < 100; round++) code();
     sprintf(path, "/tmp/perf-%d.map", getpid());
-    unlink(path);
+    if (argc < 3) unlink(path);
+    else puts(path);
 }
 #endif

@@ -1,4 +1,5 @@
 //! What a mapping holds decides how it is named, whatever is behind it.
+#![cfg(target_arch = "x86_64")]
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -6,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{RECORD, assert_hottest, assert_warns, record, symbols};
-use crate::support::{Run, Scratch, User, is_root, perf_events, rows};
+use crate::support::{Run, Scratch, User, have, is_root, perf_events, rows};
 
 /// Reports of the workload as the recorder's child, and of an attach to it.
 fn reports(user: User, how: &str, flags: &str) -> Vec<Value> {
@@ -48,6 +49,20 @@ fn a_perf_map_names_any_code_that_no_binary_explains() {
             .iter()
             .for_each(|report| assert_hottest(report, "generated"));
     }
+}
+
+#[test]
+fn a_perf_map_names_code_in_a_file_in_perfs_recordings_too() {
+    if !have("perf") {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.build("names/mapped.c", "mapped", "-ldl");
+    let record = "perf record --no-bpf-event -N -e cpu-clock:u -o perf.data ./mapped file briefly";
+    let map = scratch.shell(record).succeed().stdout;
+    let report = scratch.report("");
+    std::fs::remove_file(map.trim()).unwrap();
+    assert_hottest(&report, "generated");
 }
 
 #[test]

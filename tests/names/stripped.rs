@@ -62,4 +62,6 @@ fn a_row_says_which_functions_were_folded_into_it() {
     record(&scratch, "./bare twin");
     assert_hottest(&scratch.report(""), "twin (same code as decoy)");
     scratch.selfprof("annotate twin").succeed();
+    let folded = scratch.selfprof("export --format folded -o -").succeed().stdout;
+    assert!(folded.contains(";twin (same code as decoy) "), "{folded}");
 }

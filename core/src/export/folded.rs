@@ -10,6 +10,7 @@ use crate::analysis::file_name;
 use crate::load::{Catalog, FunctionId, FunctionKind};
 use crate::process::{ModuleId, Thread};
 use crate::profile::{EventProfile, Weight};
+use crate::symbol::own_name;
 
 /// How to fold.
 #[derive(Clone, Copy, Debug, Default)]
@@ -105,7 +106,11 @@ fn frame_name(catalog: &Catalog, id: FunctionId) -> String {
             let path = catalog.module_of(id).key.path.to_string_lossy();
             format!("[{}]", module_path(file_name(&path)))
         }
-        _ => without_parameters(&function_name(&catalog[id].name)).into(),
+        _ => {
+            let name = function_name(&catalog[id].name);
+            let (own, sharers) = name.split_at(own_name(&name).len());
+            [without_parameters(own), sharers].concat()
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::trie::Trie;
 use crate::address::{ElfAddress, FileOffset};
 use crate::process::{Module, ModuleId, Thread, ThreadId};
-use crate::symbol::{SHARED_CODE_MARK, Symbol};
+use crate::symbol::{Symbol, own_name};
 
 /// The index of a [`Function`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -191,11 +191,6 @@ impl Catalog {
         names.dedup();
         names.into_iter().take(3).map(|(_, name)| name).collect()
     }
-}
-
-/// A function's name without those of the functions that share its code.
-fn own_name(full: &str) -> &str {
-    full.split_once(SHARED_CODE_MARK).map_or(full, |(own, _)| own)
 }
 
 /// Whether `name` is `full`, less any of its path, its last type arguments and its parameters.

@@ -170,7 +170,9 @@ impl<'a, S: Sink> Pass<'a, S> {
             let waited = self.waiting.take_thread(origin.tid);
             self.release(waited, came)?;
         }
-        self.machine.apply(&record);
+        if let (Some(mapping), Record::Mmap(mmap)) = (self.machine.apply(&record), &record) {
+            self.namer.symbolizer.mapped(mmap.pid, &mapping);
+        }
         let thread = self.subject_of(&origin, &record);
         self.update_catalog();
         if let (Record::Comm(_), Some(ThreadId(index))) = (&record, thread) {

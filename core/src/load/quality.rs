@@ -97,7 +97,7 @@ impl Tally {
         let mut notices = describe_ending(ending);
         notices.extend(self.describe_losses(&quality));
         notices.extend(self.cuts.iter().map(|(cut, samples)| {
-            let why = runtimes.explain_cut(*cut);
+            let why = runtimes.explain_cut(*cut, events);
             let message = format!("the stacks of {} are cut: {why}", self.share(*samples));
             Notice::new("cut-stacks", message).touching(*samples, self.samples)
         }));

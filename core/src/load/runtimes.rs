@@ -2,6 +2,7 @@
 
 use super::{Catalog, Notice};
 use crate::binary::ModuleKind;
+use crate::event::{AttrFlags, Event};
 use crate::process::Module;
 use crate::symbol::Symbolizer;
 use crate::unwind::Cut;
@@ -79,7 +80,11 @@ impl<'a> Runtimes<'a> {
     }
 
     /// Why stacks are cut, and the remedy.
-    pub fn explain_cut(&self, cut: Cut) -> String {
+    pub fn explain_cut(&self, cut: Cut, events: &[Event]) -> String {
+        let lacks_chain = |event: &Event| {
+            event.attr.has_stack_copy()
+                && event.attr.flags.contains(AttrFlags::EXCLUDE_CALLCHAIN_USER)
+        };
         let is_go = |module: &Module| self.symbolizer.is_go(&module.key);
         let is_managed = |module: &Module| Runtime::of(module).is_some() || is_go(module);
         let is_mostly_managed = || {
@@ -91,6 +96,10 @@ impl<'a> Runtimes<'a> {
             Cut::NoTables if runtimes(self.catalog).contains(&Runtime::Java) => {
                 "Java's compiled code keeps no frame pointers; run java with \
                  -XX:+PreserveFramePointer"
+            }
+            Cut::OtherStack if self.samples_in(is_go) > 0 && events.iter().any(lacks_chain) => {
+                "Go left the goroutine's stack, and only one stack was copied; record with \
+                 selfprof, without --keep-stacks"
             }
             Cut::OtherStack if self.samples_in(is_go) > 0 => {
                 "Go left the goroutine's stack, either to grow it, which no flag mends, or for C \

@@ -25,6 +25,6 @@ pub use keeper::Keeper;
 pub use kernel::{KernelMapping, running_kernel};
 pub use names::Names;
 pub use resolved::{Detail, Query, Resolved, SourceFrame, Symbol};
-pub(crate) use shared_code::SHARED_CODE_MARK;
+pub(crate) use shared_code::own_name;
 pub use sources::{Source, SourceFile, SourceFolder, Sources, is_library_source};
 pub use symbolizer::Symbolizer;

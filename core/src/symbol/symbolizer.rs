@@ -11,6 +11,7 @@ use super::{Detail, Names, Query, Resolved, Symbol};
 use crate::address::ElfAddress;
 use crate::binary::{Binaries, Missing, ModuleKey, ModuleKind, lock};
 use crate::perfdata::Note;
+use crate::process::Mapping;
 
 type NamesByModule = Memo<ModuleKey, Result<Arc<Names>, Missing>>;
 
@@ -43,6 +44,11 @@ impl Symbolizer {
         self.jit.learn(note);
     }
 
+    /// Takes in a new mapping of process `pid`, whose perf map may describe it.
+    pub(crate) fn mapped(&mut self, pid: i32, mapping: &Mapping) {
+        self.jit.mapped(pid, mapping);
+    }
+
     /// The last time up to `time` at which process `pid` loaded JIT code over other code, or 0.
     /// Within one epoch an address has one name.
     #[inline]
@@ -59,10 +65,14 @@ impl Symbolizer {
     /// One answer for each query, in their order.
     pub fn resolve(&self, module: &ModuleKey, queries: &[Query], detail: Detail) -> Vec<Resolved> {
         let found = match module.kind {
-            ModuleKind::File | ModuleKind::Vdso => self.names(module).ok().map(|names| {
-                let addresses = queries.iter().map(|it| names.binary().address_of(it.offset));
-                names.resolve_known(addresses, detail)
-            }),
+            ModuleKind::File | ModuleKind::Vdso => match self.names(module) {
+                Ok(names) => {
+                    let addresses =
+                        queries.iter().map(|query| names.binary().address_of(query.offset));
+                    Some(names.resolve_known(addresses, detail))
+                }
+                Err(_) => self.jit.resolve_in_file(module, queries, &self.binaries.search),
+            },
             ModuleKind::Kernel { .. } | ModuleKind::KernelModule { .. } => {
                 self.resolve_kernel(module, queries, detail)
             }

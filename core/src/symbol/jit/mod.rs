@@ -1,5 +1,6 @@
 //! Names for code that a program made while it ran, from its perf map or its jitdump.
 
+mod files;
 mod parse;
 mod table;
 mod watch;
@@ -47,6 +48,7 @@ struct Process {
 pub(super) struct Jit {
     noted: HashMap<i32, Process>,
     any_epochs: bool,
+    files: files::Places,
     /// The maps of recordings that hold no names, as perf's do.
     on_disk: Memo<i32, Result<Arc<JitTable>, String>>,
 }
