@@ -78,6 +78,8 @@ pub fn check_jitdump(input: &[u8]) {
     let folder = crate::scratch_path("dumps");
     std::fs::create_dir_all(&folder).unwrap();
     let path = folder.join("jit-1.dump");
+    // Overwriting would wait for the disk.
+    std::fs::remove_file(&path).ok();
     std::fs::write(&path, input).unwrap();
     map(&mut machine, 2 * LOADED_AT, Some(&path));
     map(&mut machine, LOADED_AT, None);
