@@ -32,7 +32,7 @@ static const char LOOP[] = "\xb9\x80\x84\x1e\x00\xff\xc9\x75\xfc\xc3";
 __attribute__((noinline, aligned(4096), section("own"))) void own_loop(void) {
     for (long step = 0; step < 2000000; step++) __asm__ volatile("");
 }
-__asm__(".pushsection own, 1\n.balign 4096\n.popsection");
+__asm__(".pushsection own, 1, \"ax\", @progbits\n.balign 4096\n.popsection");
 
 static void *load_from_memfd(void) {
     char path[64];

@@ -17,7 +17,7 @@ fn reports(user: User, how: &str, flags: &str) -> Vec<Value> {
     }
     let scratch = Scratch::of(user);
     scratch.build("names/mapped.c", "packed.so", &format!("-DPACKED -shared -fPIC {flags}"));
-    scratch.build("names/mapped.c", "mapped", &format!("-fno-toplevel-reorder -ldl {flags}"));
+    scratch.build("names/mapped.c", "mapped", &format!("-ldl {flags}"));
     scratch.shell("{ head -c 12288 /dev/zero; cat packed.so mapped; } > archive").succeed();
     let mut recorder = scratch.selfprof(&format!("{RECORD} -o child.data -- ./mapped {how}"));
     let mut recorder = recorder.stderr(Stdio::null()).spawn().unwrap();

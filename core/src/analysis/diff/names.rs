@@ -17,10 +17,11 @@ const NUMBERED_CLONES: [&str; 10] = [
 ];
 const BARE_CLONES: [&str; 5] = [".cold", ".localalias", ".argprom", ".argelim", ".retelim"];
 
-/// A function's name without the marks of compiler clones and without a Rust hash.
+/// A function's name without the marks of compiler clones, a Rust hash, and the functions that
+/// share its code.
 pub fn normalize(name: &str) -> &str {
     let shorter = |name: &&str| without_last_mark(name).filter(|it| !it.is_empty()).map(str::len);
-    let mut name = name;
+    let mut name = crate::symbol::own_name(name);
     while let Some(length) = shorter(&name) {
         name = &name[..length];
     }
