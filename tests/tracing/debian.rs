@@ -24,7 +24,7 @@ fn an_ordinary_user_profiles_at_paranoia_level_three() {
         assert!((share(report, symbol) - expected).abs() <= 5.0, "{report:#}");
     }
     assert_near(report["events"][0]["period"].as_f64().unwrap(), 1500e6, 0.1);
-    assert_near(found["supervise"]["tracer"]["sampled_ns"].as_f64().unwrap(), 500e6, 0.3);
+    assert_near(found["supervise"]["tracer"]["running_ns"].as_f64().unwrap(), 500e6, 0.3);
     assert_near(found["threads"]["threads"][0]["running_ns"].as_f64().unwrap(), 300e6, 0.3);
 
     assert!(share(&found["launched"], "sixty") > 30.0, "{:#}", found["launched"]);

@@ -83,6 +83,7 @@ impl TracerThread {
     /// Samples and accounts begin now, or with a launched command's exec.
     pub fn enable(&self) {
         self.shared.is_enabled.store(true, SeqCst);
+        self.thread.iter().for_each(Ticker::wake);
     }
 
     /// Nanoseconds that the tracees have run, until all have ended.
@@ -94,7 +95,7 @@ impl TracerThread {
     pub fn finish(&mut self) -> Traced {
         self.shared.must_end.store(true, SeqCst);
         self.start = None;
-        self.thread.take().map(join).unwrap_or_default()
+        self.thread.take().inspect(Ticker::wake).map(join).unwrap_or_default()
     }
 }
 

@@ -9,14 +9,14 @@ use crate::sys::trace::Ticker;
 
 const SECOND: u64 = 1_000_000_000;
 /// However low the rate, the tracer has its other duties this often.
-const LONGEST_TICK: u64 = 10_000_000;
+const LONGEST_TICK: u64 = 50_000_000;
 /// A stop takes about as long as this.
 const SHORTEST_INTERVAL: u64 = 50_000;
-/// The tracer's use of a CPU is judged this often. Above the first share of it, threads queue for
-/// the tracer and the rate is lowered; below the second, it is raised again.
+/// The tracer's use of a CPU is judged this often. Above its share, threads queue for the tracer
+/// and the rate is lowered; below half of that, it is raised again.
 const WINDOW: u64 = 100_000_000;
-const BUSY: f64 = 0.5;
-const IDLE: f64 = 0.25;
+const SHARE: f64 = 0.5;
+const SHARE_OF_ONLY_CPU: f64 = 0.2;
 
 /// A tracer that comes no later than this, or than thrice its best on a slow machine, has taken its
 /// CPU at a moment of its own choosing.
@@ -36,6 +36,7 @@ pub(super) struct Pace {
     next_look: u64,
     /// When the window began, by the clock and by the tracer's CPU time.
     window: (u64, u64),
+    share: f64,
     was_lowered: bool,
     least_delay: u64,
 }
@@ -45,12 +46,14 @@ impl Pace {
     pub fn new(ticker: Ticker, asked: Option<u64>, now: u64) -> Self {
         let asked = asked.unwrap_or(LONGEST_TICK);
         let window = (now, own_cpu_time());
+        let has_company = std::thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
         let mut pace = Self {
             ticker,
             asked,
             interval: 0,
             next_look: 0,
             window,
+            share: if has_company { SHARE } else { SHARE_OF_ONLY_CPU },
             was_lowered: false,
             least_delay: u64::MAX,
         };
@@ -81,9 +84,9 @@ impl Pace {
         let load = self.window.1.saturating_sub(cpu_before) as f64 / (now - began) as f64;
         // A storm of signals keeps the tracer busy at any rate.
         let longest = self.asked.max(LONGEST_TICK);
-        let wanted = match load {
-            BUSY.. => (self.interval * 3 / 2).min(longest),
-            ..IDLE => (self.interval * 2 / 3).max(self.asked),
+        let wanted = match load / self.share {
+            excess @ 1.0.. => ((self.interval as f64 * 1.5 * excess) as u64).min(longest),
+            ..0.5 => (self.interval * 2 / 3).max(self.asked),
             _ => self.interval,
         };
         if wanted != self.interval {

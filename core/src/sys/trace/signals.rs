@@ -1,7 +1,9 @@
 //! The signals of a process in which a thread traces others.
 
 use std::io;
+use std::os::unix::thread::JoinHandleExt;
 use std::sync::Mutex;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use nix::errno::Errno;
@@ -18,7 +20,7 @@ impl Ticker {
     /// From now on the thread takes no other signal, so that no handler holds it up.
     pub fn new() -> io::Result<Self> {
         extern "C" fn wake(_: libc::c_int) {}
-        let tick = libc::SIGRTMAX() - 3;
+        let tick = tick_signal();
         let mut blocked = SigSet::all();
         // Blocked, it would be queued and wake another thread; unblocked, it is dropped.
         blocked.remove(Signal::SIGCHLD);
@@ -44,12 +46,22 @@ impl Ticker {
         }
     }
 
+    /// Ends the present wait of a `thread` that has made a ticker.
+    pub fn wake<T>(thread: &JoinHandle<T>) {
+        // SAFETY: the handle keeps the thread's id valid, and the signal has its handler.
+        unsafe { libc::pthread_kill(thread.as_pthread_t(), tick_signal()) };
+    }
+
     pub fn tick_every(&self, nanoseconds: u64) {
         let interval = *TimeSpec::from(Duration::from_nanos(nanoseconds)).as_ref();
         let setting = libc::itimerspec { it_interval: interval, it_value: interval };
         // SAFETY: the timer is ours, and the kernel only reads the setting.
         unsafe { libc::timer_settime(self.0, 0, &raw const setting, std::ptr::null_mut()) };
     }
+}
+
+fn tick_signal() -> libc::c_int {
+    libc::SIGRTMAX() - 3
 }
 
 impl Drop for Ticker {

@@ -24,8 +24,7 @@ pub fn diagnose(
     if let Some(recorder) = runs.iter().find(|run| run.stage == Stage::Record) {
         let ring = &outcome.ring;
         let phase = |name: &str| outcome.phases.iter().find(|phase| phase.name == name);
-        let disk =
-            phase("record.write").and_then(|it| slow_disk(it, recorder.ended.wall_ns(), ring));
+        let disk = phase("record.write").and_then(|it| slow_disk(it, recorder, ring));
         findings.extend(small_ring(ring, drains));
         findings.extend(starved(ring, drains));
         findings.extend(
@@ -94,8 +93,12 @@ fn given_up(ring: &Ring) -> String {
     format!("the recorder gave up {copies} stack copies and {records} records")
 }
 
-fn slow_disk(write: &Phase, recording_ns: u64, ring: &Ring) -> Option<Finding> {
-    let slept = write.blocked_ns.unwrap_or(write.wall_ns.saturating_sub(write.cpu_ns));
+fn slow_disk(write: &Phase, recorder: &WatchedRun, ring: &Ring) -> Option<Finding> {
+    let slept = write.blocked_ns.or_else(|| {
+        let writer = recorder.observed.threads.iter().find(|thread| thread.name == "write")?;
+        Some(recorder.least_sleep(writer.tid, write.wall_ns.saturating_sub(write.cpu_ns)))
+    })?;
+    let recording_ns = recorder.ended.wall_ns();
     (slept >= SLOW_DISK_NS.max(recording_ns / 4)).then(|| Finding {
         kind: "slow_disk",
         problem: "The disk is slow".into(),

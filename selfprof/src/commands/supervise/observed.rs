@@ -5,8 +5,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use selfprof_core::analysis::threads::{State, Stretch, ThreadStates};
+use selfprof_core::capture::ThreadAccount;
 use selfprof_core::event::{Origin, Record};
 use selfprof_core::load::{Catalog, LoadedSample, LocationId, PhaseSpan, Recording, Sink, StackId};
+use selfprof_core::perfdata::Note;
 use selfprof_core::process::ThreadId;
 use serde_json::Value;
 
@@ -29,6 +31,8 @@ pub struct Observed {
     pub events: Vec<OuterEvent>,
     pub threads: Vec<ThreadName>,
     pub lost: u64,
+    /// By thread, where switches are unknown: how long in all it waited for a CPU or for ptrace.
+    pub delays: HashMap<i32, u64>,
 }
 
 /// A time that a thread was off its CPU.
@@ -73,6 +77,10 @@ impl Observed {
         observed.threads =
             names.iter().map(|(&tid, name)| ThreadName { tid, name: name.to_string() }).collect();
         observed.lost = recording.quality.lost_samples;
+        let accounts = recording.notes.iter().filter_map(Note::get::<Vec<ThreadAccount>>).flatten();
+        observed.delays = accounts
+            .map(|account| (account.tid, account.usage.queued_ns + account.held_ns))
+            .collect();
         Ok(observed)
     }
 

@@ -65,13 +65,17 @@ pub struct WatchedRun {
 }
 
 impl WatchedRun {
-    /// How long the span's thread slept during it, in which it used `cpu_ns`. Without switches,
-    /// that cannot be told from waiting for a CPU.
+    /// How long the span's thread slept during it, in which it used `cpu_ns`.
     pub fn blocked_during(&self, span: PhaseSpan, cpu_ns: u64) -> u64 {
         match self.has_switches {
             true => self.observed.blocked_during(span),
-            false => (span.end - span.start).saturating_sub(cpu_ns),
+            false => self.least_sleep(span.tid, span.end.saturating_sub(span.start + cpu_ns)),
         }
+    }
+
+    /// How much of a time off its CPU a thread must have slept, whenever its delays came.
+    pub fn least_sleep(&self, tid: i32, off_cpu_ns: u64) -> u64 {
+        off_cpu_ns.saturating_sub(self.observed.delays.get(&tid).copied().unwrap_or(0))
     }
 
     /// Reads the outer recording. That makes this process large, and so what it forks slower to
