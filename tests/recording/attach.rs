@@ -85,7 +85,7 @@ fn a_process_whose_first_thread_has_ended_is_recorded() {
 
 #[test]
 fn a_low_limit_on_files_is_raised_for_the_recorder_alone() {
-    if !can_attach() {
+    if !perf_events() {
         return;
     }
     let scratch = with_workload(User::Ordinary, "target");

@@ -40,6 +40,9 @@ fn a_starved_recorder() {
 
 #[test]
 fn a_slow_disk() {
+    if !perf_events() {
+        return;
+    }
     let outcome = supervise_planted(&scratch(User::Ordinary), "disk", "-- ./shares 200").json();
     assert!(finding(&outcome, "slow_disk").contains("-z"));
 }

@@ -74,6 +74,14 @@ fn late_and_brief_threads_are_found_among_sleepers() {
 }
 
 #[test]
+fn a_pool_that_wakes_all_at_once_is_sampled() {
+    let scratch = with_workloads(&[]);
+    scratch.build("recording/workloads/target.c", "target", "");
+    scratch.shell("sleep 1 | selfprof record --call-graph fp -- ./target pool 100 5").succeed();
+    assert_near(milliseconds(&scratch.report("--children"), "measured"), 505.0, 0.5);
+}
+
+#[test]
 fn a_process_or_one_thread_is_attached_to() {
     let scratch = with_workloads(&["steady"]);
     let script = format!(

@@ -41,6 +41,8 @@ pub struct TracerTotals {
     pub samples: u64,
     /// The running time that they stand for.
     pub sampled_ns: u64,
+    /// The part of that whose samples found their thread where the scheduler had preempted it.
+    pub skewed_ns: u64,
     /// The running time of all threads.
     pub running_ns: u64,
 }

@@ -65,6 +65,12 @@ impl Attention {
         *until = (*until).max(now).saturating_add(earned).min(now + LONGEST_ATTENTION);
     }
 
+    /// Watches a sleeper that has woken, and waits for a CPU.
+    pub fn saw_wake(&mut self, pid: i32, tid: i32, now: u64) {
+        self.saw_run(pid, tid, 0, now);
+        self.watched.insert(tid, (pid, now + LONGEST_ATTENTION));
+    }
+
     /// The threads to look at now. Those that have long been idle become sleepers.
     pub fn watched(&mut self, now: u64) -> Vec<i32> {
         let mut expired: Vec<_> = match self.watched.len() {

@@ -113,7 +113,14 @@ impl Pace {
                 totals.running_ns as f64 / 1e6
             )
         });
-        self.rate_warning(totals).into_iter().chain(missed)
+        let skewed = (totals.skewed_ns > totals.sampled_ns / 10).then(|| {
+            format!(
+                "the CPUs were so busy that {}% of the time was sampled where the scheduler had \
+                 preempted a thread, which favours system calls; leave the ptrace sampler a CPU",
+                100 * totals.skewed_ns / totals.sampled_ns.max(1)
+            )
+        });
+        [self.rate_warning(totals), skewed, missed].into_iter().flatten()
     }
 
     fn rate_warning(&self, totals: &TracerTotals) -> Option<String> {

@@ -110,6 +110,10 @@ impl Thread {
         (has_moved || !self.is_off_cpu).then(|| present.running_ns.saturating_sub(last.running_ns))
     }
 
+    pub fn is_runnable(&self) -> bool {
+        self.stat_file.read(|text| Some(TaskStat::parse(text)?.is_runnable())) == Some(true)
+    }
+
     /// Reads its state, its name and its CPU.
     pub fn look(&mut self) -> Option<Look> {
         self.stat_file.read(|text| {

@@ -31,11 +31,19 @@ impl Tracer {
         let suspects = if checks_sleepers { self.attention.suspects() } else { Vec::new() };
         if !suspects.is_empty() {
             let began = now();
-            suspects.into_iter().for_each(|tid| _ = self.read_schedule(tid, time));
+            suspects.into_iter().for_each(|tid| self.check_sleeper(tid, time));
             self.attention.searched(now() - began);
         }
         if let Some(sampling) = &mut self.sampling {
             sampling.keep_up(&mut self.accounts, time);
+        }
+    }
+
+    fn check_sleeper(&mut self, tid: i32, time: u64) {
+        if self.read_schedule(tid, time).is_none()
+            && let Some(thread) = self.threads.get(&tid).filter(|thread| thread.is_runnable())
+        {
+            self.attention.saw_wake(thread.pid, tid, time);
         }
     }
 

@@ -96,6 +96,9 @@ impl Tracer {
             thread.take_weight(0);
             return None;
         }
+        if found == Found::Preempted {
+            self.totals.skewed_ns += thread.unsampled_ns();
+        }
         Some(registers)
     }
 
