@@ -76,3 +76,25 @@ fn c_code_belongs_to_the_goroutine_that_called_it() {
         }
     }
 }
+
+#[test]
+fn c_code_that_reuses_the_frame_pointer_gets_its_own_goroutine_or_none() {
+    for go in releases() {
+        let (scratch, _) = recorded(&go, true, "");
+        for turn in ["1ms", "100ms"] {
+            let stacks =
+                Stacks::record(&scratch, &format!("-e cpu-clock:u -- ./phases 1500 {turn}"));
+            for (caller, other) in [
+                ("main.callsGreedyC", "c_takes_it_too"),
+                ("main.callsOtherGreedyC", "c_takes_frame_pointer"),
+            ] {
+                assert_eq!(stacks.clone().with(other).share(caller), 0.0, "{go} {turn}");
+            }
+            if turn == "100ms" {
+                let frames =
+                    "main.callsGreedyC;*;runtime.cgocall;runtime.asmcgocall;c_takes_frame_pointer";
+                stacks.with("c_takes_frame_pointer").mostly_whole(10, frames);
+            }
+        }
+    }
+}

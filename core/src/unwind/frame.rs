@@ -190,7 +190,7 @@ impl<'a, A: Architecture> Frame<'a, A> {
         (sp >= self.sp).then(|| self.sp = sp)
     }
 
-    fn set(&mut self, register: u16, value: Option<u64>) {
+    pub fn set(&mut self, register: u16, value: Option<u64>) {
         let Some(place) = self.values.get_mut(usize::from(register)) else { return };
         *place = value.unwrap_or(0);
         self.known = self.known & !(1 << register) | u64::from(value.is_some()) << register;

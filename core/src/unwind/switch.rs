@@ -6,7 +6,8 @@ use super::walk::Walk;
 use crate::arch::Architecture;
 
 impl<A: Architecture> Walk<'_, A> {
-    /// Succeeds only if the callers happen to be in the copy. Otherwise the kernel's chain is left.
+    /// Succeeds if the callers happen to be in the copy, or are given as the stack's far part.
+    /// Otherwise the kernel's chain is left.
     #[inline(never)]
     pub(super) fn step_over_switch(&mut self, switch: Switch) -> Result<u64, Cut> {
         match switch {
@@ -16,12 +17,19 @@ impl<A: Architecture> Walk<'_, A> {
             }
             Switch::ByRecord | Switch::ByCallersRecord if A::LINK_REGISTER.is_none() => {
                 let mut caller = self.frame.clone();
+                *self.goroutine = caller.get(A::FRAME_POINTER).ok();
+                if let (Some(record), Some(_)) = (*self.goroutine, caller.stack.far)
+                    && caller.stack.read(record) == Err(Cut::OtherStack)
+                {
+                    (caller.sp, caller.stack.start, caller.stack.bytes) = (record, record, &[]);
+                    caller.set(A::FRAME_POINTER, Some(record));
+                }
                 let address =
                     caller.step_by_record(Cut::OtherStack).map_err(|_| Cut::OtherStack)?;
                 if switch == Switch::ByCallersRecord && !self.add_skipped_caller(address) {
                     return Err(Cut::OtherStack);
                 }
-                self.frame = caller;
+                (self.frame, *self.goroutine) = (caller, None);
                 Ok(address)
             }
             _ => Err(Cut::OtherStack),

@@ -54,6 +54,12 @@ impl Unwinder {
         self.unwind_copy(sample, Some(sample.stack), Some(far), space, chain)
     }
 
+    /// Where the callers of the last x86-64 sample are, if it was cut because they wait on a
+    /// goroutine's stack.
+    pub(crate) fn waiting_goroutine(&mut self) -> Option<u64> {
+        self.x86_64.as_mut()?.goroutine.take()
+    }
+
     /// Whether the call that returns to `caller` is one of the function that holds `callee`, if its
     /// instruction tells. Both are entries of a chain that `sample` has just been given.
     pub(crate) fn calls(
@@ -128,11 +134,12 @@ struct Walker<A> {
     rules: Rules<A>,
     /// For some threads, the stack pointers of the frames of their last sample.
     trails: [Vec<u64>; TRAILS],
+    goroutine: Option<u64>,
 }
 
 impl<A: Architecture> Walker<A> {
     fn new(binaries: &Arc<Binaries>) -> Self {
-        Self { rules: Rules::new(binaries.clone()), trails: Default::default() }
+        Self { rules: Rules::new(binaries.clone()), trails: Default::default(), goroutine: None }
     }
 }
 
@@ -167,7 +174,9 @@ impl Task<'_> {
             return None;
         }
         chain.extend([context::USER, ip]);
-        let Walker { rules, trails } = walker.get_or_insert_with(|| Walker::new(binaries));
+        let Walker { rules, trails, goroutine } =
+            walker.get_or_insert_with(|| Walker::new(binaries));
+        *goroutine = None;
         if A::is_new_thread(registers, || rules.code_at(space, ip)) {
             return None;
         }
@@ -178,7 +187,8 @@ impl Task<'_> {
         let trail = &mut trails[sample.origin.tid as usize % TRAILS];
         trail.drain(..).for_each(|sp| frame.stack.prefetch(sp.wrapping_sub(A::WORD)));
         let (origin, first) = (&sample.origin, chain.len());
-        Walk { rules, space, chain, trail, frame, at, origin, first, unsure_sp: 0 }.finish(sample)
+        Walk { rules, space, chain, trail, frame, at, origin, first, unsure_sp: 0, goroutine }
+            .finish(sample)
     }
 
     fn give_up(&self, chain: &mut Vec<u64>) -> Option<Cut> {

@@ -39,6 +39,8 @@ pub(super) struct Walk<'a, A> {
     pub first: usize,
     /// The stack pointer after a step that only took the end of a frame record for it.
     pub unsure_sp: u64,
+    /// Gets the address of the frame record on a goroutine's stack at which the walk stopped.
+    pub goroutine: &'a mut Option<u64>,
 }
 
 impl<A: Architecture> Walk<'_, A> {

@@ -14,6 +14,10 @@ void c_takes_frame_pointer(void) {
     for (long step = 0; step < 200000; step++) __asm__ volatile("xor %%ebp, %%ebp" ::: "rbp");
 }
 
+void c_takes_it_too(void) {
+    for (long step = 0; step < 200001; step++) __asm__ volatile("xor %%ebp, %%ebp" ::: "rbp");
+}
+
 void c_calls_back(void) {
     goCallback();
     __asm__ volatile("");

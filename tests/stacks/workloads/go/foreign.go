@@ -3,10 +3,31 @@ package main
 
 // void c_spins(void);
 // void c_takes_frame_pointer(void);
+// void c_takes_it_too(void);
 // void c_calls_back(void);
 import "C"
 
-func init() { phases = append(phases, callsC, callsGreedyC, isCalledBack) }
+import (
+	"os"
+	"time"
+)
+
+func init() {
+	phases = append(phases, callsC, callsGreedyC, isCalledBack)
+	if len(os.Args) > 2 {
+		phases = []func(){takesTurns}
+	}
+}
+
+// Both callers have their frames at the same addresses.
+func takesTurns() {
+	turn, _ := time.ParseDuration(os.Args[2])
+	repeat(callsGreedyC, turn)
+	repeat(callsOtherGreedyC, turn)
+}
+
+//go:noinline
+func callsOtherGreedyC() { C.c_takes_it_too() }
 
 //go:noinline
 func callsC() { C.c_spins() }

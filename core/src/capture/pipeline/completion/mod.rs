@@ -7,6 +7,9 @@
 //! - nearby looks show no brief change of them, since a briefer one might have been missed;
 //! - the thread's last samples were as deep, so that the looks saw live frames and not old ones;
 //! - the far part joins the last frame of the copy.
+//!
+//! A goroutine that waits for C code is such a far part too. It does not touch the copy, so only the
+//! first two apply.
 
 mod look;
 mod watcher;
@@ -15,6 +18,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use self::look::{Look, little_endian};
+use self::watcher::LONGEST_STACK;
 pub(super) use self::watcher::Watcher;
 use crate::arch::{Architecture, Host};
 use crate::event::Sample;
@@ -32,6 +36,8 @@ const SMALL_FRAME: u64 = 4096;
 /// in 30 for long.
 const NEED_OF_CUT: u32 = 32;
 const NEED_TO_WATCH: u32 = 20 * NEED_OF_CUT;
+/// A goroutine's stack lies in the heap, so nothing shows where it ends.
+const LONGEST_GOROUTINE: u64 = 32 << 10;
 const REMEMBERED_THREADS: usize = 256;
 /// Higher bits of a return address may hold a signature.
 const ADDRESS_BITS: u64 = (1 << 48) - 1;
@@ -72,15 +78,16 @@ impl Completer {
     ) -> bool {
         let Some(registers) = sample.user_registers else { return false };
         let sp = registers.get(Host::PERF_NUMBERS[usize::from(Host::STACK_POINTER)]).unwrap_or(0);
-        let is_cut =
-            matches!(cut, Some(Cut::CopyEnded | Cut::CopyStopped)) && !sample.stack.is_empty();
+        let goroutine = unwinder.waiting_goroutine().filter(|_| cut == Some(Cut::OtherStack));
+        let is_cut = goroutine.is_some()
+            || (matches!(cut, Some(Cut::CopyEnded | Cut::CopyStopped)) && !sample.stack.is_empty());
         let History { depths, need, .. } = self.remember(sample.origin.tid, sp, is_cut);
         if !is_cut || need < NEED_TO_WATCH {
             return false;
         }
         let _phase = tracing::info_span!("record.complete").entered();
         let width = if registers.abi == 1 { 4 } else { 8 };
-        let mut case = Case { unwinder, sample, space, sp, width };
+        let mut case = Case { unwinder, sample, space, sp, width, goroutine };
         let is_complete = self.judge(&mut case, depths) == Some(true);
         if is_complete {
             std::mem::swap(chain, &mut self.chain);
@@ -105,11 +112,13 @@ impl Completer {
         let (tid, time, end) =
             (case.sample.origin.tid, case.sample.origin.time, case.end_of_copy());
         let nearby = time.saturating_sub(NEARBY)..time.saturating_add(NEARBY);
-        let looks = self.watcher.watch(tid, case.sp, nearby);
+        let (start, longest) =
+            case.goroutine.map_or((case.sp, LONGEST_STACK), |at| (at, LONGEST_GOROUTINE));
+        let looks = self.watcher.watch(tid, start, longest, nearby);
         let before = &looks[looks.partition_point(|look| look.ended <= time).checked_sub(1)?];
         let slots = case.unwind_with(before, &mut self.chain);
         let addresses = slots.as_ref().map(|slots| slots.iter().map(|(address, _)| *address));
-        self.watcher.learn(tid, end, addresses);
+        self.watcher.learn(tid, end, addresses.filter(|_| case.goroutine.is_none()));
         let slots = slots?;
 
         let agrees = |look: &Arc<Look>| case.shows(look, &slots);
@@ -118,10 +127,10 @@ impl Completer {
         let stays_deep = depths.iter().all(|sp| *sp < end && case.sp.abs_diff(*sp) < 1 << 22);
         Some(
             looks[after].ended - before.began <= LONGEST_GAP
-                && stays_deep
                 && around.iter().all(agrees)
                 && !flickers(&looks.iter().map(agrees).collect::<Vec<_>>())
-                && case.joins(&self.chain, &slots, around)?,
+                && (case.goroutine.is_some()
+                    || stays_deep && case.joins(&self.chain, &slots, around)?),
         )
     }
 }
@@ -141,6 +150,8 @@ struct Case<'a> {
     sp: u64,
     /// The bytes of a word.
     width: usize,
+    /// Where its callers are, if that is on the stack of a goroutine.
+    goroutine: Option<u64>,
 }
 
 impl Case<'_> {

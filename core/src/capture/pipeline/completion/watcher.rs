@@ -23,7 +23,7 @@ const RETENTION: u64 = 1_500_000_000;
 const MOST_THREADS: usize = 32;
 const MOST_BYTES: usize = 128 << 20;
 /// No more of one stack is read.
-const LONGEST_STACK: u64 = 4 << 20;
+pub(super) const LONGEST_STACK: u64 = 4 << 20;
 /// The inside of a larger frame is not read again, but for a margin at each end.
 const LARGE_FRAME: u64 = 64 << 10;
 const MARGIN: u64 = 24 << 10;
@@ -51,12 +51,18 @@ pub(in crate::capture::pipeline) struct Watcher {
 }
 
 impl Watcher {
-    /// Has the stack of `tid` watched from `sp` on, and returns the looks from
-    /// `during` that time.
-    pub(super) fn watch(self: &Arc<Self>, tid: i32, sp: u64, during: Range<u64>) -> Vec<Arc<Look>> {
+    /// Has the stack of `tid` watched from `sp` on, for less than `longest` bytes, and returns the
+    /// looks from `during` that time.
+    pub(super) fn watch(
+        self: &Arc<Self>,
+        tid: i32,
+        sp: u64,
+        longest: u64,
+        during: Range<u64>,
+    ) -> Vec<Arc<Look>> {
         let start = sp / PAGE * PAGE;
         let is_same_stack = |watched: &&mut Watched| {
-            (start..start.saturating_add(LONGEST_STACK)).contains(&watched.stack.end)
+            (start..start.saturating_add(longest)).contains(&watched.stack.end)
         };
         let mut state = self.lock();
         if let Some(watched) = state.threads.get_mut(&tid).filter(is_same_stack) {
@@ -71,19 +77,19 @@ impl Watcher {
         let is_wanted = |watched: &&Watched| watched.wanted_until > time;
         if state.threads.values().filter(is_wanted).count() < MOST_THREADS && !state.must_end {
             drop(state);
-            self.begin(tid, start);
+            self.begin(tid, start, longest);
         }
         Vec::new()
     }
 
-    fn begin(self: &Arc<Self>, tid: i32, start: u64) {
+    fn begin(self: &Arc<Self>, tid: i32, start: u64, longest: u64) {
         let maps = std::fs::read(format!("/proc/{tid}/maps")).unwrap_or_default();
         let mut mappings =
             maps.split(|byte| *byte == b'\n').filter_map(|line| parse_mapping(tid, line));
         let stack = mappings.find(|mmap| (mmap.start..mmap.start + mmap.length).contains(&start));
         // A thread that is gone is noted too, so that it is asked for only once.
-        let end = stack
-            .map_or(start, |mmap| (mmap.start + mmap.length).min(start + LONGEST_STACK - PAGE));
+        let end =
+            stack.map_or(start, |mmap| (mmap.start + mmap.length).min(start + longest - PAGE));
         let (holes, looks, wanted_until) = (Vec::new(), VecDeque::new(), now() + INTEREST.start);
         let mut state = self.lock();
         state
