@@ -15,12 +15,19 @@ const TABLES: u64 = HEADER_TABLE + 16 + 8 * MAX_FUNCTIONS as u64;
 
 #[derive(Arbitrary, Debug)]
 pub struct Program {
+    pub machine: Machine,
     place: Place,
     entry: u8,
     functions: Vec<Function>,
     code: Vec<Instruction>,
     /// Positions in the finished file, and what to put there.
     damage: Vec<(u16, u8)>,
+}
+
+#[derive(Arbitrary, Clone, Copy, Debug, PartialEq)]
+pub enum Machine {
+    X86_64 = 62,
+    Aarch64 = 183,
 }
 
 #[derive(Arbitrary, Clone, Copy, Debug, PartialEq)]
@@ -42,6 +49,7 @@ enum Instruction {
     Call(i8),
     IndirectCall,
     Return,
+    Word(u32),
     Bytes(Vec<u8>),
 }
 
@@ -65,7 +73,16 @@ impl Program {
         }
 
         let mut out = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
-        put!(out, 3_u16, 62_u16, 1_u32, CODE + u64::from(self.entry), 64_u64, sections_at, 0_u32);
+        put!(
+            out,
+            3_u16,
+            self.machine as u16,
+            1_u32,
+            CODE + u64::from(self.entry),
+            64_u64,
+            sections_at,
+            0_u32
+        );
         put!(out, 64_u16, 56_u16, segments.len() as u16, 64_u16, 3_u16, 1_u16);
         for (kind, at, size) in segments {
             put!(out, kind, 5_u32, at, at, at, size, size, 4_u64);
@@ -90,13 +107,19 @@ impl Program {
 
     /// What is not given is filled with calls, so that many addresses are return addresses.
     fn code(&self) -> Vec<u8> {
+        let is_arm = self.machine == Machine::Aarch64;
+        let word = |word: u32| word.to_le_bytes().to_vec();
+        let indirect_call = if is_arm { word(0xd63f_0000) } else { vec![0xff, 0xd0] };
         let given = self.code.iter().flat_map(|instruction| match instruction {
+            Instruction::Call(by) if is_arm => word(0x9400_0000 | *by as u32 & 0x03ff_ffff),
+            Instruction::Return if is_arm => word(0xd65f_03c0),
             Instruction::Call(by) => [&[0xe8][..], &i32::from(*by).to_le_bytes()].concat(),
-            Instruction::IndirectCall => vec![0xff, 0xd0],
+            Instruction::IndirectCall => indirect_call.clone(),
+            Instruction::Word(bits) => word(*bits),
             Instruction::Return => vec![0xc3],
             Instruction::Bytes(bytes) => bytes.clone(),
         });
-        given.chain([0xff, 0xd0].into_iter().cycle()).take(CODE_SIZE as usize).collect()
+        given.chain(indirect_call.iter().copied().cycle()).take(CODE_SIZE as usize).collect()
     }
 
     /// The entries of the functions, each after a common entry of its own; and `.eh_frame_hdr`.
@@ -109,8 +132,11 @@ impl Program {
             let is_debug = self.place == Place::DebugFrame;
             let mut common = Vec::from(if is_debug { [0xff; 4] } else { [0; 4] });
             common.extend(if function.signal { &b"\x01S\0"[..] } else { b"\x01\0" });
-            // Factors 1 and -8, column 16; the CFA is rsp + 8, and the return address below it.
-            common.extend([1, 0x78, 16, 0x0c, 7, 8, 0x90, 1]);
+            // Factors 1 and -8, the return column, and the rule at a function's entry.
+            common.extend(match self.machine {
+                Machine::X86_64 => [1, 0x78, 16, 0x0c, 7, 8, 0x90, 1],
+                Machine::Aarch64 => [1, 0x78, 30, 0x0c, 31, 0, 0, 0],
+            });
             put!(tables, common.len() as u32);
             tables.extend(common);
 

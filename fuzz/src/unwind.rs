@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arbitrary::Arbitrary;
 use selfprof_core::address::RuntimeAddress;
-use selfprof_core::arch::SAMPLED_REGISTERS;
 use selfprof_core::binary::{Binaries, SearchOptions};
 use selfprof_core::event::{
     BuildId, CpuMode, Mmap, RawRecord, Record, Registers, Sample, Words, context,
@@ -13,7 +12,7 @@ use selfprof_core::event::{
 use selfprof_core::process::Machine;
 use selfprof_core::unwind::Unwinder;
 
-use crate::program::{BUILD_ID, CODE, Program};
+use crate::program::{self, BUILD_ID, CODE, Program};
 
 const LOADED_AT: u64 = 0x40_0000;
 const GENERATED_AT: u64 = 0x50_0000;
@@ -62,10 +61,14 @@ pub fn check(input: &Input) {
         machine.apply(&Record::Mmap(Mmap { mode: CpuMode::User, executable: true, ..mmap }));
     }
 
-    let mut values = [STACK_AT; SAMPLED_REGISTERS.count_ones() as usize];
-    values[selfprof_core::arch::PERF_IP as usize] = input.ip.value();
+    let (mask, ip): (u64, usize) = match input.program.machine {
+        program::Machine::X86_64 => (0xff_01ff, 8),
+        program::Machine::Aarch64 => ((1 << 33) - 1, 32),
+    };
+    let mut values = vec![STACK_AT; mask.count_ones() as usize];
+    values[ip] = input.ip.value();
     for (number, word) in &input.registers {
-        values[usize::from(*number) % values.len()] = word.value();
+        values[usize::from(*number) % mask.count_ones() as usize] = word.value();
     }
     let stack: Vec<_> = input.stack.iter().flat_map(|word| word.value().to_ne_bytes()).collect();
     let chain = input.kernels_chain.iter().take(127).map(Word::value);
@@ -73,11 +76,7 @@ pub fn check(input: &Input) {
     let sample = Sample {
         mode: if input.in_kernel { CpuMode::Kernel } else { CpuMode::User },
         chain: Words::of(&chain),
-        user_registers: Some(Registers {
-            abi: 2,
-            mask: SAMPLED_REGISTERS,
-            values: Words::of(&values),
-        }),
+        user_registers: Some(Registers { abi: 2, mask, values: Words::of(&values) }),
         stack: &stack,
         ..Sample::default()
     };
