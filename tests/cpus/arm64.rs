@@ -124,6 +124,7 @@ fn counters_are_sampled_and_stacks_are_whole() {
     Stacks::read(guest.open("by-gcc")).with("call_stub;rand_r@plt").whole("main");
     Stacks::read(guest.open("xz")).mostly_whole(99, "*");
     let by_frame_pointers = Stacks::read(guest.open("frame-pointers"));
+    by_frame_pointers.only_called_by("call_briefly", &["main"]);
     by_frame_pointers.only_called_by("leaf", &["brief"]);
     by_frame_pointers.only_called_by("rand_r@plt", &["call_stub"]);
     by_frame_pointers.with("brief;leaf").whole("main;call_briefly;brief;leaf");
@@ -157,8 +158,10 @@ fn limits_and_counts(guest: &Guest) {
     assert!(limited.contains("~time") && limited.contains("sixty"), "{limited}");
 
     let instructions = guest.open("instructions").report("");
-    assert_shares(&instructions);
-    assert_near(&instructions["events"][0]["period"], 200e6 / 4.0, 0.15);
+    // QEMU notices this counter's overflow late, mostly once the thread is in the kernel.
+    let [sixty, thirty, ten] = ["sixty", "thirty", "ten"].map(|name| share(&instructions, name));
+    assert!((45.0..75.0).contains(&sixty) && thirty > ten && ten > 2.0, "{instructions:#}");
+    assert!(rows(&instructions).iter().all(|row| row["dso"] != "[unknown]"), "{instructions:#}");
 
     let counts = guest.json("multiplexed.json");
     let [clock, counters @ ..] = &counts["events"].as_array().unwrap()[..] else { unreachable!() };

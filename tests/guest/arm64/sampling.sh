@@ -11,7 +11,7 @@ echo 100000 > /proc/sys/kernel/perf_event_max_sample_rate
 echo 0 > /proc/sys/kernel/perf_cpu_time_max_percent
 
 selfprof record -o default.data -- shares 300 2> default.txt
-selfprof record -o instructions.data -e instructions:u -- shares 200
+selfprof record -o instructions.data -e instructions:u -- shares 400
 selfprof stat --format json -e "task-clock$(seq 10 | sed 's/.*/,instructions/' | tr -d '\n')" -- shares 300 > multiplexed.json
 
 for build in by-gcc by-clang without-tables; do

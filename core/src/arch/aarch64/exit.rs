@@ -95,16 +95,19 @@ pub(super) fn in_prologue(code: Code, start: u64, address: u64) -> Option<Exit> 
         return None;
     }
     let Value::Sum(STACK_POINTER, grown @ ..0) = path.registers[SP] else { return None };
-    let restored = PRESERVED.into_iter().filter_map(|register| {
-        match path.memory.address_of(Value::Sum(register, 0))? {
-            Value::Sum(STACK_POINTER, at) => Some((register, Some(at))),
-            _ => None,
-        }
-    });
+    let slot = |register| match path.memory.address_of(Value::Sum(register, 0))? {
+        Value::Sum(STACK_POINTER, at) => Some(at),
+        _ => None,
+    };
+    let restored =
+        PRESERVED.into_iter().filter_map(|register| Some((register, Some(slot(register)?))));
+    // Once the frame has its record, a chain of frame pointers finds the caller there.
+    let has_record = path.registers[usize::from(FRAME_POINTER)] != Value::Sum(FRAME_POINTER, 0);
+    let saved = slot(LINK_REGISTER).filter(|_| has_record);
     Some(Exit::Return(Return {
         base: STACK_POINTER,
         offset: grown.checked_neg()?,
-        address: ReturnAddress::In(LINK_REGISTER),
+        address: saved.map_or(ReturnAddress::In(LINK_REGISTER), ReturnAddress::SavedAt),
         restored: restored.collect(),
     }))
 }

@@ -12,9 +12,10 @@ use super::keep::Sighting;
 use super::queue::{Block, Queue, Queued};
 use super::{Layout, waiting};
 use crate::address::RuntimeAddress;
+use crate::arch::PERF_IP;
 use crate::binary::Binaries;
 use crate::event::{
-    CpuMode, Mmap, Origin, Record, Sample, SampleType, Words, context, encode_sample,
+    AttrFlags, CpuMode, Mmap, Origin, Record, Sample, SampleType, Words, context, encode_sample,
 };
 use crate::process::{AddressSpace, Mapping, ModuleId, TRUNCATED_NAME};
 use crate::unwind::{Cut, Unwinder};
@@ -147,6 +148,9 @@ impl Rewriter {
             (sample.period, sample.origin.time) = (until.saturating_sub(sample.origin.time), until);
         }
         let event = &self.layout.events[entry.event];
+        if event.spec.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) && event.spec.is_hardware() {
+            move_out_of_kernel(&mut sample);
+        }
         let values =
             event.spec.probe_site.as_ref().map(|(probe, site)| probe.raw_data(*site, &sample));
         sample.raw = values.as_deref().unwrap_or(sample.raw);
@@ -179,6 +183,19 @@ impl Rewriter {
             self.counts.samples[entry.event] += 1;
         } else {
             self.layout.encode(sample.origin, &Record::LostSamples(1), out);
+        }
+    }
+}
+
+/// A counter of user code may interrupt so late that its thread has entered the kernel. The sample
+/// belongs where the thread left its own code.
+fn move_out_of_kernel(sample: &mut Sample) {
+    if sample.mode == CpuMode::Kernel {
+        let in_chain =
+            || sample.chain.get(1).filter(|_| sample.chain.get(0) == Some(context::USER));
+        let in_registers = sample.user_registers.and_then(|registers| registers.get(PERF_IP));
+        if let Some(ip) = in_registers.or_else(in_chain) {
+            (sample.mode, sample.ip) = (CpuMode::User, ip);
         }
     }
 }

@@ -72,7 +72,8 @@ fn stubs_have_no_frame_but_for_the_resolvers() {
 #[test]
 fn prologues_and_epilogues_are_told_from_bodies() {
     let prologue = |index: u64| with_code(&FUNCTION, |code| in_prologue(code, 0, 4 * index));
-    assert_eq!(prologue(2), returns(STACK_POINTER, 32, LINKED, &[(29, -32)]));
+    assert_eq!(prologue(1), returns(STACK_POINTER, 32, LINKED, &[(29, -32)]));
+    assert_eq!(prologue(2), returns(STACK_POINTER, 32, ReturnAddress::SavedAt(-24), &[(29, -32)]));
     assert_eq!([prologue(0), prologue(4)], [None, None]);
     let epilogue = |index: u64| with_code(&FUNCTION, |code| in_epilogue(code, 4 * index));
     assert_eq!(epilogue(6), returns(STACK_POINTER, 0, LINKED, &[]));
