@@ -1,6 +1,5 @@
 //! `doctor`: what can be recorded here.
 
-#[cfg(target_arch = "x86_64")]
 mod skid;
 
 use std::io::{self, Write};
@@ -20,7 +19,6 @@ pub struct Args {
     #[arg(long)]
     events: bool,
     /// Measure how far samples land from the instruction that caused them
-    #[cfg(target_arch = "x86_64")]
     #[arg(long, conflicts_with = "events")]
     skid: bool,
     /// How to print the result
@@ -40,7 +38,6 @@ struct Findings {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    #[cfg(target_arch = "x86_64")]
     if args.skid {
         skid::print(args.format)?;
         return Ok(ExitCode::SUCCESS);
