@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
 use super::pin::{OVERWRITTEN, Pin};
-use super::{Binaries, Binary, Digest, Elf, ModuleKey, lock};
+use super::{Binaries, Binary, Digest, Elf, ModuleKey, ModuleKind, lock};
 use crate::address::RuntimeAddress;
 use crate::perfdata::{Note, NoteBody};
 
@@ -22,6 +22,10 @@ pub(super) struct Kept {
     pub modified: Option<u64>,
     /// Why no file may name this module.
     pub refusal: Option<String>,
+    /// The module itself, in hexadecimal. Arm's vDSO travels so: no copy of a machine's files has
+    /// it, and without it no stack gets through a clock or a signal handler.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contents: Option<String>,
 }
 
 impl NoteBody for Kept {
@@ -31,6 +35,10 @@ impl NoteBody for Kept {
 impl Kept {
     fn of(key: &ModuleKey) -> Self {
         Self { module: key.identity(), path: key.path.to_string_lossy().into(), ..Self::default() }
+    }
+
+    pub fn carried(&self) -> Option<Elf> {
+        Elf::parse(hex::decode(self.contents.as_ref()?).ok()?.into()).ok()
     }
 
     pub fn built(&self) -> Option<SystemTime> {
@@ -61,7 +69,9 @@ impl Binaries {
         })?;
         let since_1970 = pin.binary.built.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         let modified = since_1970.and_then(|time| time.as_nanos().try_into().ok());
-        noted(Note::new(&Kept { digest: Some(digest), modified, ..Kept::of(key) }));
+        let travels = key.kind == ModuleKind::Vdso && cfg!(target_arch = "aarch64");
+        let contents = travels.then(|| hex::encode(pin.binary.data()));
+        noted(Note::new(&Kept { digest: Some(digest), modified, contents, ..Kept::of(key) }));
 
         let cache = self.search.cache()?;
         match &pin.file {

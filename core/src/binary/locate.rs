@@ -36,7 +36,9 @@ impl Search {
         }
         let digest = kept.and_then(|kept| kept.digest);
         let mut refused = Vec::new();
-        let Some((elf, found_at)) = self.find_code(key, digest, &mut refused) else {
+        let carried = kept.and_then(Kept::carried).map(|elf| (elf, None));
+        let Some((elf, found_at)) = carried.or_else(|| self.find_code(key, digest, &mut refused))
+        else {
             return Err(self.explain(key, digest, &refused));
         };
         let mut binary = Binary::new(elf, key, self);
