@@ -17,8 +17,10 @@ impl<A: Architecture> Walk<'_, A> {
             }
             Switch::ByRecord | Switch::ByCallersRecord if A::LINK_REGISTER.is_none() => {
                 let mut caller = self.frame.clone();
-                *self.goroutine = caller.get(A::FRAME_POINTER).ok();
-                if let (Some(record), Some(_)) = (*self.goroutine, caller.stack.far)
+                let record = caller.get(A::FRAME_POINTER).ok();
+                let own_size = if switch == Switch::ByRecord { 2 * A::WORD } else { 0 };
+                *self.goroutine = record.map(|record| record..record.saturating_add(own_size));
+                if let (Some(record), Some(_)) = (record, caller.stack.far)
                     && caller.stack.read(record) == Err(Cut::OtherStack)
                 {
                     (caller.sp, caller.stack.start, caller.stack.bytes) = (record, record, &[]);

@@ -1,5 +1,6 @@
 //! Finds a sample's architecture and its first frame.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::frame::Frame;
@@ -55,8 +56,8 @@ impl Unwinder {
     }
 
     /// Where the callers of the last x86-64 sample are, if it was cut because they wait on a
-    /// goroutine's stack.
-    pub(crate) fn waiting_goroutine(&mut self) -> Option<u64> {
+    /// goroutine's stack: after this range, which holds only the record of the switch itself.
+    pub(crate) fn waiting_goroutine(&mut self) -> Option<Range<u64>> {
         self.x86_64.as_mut()?.goroutine.take()
     }
 
@@ -134,7 +135,7 @@ struct Walker<A> {
     rules: Rules<A>,
     /// For some threads, the stack pointers of the frames of their last sample.
     trails: [Vec<u64>; TRAILS],
-    goroutine: Option<u64>,
+    goroutine: Option<Range<u64>>,
 }
 
 impl<A: Architecture> Walker<A> {

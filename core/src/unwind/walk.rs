@@ -1,5 +1,7 @@
 //! The walk from a sample's innermost frame to its outermost.
 
+use std::ops::Range;
+
 use super::frame::Frame;
 use super::go::Switch;
 use super::image::Call;
@@ -39,8 +41,8 @@ pub(super) struct Walk<'a, A> {
     pub first: usize,
     /// The stack pointer after a step that only took the end of a frame record for it.
     pub unsure_sp: u64,
-    /// Gets the address of the frame record on a goroutine's stack at which the walk stopped.
-    pub goroutine: &'a mut Option<u64>,
+    /// Gets what [`Unwinder::waiting_goroutine`](super::Unwinder::waiting_goroutine) tells.
+    pub goroutine: &'a mut Option<Range<u64>>,
 }
 
 impl<A: Architecture> Walk<'_, A> {

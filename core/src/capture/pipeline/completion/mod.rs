@@ -15,6 +15,7 @@ mod look;
 mod watcher;
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::Arc;
 
 use self::look::{Look, little_endian};
@@ -112,8 +113,10 @@ impl Completer {
         let (tid, time, end) =
             (case.sample.origin.tid, case.sample.origin.time, case.end_of_copy());
         let nearby = time.saturating_sub(NEARBY)..time.saturating_add(NEARBY);
-        let (start, longest) =
-            case.goroutine.map_or((case.sp, LONGEST_STACK), |at| (at, LONGEST_GOROUTINE));
+        let (start, longest) = case
+            .goroutine
+            .as_ref()
+            .map_or((case.sp, LONGEST_STACK), |switch| (switch.start, LONGEST_GOROUTINE));
         let looks = self.watcher.watch(tid, start, longest, nearby);
         let before = &looks[looks.partition_point(|look| look.ended <= time).checked_sub(1)?];
         let slots = case.unwind_with(before, &mut self.chain);
@@ -122,13 +125,18 @@ impl Completer {
         let slots = slots?;
 
         let agrees = |look: &Arc<Look>| case.shows(look, &slots);
+        // The runtime reuses the place of the switch between two calls, which changes no caller.
+        let of_callers: Vec<_> = (slots.iter().copied())
+            .filter(|(at, _)| !case.goroutine.as_ref().is_some_and(|switch| switch.contains(at)))
+            .collect();
+        let keeps_callers = |look: &Arc<Look>| case.shows(look, &of_callers);
         let after = looks.iter().position(|look| look.began >= time)?;
         let around = &looks[looks.partition_point(|look| look.began < before.began)..=after];
         let stays_deep = depths.iter().all(|sp| *sp < end && case.sp.abs_diff(*sp) < 1 << 22);
         Some(
             looks[after].ended - before.began <= LONGEST_GAP
                 && around.iter().all(agrees)
-                && !flickers(&looks.iter().map(agrees).collect::<Vec<_>>())
+                && !flickers(&looks.iter().map(keeps_callers).collect::<Vec<_>>())
                 && (case.goroutine.is_some()
                     || stays_deep && case.joins(&self.chain, &slots, around)?),
         )
@@ -151,7 +159,7 @@ struct Case<'a> {
     /// The bytes of a word.
     width: usize,
     /// Where its callers are, if that is on the stack of a goroutine.
-    goroutine: Option<u64>,
+    goroutine: Option<Range<u64>>,
 }
 
 impl Case<'_> {
