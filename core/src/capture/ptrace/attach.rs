@@ -86,7 +86,7 @@ pub(in crate::capture) fn obstacle() -> Option<String> {
     let capabilities = capabilities.and_then(|hex| u64::from_str_radix(&hex, 16).ok()).unwrap_or(0);
     let schedule =
         KeptFile::open(own, "schedstat").ok().and_then(|file| file.read(Schedule::parse));
-    Some(match yama_level() {
+    let obstacle = match yama_level() {
         2 if capabilities >> CAP_SYS_PTRACE & 1 == 0 => {
             "kernel.yama.ptrace_scope=2 forbids it; run `sudo sysctl kernel.yama.ptrace_scope=1`"
         }
@@ -100,8 +100,8 @@ pub(in crate::capture) fn obstacle() -> Option<String> {
              with CONFIG_SCHED_INFO"
         }
         _ => return None,
-    })
-    .map(String::from)
+    };
+    Some(obstacle.into())
 }
 
 fn yama_level() -> i64 {

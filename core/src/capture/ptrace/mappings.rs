@@ -4,7 +4,7 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -33,7 +33,7 @@ enum Witness {
     /// The file's build id lies at this address.
     BuildId(u64, BuildId),
     /// The path of the mapped file, and the inode and time of the file that has this path.
-    File(Option<(PathBuf, Option<(u64, i64, i64)>)>),
+    File { path: Option<PathBuf>, stamp: Option<(u64, i64, i64)> },
 }
 
 struct Mapping {
@@ -160,7 +160,7 @@ impl Mappings {
                 file if *file != Witness::of_file(tracee, mapping.start, mapping.end) => {
                     return false;
                 }
-                Witness::File(_) => {}
+                Witness::File { .. } => {}
             }
         }
         places.len() <= MOST_WITNESSES
@@ -171,15 +171,11 @@ impl Mappings {
 impl Witness {
     fn of_file(tracee: Tracee, start: u64, end: u64) -> Self {
         let folder = format!("/proc/{}", tracee.0);
-        Self::File(fs::read_link(format!("{folder}/map_files/{start:x}-{end:x}")).ok().map(
-            |path| {
-                let inside = PathBuf::from(folder)
-                    .join("root")
-                    .join(path.strip_prefix("/").unwrap_or(&path));
-                let file = fs::metadata(inside).ok();
-                (path, file.map(|file| (file.ino(), file.mtime(), file.mtime_nsec())))
-            },
-        ))
+        let path = fs::read_link(format!("{folder}/map_files/{start:x}-{end:x}")).ok();
+        let inside = path.as_deref().and_then(|path| path.strip_prefix("/").ok());
+        let file =
+            inside.and_then(|path| Path::new(&folder).join("root").join(path).metadata().ok());
+        Self::File { path, stamp: file.map(|file| (file.ino(), file.mtime(), file.mtime_nsec())) }
     }
 }
 

@@ -65,7 +65,9 @@ impl Tracer {
             self.remove(pid, true);
             self.remove(former, true);
             let is_enabled = self.is_enabled;
-            self.add(Some(pid), pid).filter(|_| is_enabled).map(|thread| thread.begin_tally(now()));
+            if let Some(thread) = self.add(Some(pid), pid).filter(|_| is_enabled) {
+                thread.begin_tally(now());
+            }
         }
         self.awaits_exec = false;
         self.enable_if_told();
