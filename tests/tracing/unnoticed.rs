@@ -32,6 +32,16 @@ fn the_status_is_the_commands() {
     assert_eq!(scratch.selfprof(nested).succeed().stdout, "143\n");
 }
 
+#[test]
+fn attaching_during_an_exec_holds_up_neither_side() {
+    let scratch = with_workloads(&["reborn"]);
+    let script = "./reborn > /dev/null 2>&1 & trap 'kill -9 $!' EXIT; sleep 0.2
+                  for _ in $(seq 25); do
+                      timeout -s KILL 30 selfprof record -q --call-graph none -p $! --duration 20ms
+                  done";
+    scratch.shell(script).succeed();
+}
+
 #[track_caller]
 fn wait_until(what: &str, is_so: impl Fn() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(30);

@@ -115,7 +115,7 @@ fn run(
     probes.place(&scope)?;
     let mut warnings = options.probes.iter().flat_map(|it| it.warnings.clone()).collect();
     let mut source: Box<dyn Source> = match by_ptrace {
-        true => Box::new(PtraceSource::open(options, &scope)?),
+        true => Box::new(PtraceSource::new(options, &scope)),
         false => Box::new(PerfSource::open(options, &scope, &probes, &mut warnings)?),
     };
     let metadata = host::metadata(source.events(), &scope.cpus);
@@ -123,8 +123,8 @@ fn run(
         Destination::create(&options.output, metadata, options.compression)?;
     let binaries = Arc::new(Binaries::new(options.search.clone()));
     let queue_bytes = options.queue_bytes;
-    let pipeline = Pipeline::start(Setup {
-        source: &mut *source,
+    let (pipeline, inlets) = Pipeline::start(Setup {
+        source: &*source,
         cpus: scope.cpus.len(),
         writer,
         binaries: &binaries,
@@ -132,6 +132,7 @@ fn run(
         completes_stacks,
     })
     .map_err(Error::failed_to("start the recorder's threads"))?;
+    source.feed(inlets)?;
     let mut session =
         Session { options, source, pipeline, warnings, span: RecordedSpan::default() };
     probes.notes.drain(..).for_each(|note| session.pipeline.note(note));

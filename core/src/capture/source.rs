@@ -1,7 +1,6 @@
 //! What a recording takes its records from. All sources feed the same pipeline.
 
 use std::collections::BTreeMap;
-use std::io;
 
 use super::Error;
 use super::pipeline::{GivenUp, Inlet};
@@ -20,7 +19,7 @@ pub(super) trait Source {
     fn inlets(&self) -> usize;
 
     /// Starts those threads.
-    fn feed(&mut self, inlets: Vec<Inlet>) -> io::Result<()>;
+    fn feed(&mut self, inlets: Vec<Inlet>) -> Result<(), Error>;
 
     /// Starts the events that `chosen` picks, unless the workload's exec will.
     fn enable(&mut self, chosen: &dyn Fn(Role) -> bool) -> Result<(), Error>;

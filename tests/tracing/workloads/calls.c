@@ -72,6 +72,7 @@ static void ignored(void) {
     double start = wall_ms();
     CHECK(epoll_wait(epoll_create1(0), &event, 1, 200) == 0);
     CHECK(wall_ms() - start >= 200);
+    signal(SIGPIPE, SIG_IGN), pestering = SIGPIPE;
     CHECK(sigtimedwait(&none, NULL, &(struct timespec){0, 200000000}) < 0 && errno == EAGAIN);
     CHECK(wall_ms() - start >= 400 && wall_ms() - start < 8000);
     waiting = 0;
@@ -106,7 +107,9 @@ static unsigned char sent[BLOCK], received[BLOCK];
 
 static void *receive(void *unused) {
     for (int round = 0; round < 3 * ROUNDS; round++) {
-        CHECK(recv(ends[1], received, BLOCK, MSG_WAITALL) == BLOCK);
+        struct msghdr message = {.msg_iov = (struct iovec[]){{received, 7}, {received + 7, BLOCK - 7}}, .msg_iovlen = 2};
+        if (round % 2) { CHECK(recv(ends[1], received, BLOCK, MSG_WAITALL) == BLOCK); }
+        else CHECK(recvmsg(ends[1], &message, MSG_WAITALL) == BLOCK);
         CHECK(memcmp(sent, received, BLOCK) == 0);
     }
     return unused;
@@ -114,7 +117,10 @@ static void *receive(void *unused) {
 
 static void transfers(void) {
     int zeros = open("/dev/zero", O_RDONLY);
-    for (int round = 0; round < 20 * ROUNDS; round++) CHECK(read(zeros, sent, BLOCK) == BLOCK);
+    for (int round = 0; round < 8 * ROUNDS; round++) {
+        CHECK(read(zeros, sent, BLOCK) == BLOCK && pread(zeros, sent, BLOCK, 0) == BLOCK);
+        CHECK(readv(zeros, (struct iovec[]){{sent, BLOCK / 2}, {received, BLOCK / 2}}, 2) == BLOCK);
+    }
     for (int round = 0; round < 4; round++) CHECK(getrandom(sent, BLOCK, 0) == BLOCK);
     pthread_create(&other, NULL, receive, NULL);
     struct iovec parts[] = {{sent, 5}, {sent, 0}, {sent + 5, BLOCK / 2 - 5}, {sent + BLOCK / 2, BLOCK / 2}};

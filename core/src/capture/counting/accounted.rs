@@ -33,8 +33,7 @@ pub(super) fn count(
     let waiting = Waiting::start(options)?;
     let scope = Scope::resolve(&options.target, waiting.as_ref().map(Waiting::pid), None)?;
     let needs_tracer = per_thread || !starts_at_exec(options);
-    let mut tracer = needs_tracer.then(|| TracerThread::attach(options, &scope)).transpose()?;
-    tracer.iter_mut().for_each(TracerThread::start_counting);
+    let mut tracer = needs_tracer.then(|| TracerThread::counting(options, &scope)).transpose()?;
     let enable = || tracer.iter().for_each(TracerThread::enable);
 
     let (before, mut started) = (usage_of_children()?, Instant::now());
@@ -54,9 +53,14 @@ pub(super) fn count(
         ending = wait(options.duration)?;
     }
     let elapsed = started.elapsed();
-    let traced = tracer.as_mut().map(TracerThread::finish).unwrap_or_default();
+    let mut traced = tracer.as_mut().map(TracerThread::finish).unwrap_or_default();
     let workload = workload.map(|child| end_workload(child, ending)).transpose()?;
 
+    if !needs_tracer {
+        let text = "the counts come from getrusage, so they leave out children that nobody waited \
+                    for; --per-thread follows those too";
+        traced.warnings.push(text.into());
+    }
     let usages = match needs_tracer {
         true => traced.accounts.iter().map(|account| account.usage).collect(),
         false => vec![usage_of_children()?.since(before)],

@@ -2,7 +2,6 @@
 
 mod drain;
 
-use std::io;
 use std::thread::JoinHandle;
 
 use hashbrown::{HashMap, HashSet};
@@ -170,11 +169,12 @@ impl Source for PerfSource {
         self.rings.len().div_ceil(RINGS_PER_DRAIN)
     }
 
-    fn feed(&mut self, inlets: Vec<Inlet>) -> io::Result<()> {
+    fn feed(&mut self, inlets: Vec<Inlet>) -> Result<(), Error> {
         for inlet in inlets {
             let rings: Vec<_> = self.rings.drain(..self.rings.len().min(RINGS_PER_DRAIN)).collect();
             let halt = self.halt.clone();
-            self.drains.push(spawn("drain", move || Drain::new(inlet).run(rings, &halt))?);
+            let drain = spawn("drain", move || Drain::new(inlet).run(rings, &halt));
+            self.drains.push(drain.map_err(Error::failed_to("start the recorder's threads"))?);
         }
         Ok(())
     }

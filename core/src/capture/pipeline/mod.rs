@@ -58,7 +58,7 @@ impl Layout {
 }
 
 pub(super) struct Setup<'a> {
-    pub source: &'a mut dyn Source,
+    pub source: &'a dyn Source,
     pub cpus: usize,
     pub writer: Writer,
     pub binaries: &'a Arc<Binaries>,
@@ -97,7 +97,8 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn start(setup: Setup) -> io::Result<Self> {
+    /// Also returns the inlets for the source.
+    pub fn start(setup: Setup) -> io::Result<(Self, Vec<Inlet>)> {
         let Setup { source, cpus, writer, binaries, queue_bytes, completes_stacks } = setup;
         let events = source.events();
         let layout = Arc::new(Layout {
@@ -134,14 +135,14 @@ impl Pipeline {
         let inlet = |index| {
             Inlet::new(index, layout.clone(), queue.clone(), to_order.clone(), to_writer.clone())
         };
-        source.feed((0..inlet_count).map(inlet).collect())?;
+        let inlets = (0..inlet_count).map(inlet).collect();
         let order = spawn("order", move || sequencer.run(inlet_count, &described, &passes))?;
         let (binaries, notes) = (binaries.clone(), to_writer.clone());
         let keep = spawn("keep", move || keep::run(binaries, &sightings, &notes))?;
         let failed = failure.clone();
         let write =
             spawn("write", move || write::run(writer, writings).inspect_err(|_| failed.request()))?;
-        Ok(Self {
+        let pipeline = Self {
             watching,
             layout,
             failure,
@@ -152,7 +153,8 @@ impl Pipeline {
             unwinders,
             keep,
             write,
-        })
+        };
+        Ok((pipeline, inlets))
     }
 
     /// Gives the records that go before all others. Nothing is unwound until they have come.

@@ -1,47 +1,66 @@
 //! Taking hold of the target's threads, and explaining what forbids it.
 
+use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
-use hashbrown::HashSet;
 use nix::unistd::{geteuid, gettid};
 
 use crate::capture::scope::threads_of;
-use crate::capture::{Error, Refusal};
+use crate::capture::{Error, Options, Refusal, Scope, Target};
 use crate::sys::trace::{Follow, Tracee};
-use crate::sys::{KeptFile, Schedule, TaskStatus, perf_setting};
+use crate::sys::{KeptFile, Schedule, TaskStatus, Watched, perf_setting};
 
 /// Whom to trace.
 #[derive(Clone, Debug)]
 pub(super) struct Quarry {
-    pub threads: Vec<i32>,
+    threads: Vec<i32>,
     /// The running processes whose every thread is wanted.
-    pub processes: Vec<i32>,
+    processes: Vec<i32>,
     pub follow: Follow,
     /// Whether it is a command that has yet to run its exec.
     pub is_launched: bool,
 }
 
 impl Quarry {
+    pub fn new(options: &Options, scope: &Scope) -> Self {
+        let tid =
+            |watched: &Watched| if let Watched::Thread(tid) = watched { Some(*tid) } else { None };
+        Self {
+            threads: scope.watched.iter().filter_map(tid).collect(),
+            processes: match &options.target {
+                Target::Processes(pids) => pids.clone(),
+                _ => Vec::new(),
+            },
+            follow: match options.target.is_inherited() {
+                false => Follow::Nothing,
+                true if options.threads_only => Follow::Threads,
+                true => Follow::ThreadsAndChildren,
+            },
+            is_launched: options.target == Target::Command,
+        }
+    }
+
     /// Makes the calling thread their tracer, and returns those that it got.
-    pub fn seize(&self) -> Result<Vec<i32>, Error> {
+    pub fn seize(&self) -> Result<BTreeSet<i32>, Error> {
         if let Some(obstacle) = obstacle() {
             return Err(cannot_trace(&obstacle));
         }
-        let (mut seen, mut seized) = (HashSet::new(), Vec::new());
-        let mut pending = self.threads.clone();
+        let (mut seized, mut pending) = (BTreeSet::new(), self.threads.clone());
         // Only a thread that is not traced yet can start one that is not, so this ends.
         while !pending.is_empty() {
-            let before = seized.len();
-            for tid in pending.into_iter().filter(|tid| seen.insert(*tid)) {
+            let mut has_more = false;
+            for tid in pending {
                 match Tracee(tid).seize(self.follow) {
-                    Ok(()) => seized.push(tid),
+                    Ok(()) => (has_more, _) = (true, seized.insert(tid)),
                     Err(error) => self.explain(tid, &error)?,
                 }
             }
-            let unfinished = self.processes.iter().filter(|_| seized.len() > before);
+            let unfinished = self.processes.iter().filter(|_| has_more);
             pending = unfinished.flat_map(|pid| threads_of(*pid)).collect();
+            // After an exec, a process's number may be another thread's.
+            pending.retain(|tid| !seized.contains(tid) || self.processes.contains(tid));
         }
         if seized.is_empty() { Err(Error::Gone) } else { Ok(seized) }
     }

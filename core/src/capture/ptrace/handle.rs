@@ -3,16 +3,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::channel;
 use std::thread::JoinHandle;
 
 use super::attach::Quarry;
 use super::sampling::Sampling;
 use super::tracer::{Traced, Tracer};
 use crate::capture::pipeline::{join, spawn};
-use crate::capture::{Error, Options, Scope, Target};
-use crate::sys::Watched;
-use crate::sys::trace::{Follow, Ticker, TracerSignals};
+use crate::capture::{Error, Options, Scope};
+use crate::sys::trace::{Ticker, TracerSignals};
 
 /// What the two threads tell each other.
 #[derive(Default)]
@@ -26,39 +25,26 @@ pub(super) struct Shared {
 /// Dropping it lets the tracees go.
 pub(in crate::capture) struct TracerThread {
     shared: Arc<Shared>,
-    start: Option<Sender<Sampling>>,
     thread: Option<JoinHandle<Traced>>,
     _signals: TracerSignals,
 }
 
 impl TracerThread {
-    /// Seizes the threads of `scope`. It must be started soon, since they may be waiting for it.
-    pub fn attach(options: &Options, scope: &Scope) -> Result<Self, Error> {
-        let tid =
-            |watched: &Watched| if let Watched::Thread(tid) = watched { Some(*tid) } else { None };
-        let quarry = Quarry {
-            threads: scope.watched.iter().filter_map(tid).collect(),
-            processes: match &options.target {
-                Target::Processes(pids) => pids.clone(),
-                _ => Vec::new(),
-            },
-            follow: match options.target.is_inherited() {
-                false => Follow::Nothing,
-                true if options.threads_only => Follow::Threads,
-                true => Follow::ThreadsAndChildren,
-            },
-            is_launched: options.target == Target::Command,
-        };
+    /// Follows the threads of `scope` only for their accounts.
+    pub fn counting(options: &Options, scope: &Scope) -> Result<Self, Error> {
+        Self::start(Quarry::new(options, scope), None)
+    }
+
+    pub(super) fn start(quarry: Quarry, sampling: Option<Sampling>) -> Result<Self, Error> {
         let _signals = TracerSignals::install();
         let shared = Arc::new(Shared::default());
-        let ((start, started), (report, attached)) = (channel(), channel());
-        let theirs = shared.clone();
+        let (theirs, (report, attached)) = (shared.clone(), channel());
         let trace = move || {
             let ticker = Ticker::new().map_err(Error::failed_to("make a timer"));
-            match ticker.and_then(|ticker| Ok((ticker, quarry.seize()?))) {
-                Ok((ticker, threads)) => {
+            match ticker.and_then(|ticker| Ok((ticker.while_seizing(|| quarry.seize())?, ticker))) {
+                Ok((threads, ticker)) => {
                     let _ = report.send(Ok(()));
-                    Tracer::new(theirs, ticker, &quarry, started.recv().ok()).run(&threads)
+                    Tracer::new(theirs, ticker, &quarry, sampling).run(&threads)
                 }
                 Err(error) => {
                     let _ = report.send(Err(error));
@@ -67,17 +53,8 @@ impl TracerThread {
             }
         };
         let thread = spawn("trace", trace).map_err(Error::failed_to("start the tracer"))?;
-        let tracer = Self { shared, start: Some(start), thread: Some(thread), _signals };
+        let tracer = Self { shared, thread: Some(thread), _signals };
         attached.recv().unwrap_or(Err(Error::Gone)).map(|()| tracer)
-    }
-
-    pub(super) fn start_sampling(&mut self, sampling: Sampling) {
-        self.start.take().inspect(|start| drop(start.send(sampling)));
-    }
-
-    /// Follows the threads only for their accounts.
-    pub fn start_counting(&mut self) {
-        self.start = None;
     }
 
     /// Samples and accounts begin now, or with a launched command's exec.
@@ -94,7 +71,6 @@ impl TracerThread {
     /// Lets the tracees go.
     pub fn finish(&mut self) -> Traced {
         self.shared.must_end.store(true, SeqCst);
-        self.start = None;
         self.thread.take().inspect(Ticker::wake).map(join).unwrap_or_default()
     }
 }

@@ -206,11 +206,11 @@ fn time_limit(tracee: Tracee, number: i64, arguments: [u64; 6]) -> Option<(u64, 
 }
 
 fn moves_bytes(number: i64) -> bool {
-    use libc::{
-        SYS_getrandom, SYS_read, SYS_recvfrom, SYS_sendmsg, SYS_sendto, SYS_write, SYS_writev,
-    };
-    [SYS_read, SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg, SYS_recvfrom, SYS_getrandom]
-        .contains(&number)
+    use libc::*;
+    const READS: [i64; 6] =
+        [SYS_read, SYS_pread64, SYS_readv, SYS_preadv, SYS_recvfrom, SYS_recvmsg];
+    const OTHERS: [i64; 5] = [SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg, SYS_getrandom];
+    READS.contains(&number) || OTHERS.contains(&number)
 }
 
 /// The call that moves what `call` has left, if that would have moved all.
@@ -219,7 +219,7 @@ fn rest_of_transfer(
     call: SystemCall,
     arguments: [u64; 6],
 ) -> Option<(i64, [u64; 6], Goal)> {
-    let [first, second, third, flags, ..] = arguments;
+    let [first, second, third, ..] = arguments;
     let vectors = |address, count: u64| {
         let words = read_words(tracee, address, 2 * count.min(MOST_VECTORS))?;
         Some(words.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect())
@@ -227,6 +227,14 @@ fn rest_of_transfer(
     let (number, arguments, mut rest, buffer): (_, _, VecDeque<_>, _) = match call.number {
         libc::SYS_getrandom => (call.number, arguments, [(first, second)].into(), 0),
         libc::SYS_writev => (libc::SYS_write, arguments, vectors(second, third)?, 1),
+        libc::SYS_readv | libc::SYS_preadv => {
+            (libc::SYS_read, arguments, vectors(second, third)?, 1)
+        }
+        libc::SYS_recvmsg => {
+            // Ancillary data rightly ends a read early.
+            let header = read_words(tracee, second, 5).filter(|header| header[4] == 0)?;
+            (libc::SYS_recvfrom, [first, 0, 0, third, 0, 0], vectors(header[2], header[3])?, 1)
+        }
         libc::SYS_sendmsg => {
             let header = read_words(tracee, second, 4)?;
             (libc::SYS_sendto, [first, 0, 0, third, 0, 0], vectors(header[2], header[3])?, 1)
@@ -241,12 +249,12 @@ fn rest_of_transfer(
     let descriptor = format!("/proc/{}/fd/{}", tracee.0, first as i32);
     let file = || fs::metadata(&descriptor).ok();
     let moves_all = match number {
-        libc::SYS_read => file().is_some_and(|file| {
+        libc::SYS_read | libc::SYS_pread64 => file().is_some_and(|file| {
             file.file_type().is_char_device() && libc::major(file.rdev()) == MEMORY_DEVICES
         }),
         libc::SYS_write => file().is_some_and(|file| !file.is_file()),
         libc::SYS_recvfrom => {
-            flags as i32 & (libc::MSG_WAITALL | libc::MSG_PEEK) == libc::MSG_WAITALL
+            arguments[3] as i32 & (libc::MSG_WAITALL | libc::MSG_PEEK) == libc::MSG_WAITALL
                 && is_stream_socket(&descriptor)
         }
         _ => true,

@@ -1,7 +1,6 @@
 //! The tracer as a source of the pipeline.
 
-use std::io;
-
+use super::attach::Quarry;
 use super::handle::TracerThread;
 use super::sampling::Sampling;
 use crate::capture::pipeline::Inlet;
@@ -14,7 +13,9 @@ use crate::sys::Watched;
 
 pub(in crate::capture) struct PtraceSource {
     events: Events,
-    tracer: TracerThread,
+    quarry: Quarry,
+    /// It starts only once the pipeline can take its records, since tracees wait for it.
+    tracer: Option<TracerThread>,
 }
 
 impl PtraceSource {
@@ -45,10 +46,10 @@ impl PtraceSource {
         Err(Error::Impossible(format!("{wanted} needs perf events, but {bar}")))
     }
 
-    pub fn open(options: &Options, scope: &Scope) -> Result<Self, Error> {
+    pub fn new(options: &Options, scope: &Scope) -> Self {
         let events =
             Events { planned: vec![plan_clock(options)], ids: vec![vec![1]], ..Events::default() };
-        Ok(Self { events, tracer: TracerThread::attach(options, scope)? })
+        Self { events, quarry: Quarry::new(options, scope), tracer: None }
     }
 }
 
@@ -61,26 +62,27 @@ impl Source for PtraceSource {
         1
     }
 
-    fn feed(&mut self, inlets: Vec<Inlet>) -> io::Result<()> {
+    fn feed(&mut self, inlets: Vec<Inlet>) -> Result<(), Error> {
         for inlet in inlets {
-            self.tracer.start_sampling(Sampling::new(inlet, self.events.planned[0].spec.attr));
+            let sampling = Sampling::new(inlet, self.events.planned[0].spec.attr);
+            self.tracer = Some(TracerThread::start(self.quarry.clone(), Some(sampling))?);
         }
         Ok(())
     }
 
     fn enable(&mut self, chosen: &dyn Fn(Role) -> bool) -> Result<(), Error> {
         if chosen(Role::Samples) {
-            self.tracer.enable();
+            self.tracer.iter().for_each(TracerThread::enable);
         }
         Ok(())
     }
 
     fn time_of_living(&self) -> Option<u64> {
-        self.tracer.time_of_living()
+        self.tracer.as_ref()?.time_of_living()
     }
 
     fn finish(mut self: Box<Self>) -> SourceTotals {
-        let traced = self.tracer.finish();
+        let traced = self.tracer.as_mut().map(TracerThread::finish).unwrap_or_default();
         SourceTotals {
             end: traced.end,
             given_up: traced.given_up,

@@ -6,4 +6,4 @@ mod tracee;
 
 pub(crate) use registers::{SystemCall, UserRegisters};
 pub(crate) use signals::{Ticker, TracerSignals};
-pub(crate) use tracee::{Follow, Stopped, Tracee, next_stop};
+pub(crate) use tracee::{Follow, Stopped, Tracee, next_stop, waiting_stop};

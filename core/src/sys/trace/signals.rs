@@ -1,5 +1,6 @@
 //! The signals of a process in which a thread traces others.
 
+use std::cell::Cell;
 use std::io;
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::Mutex;
@@ -10,8 +11,14 @@ use nix::errno::Errno;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 use nix::sys::time::TimeSpec;
 
+use super::tracee::release_ending_threads;
+
 const JOB_CONTROL: [Signal; 3] = [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU];
 const TIME_TO_PASS_SIGNALS_ON: Duration = Duration::from_millis(100);
+
+thread_local! {
+    static IS_SEIZING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Ends the calling thread's waits at a steady rate, since `waitid` takes no time limit.
 pub(crate) struct Ticker(libc::timer_t);
@@ -19,14 +26,20 @@ pub(crate) struct Ticker(libc::timer_t);
 impl Ticker {
     /// From now on the thread takes no other signal, so that no handler holds it up.
     pub fn new() -> io::Result<Self> {
-        extern "C" fn wake(_: libc::c_int) {}
+        extern "C" fn wake(_: libc::c_int) {
+            if IS_SEIZING.get() {
+                let errno = Errno::last_raw();
+                release_ending_threads();
+                Errno::set_raw(errno);
+            }
+        }
         let tick = tick_signal();
         let mut blocked = SigSet::all();
         // Blocked, it would be queued and wake another thread; unblocked, it is dropped.
         blocked.remove(Signal::SIGCHLD);
         let mut blocked = *blocked.as_ref();
         // SAFETY: zeros are valid for both structures, every pointer is to a local of the right
-        // type, and the handler does nothing.
+        // type, and the handler makes only system calls.
         unsafe {
             libc::sigdelset(&raw mut blocked, tick);
             libc::pthread_sigmask(libc::SIG_SETMASK, &raw const blocked, std::ptr::null_mut());
@@ -44,6 +57,16 @@ impl Ticker {
             ))?;
             Ok(Self(timer))
         }
+    }
+
+    /// Runs `seize`. Seizing a thread waits for its process's exec, which waits for the threads
+    /// that have been seized to end, which wait for their tracer; so each tick lets those go.
+    pub fn while_seizing<T>(&self, seize: impl FnOnce() -> T) -> T {
+        IS_SEIZING.set(true);
+        self.tick_every(10_000_000);
+        let seized = seize();
+        IS_SEIZING.set(false);
+        seized
     }
 
     /// Ends the present wait of a `thread` that has made a ticker.

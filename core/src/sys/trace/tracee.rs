@@ -84,6 +84,11 @@ impl Tracee {
         nix::sys::ptrace::getevent(self.pid()).ok().map(|message| message as i32)
     }
 
+    /// After an exec, a thread whose number has changed takes no request until this is called.
+    pub fn acknowledge_exec(self) {
+        let _ = wait(Some(self), libc::WSTOPPED | libc::WNOHANG);
+    }
+
     /// Collects it once it is dead, which hands it on to its parent.
     pub fn reap(self) {
         let _ = wait(Some(self), libc::WEXITED | libc::WNOHANG);
@@ -123,17 +128,37 @@ pub(crate) fn next_stop(only: Option<Tracee>, with_dead: bool) -> Option<(Tracee
         }
         result => result.ok()?,
     };
+    explain(info)
+}
+
+/// A tracee that stands still already.
+pub(crate) fn waiting_stop() -> Option<(Tracee, Stopped)> {
+    explain(wait(None, libc::WSTOPPED | libc::WNOWAIT | libc::WNOHANG).ok()?)
+}
+
+/// Lets go of the threads that are ending. A signal handler may call this.
+pub(super) fn release_ending_threads() {
+    let flags = libc::WSTOPPED | libc::WEXITED | libc::WNOWAIT | libc::WNOHANG;
+    // SAFETY: the call takes no pointers, and signal 0 is only a question.
+    let is_process = |tid: i32| unsafe { libc::syscall(libc::SYS_tgkill, tid, tid, 0) } == 0;
+    loop {
+        match wait(None, flags).ok().and_then(explain) {
+            Some((tracee, Stopped::Exiting)) => tracee.detach(0),
+            Some((tracee, Stopped::Dead)) if !is_process(tracee.0) => tracee.reap(),
+            _ => return,
+        }
+    }
+}
+
+fn explain(info: libc::siginfo_t) -> Option<(Tracee, Stopped)> {
     // SAFETY: waitid fills in the fields of a child's signal.
     let (tid, status) = unsafe { (info.si_pid(), info.si_status()) };
     let stopped = match (status >> 8, status & 0xff) {
+        _ if tid == 0 => return None,
         _ if info.si_code != libc::CLD_TRAPPED => Stopped::Dead,
         (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Stopped::Paused,
         (libc::PTRACE_EVENT_STOP, _) => Stopped::WithItsProcess,
-        (libc::PTRACE_EVENT_EXEC, _) => {
-            // A thread whose number has changed takes no request until this stop is collected.
-            wait(Some(Tracee(tid)), libc::WSTOPPED | libc::WNOHANG).ok()?;
-            Stopped::Executed
-        }
+        (libc::PTRACE_EVENT_EXEC, _) => Stopped::Executed,
         (libc::PTRACE_EVENT_EXIT, _) => Stopped::Exiting,
         (0, signal) if signal == libc::SIGTRAP | 0x80 => Stopped::AtSystemCall,
         (0, signal) => Stopped::Signal(signal),

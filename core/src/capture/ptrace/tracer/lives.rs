@@ -59,6 +59,7 @@ impl Tracer {
     }
 
     pub(super) fn executed(&mut self, tracee: Tracee) {
+        tracee.acknowledge_exec();
         let pid = tracee.0;
         // Any thread that calls exec takes over the number of its process, whose others are gone.
         if let Some(former) = tracee.message().filter(|former| *former != pid) {

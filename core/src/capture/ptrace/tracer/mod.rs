@@ -20,7 +20,7 @@ use super::sampling::Sampling;
 use super::thread::Thread;
 use super::{ThreadAccount, TracerTotals};
 use crate::capture::pipeline::{GivenUp, waiting};
-use crate::sys::trace::{Follow, Ticker, Tracee, next_stop};
+use crate::sys::trace::{Follow, Ticker, Tracee, next_stop, waiting_stop};
 use crate::sys::{TaskStatus, favour_this_thread, now};
 
 /// How long an interrupted thread gets to stop, once the tracer is to leave.
@@ -85,7 +85,7 @@ impl Tracer {
 
     /// Runs until it is told to end. The kernel lets the tracees go when this thread ends, which
     /// unlike detaching needs no stop.
-    pub fn run(mut self, seized: &[i32]) -> Traced {
+    pub fn run(mut self, seized: &BTreeSet<i32>) -> Traced {
         favour_this_thread();
         for &tid in seized {
             self.add(TaskStatus::read(tid).ok().and_then(|status| status.get("Tgid")), tid);
@@ -123,6 +123,10 @@ impl Tracer {
                 tracee.interrupt();
             }
             next_stop(Some(tracee), true).inspect(|(_, stopped)| _ = self.serve(tracee, *stopped));
+        }
+        for _ in 0..self.threads.len() {
+            let Some((tracee, stopped)) = waiting_stop() else { break };
+            self.serve(tracee, stopped);
         }
         for mut thread in std::mem::take(&mut self.threads).into_values() {
             self.close_account(&mut thread, false);

@@ -70,7 +70,7 @@ impl Tracer {
         let call = registers.system_call(tracee);
         if replayer.is_active() || call.is_some_and(|call| replayer.may_be_cut(&registers, call)) {
             let goes_unnoticed = match stopped {
-                Stopped::Signal(libc::SIGPIPE | libc::SIGXFSZ) | Stopped::WithItsProcess => false,
+                Stopped::WithItsProcess => false,
                 Stopped::Signal(signal) => {
                     TaskStatus::read(tracee.0).is_ok_and(|status| status.ignores(signal))
                 }
