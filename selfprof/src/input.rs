@@ -150,6 +150,10 @@ impl ReadingArgs {
         Self { search, ..Self::default() }
     }
 
+    pub fn shaped(self, shape: ShapeArgs) -> Self {
+        Self { shape, ..self }
+    }
+
     /// Whether stacks are shaped, for which they are named while they are read.
     pub fn shapes_stacks(&self) -> bool {
         !self.shape.shape().is_plain()

@@ -1,27 +1,31 @@
-//! Ends with an error, and not with a core dump, when memory is refused.
+//! Asks for huge pages for large blocks, and ends with an error, not with a core dump, when memory is
+//! refused.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
 use nix::sys::signal::{SigHandler, Signal, signal};
 
-/// The system's allocator, which notices a refusal.
+/// Large tables are read all over, and with small pages each read also walks the page tables.
+const LARGE_BLOCK: usize = 4 << 20;
+
+/// The system's allocator, with those two additions.
 pub struct Allocator;
 
 // SAFETY: each call goes to the system's allocator unchanged, and so does its result.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are those that `System` needs.
-        checked(unsafe { System.alloc(layout) })
+        checked(unsafe { System.alloc(layout) }, layout.size())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        checked(unsafe { System.alloc_zeroed(layout) })
+        checked(unsafe { System.alloc_zeroed(layout) }, layout.size())
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: as above; every block came from `System`.
-        checked(unsafe { System.realloc(block, layout, size) })
+        checked(unsafe { System.realloc(block, layout, size) }, size)
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
@@ -31,11 +35,22 @@ unsafe impl GlobalAlloc for Allocator {
 }
 
 #[inline]
-fn checked(block: *mut u8) -> *mut u8 {
+fn checked(block: *mut u8, size: usize) -> *mut u8 {
     if block.is_null() {
         explain_next_abort();
+    } else if size >= LARGE_BLOCK {
+        ask_for_huge_pages(block, size);
     }
     block
+}
+
+#[cold]
+fn ask_for_huge_pages(block: *mut u8, size: usize) {
+    // SAFETY: the advice changes no contents, and is refused for what is not mapped.
+    unsafe {
+        let before = block.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        libc::madvise(block.wrapping_sub(before).cast(), before + size, libc::MADV_HUGEPAGE);
+    }
 }
 
 /// Some callers cope with a refusal, such as of a size that a damaged file claims. The others abort.

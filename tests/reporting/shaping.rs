@@ -60,7 +60,10 @@ fn hidden_time_goes_to_the_caller_and_totals_stay() {
     let (plain, hidden) = (scratch.report("--children"), scratch.report("--hide ^leaf$"));
     let own = |report, name| row(report, name)["samples"].as_u64().unwrap();
     let all_three = own(&plain, "leaf") + own(&plain, "left") + own(&plain, "recurse");
-    assert_eq!(own(&hidden, "left") + own(&hidden, "recurse"), all_three);
+    // A stack that is cut below `leaf` has no caller to take its time.
+    let cut = plain["quality"]["truncated_stacks"].as_u64().unwrap();
+    let moved = own(&hidden, "left") + own(&hidden, "recurse");
+    assert!((moved..=moved + cut).contains(&all_three), "{plain:#} {hidden:#}");
     // By their source file, and then all.
     assert!(!scratch.report("--children --hide 'calls[.]c'").to_string().contains("recurse"));
     let nothing_left = scratch.report("--hide .");

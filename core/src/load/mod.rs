@@ -1,5 +1,6 @@
 //! The one loader: turns records into a stream of samples with threads and named stacks.
 
+mod ahead;
 mod catalog;
 mod chain;
 mod cores;

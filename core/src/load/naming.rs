@@ -7,6 +7,7 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::ahead::Ahead;
 use super::{Catalog, Frame, Function, FunctionId, FunctionKind};
 use crate::event::BuildId;
 use crate::process::{ModuleId, TRUNCATED_NAME};
@@ -21,7 +22,7 @@ struct FunctionKey {
 }
 
 pub struct Namer {
-    pub symbolizer: Symbolizer,
+    pub symbolizer: Ahead,
     pub detail: Detail,
     /// Those that get lines whatever `detail` says.
     pub modules_with_lines: HashSet<ModuleId>,
@@ -34,7 +35,7 @@ pub struct Namer {
 impl Namer {
     pub fn new(symbolizer: Symbolizer, detail: Detail) -> Self {
         Self {
-            symbolizer,
+            symbolizer: Ahead::new(symbolizer),
             detail,
             modules_with_lines: HashSet::new(),
             named: 0,
@@ -58,6 +59,11 @@ impl Namer {
         for (index, location) in new.filter(|(_, location)| location.frames.is_empty()) {
             by_module.entry(location.place.module).or_default().push(index);
         }
+        // Neighbours lie in the same symbols, which are then at hand.
+        for indices in by_module.values_mut() {
+            indices.sort_by_cached_key(|index| catalog.locations[*index].place.offset.0);
+        }
+        let symbolizer: &Symbolizer = &self.symbolizer;
         let resolve = |(module, indices): (&ModuleId, &Vec<usize>)| {
             let (records, binary) = (indices.len(), &*catalog[*module].name);
             let _phase = tracing::info_span!("report.symbolize", records, binary).entered();
@@ -66,7 +72,7 @@ impl Namer {
                 places.map(|it| Query { offset: it.offset, epoch: it.epoch }).collect();
             let has_lines = self.modules_with_lines.contains(module);
             let detail = if has_lines { Detail::Lines } else { self.detail };
-            self.symbolizer.resolve(&catalog[*module].key, &queries, detail)
+            symbolizer.resolve(&catalog[*module].key, &queries, detail)
         };
         let answers: Vec<Vec<Resolved>> = match by_module.len() {
             0 | 1 => by_module.iter().map(resolve).collect(),

@@ -85,7 +85,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             self.decoder = decoder;
         }
         for note in news.notes.drain(..) {
-            self.namer.symbolizer.learn(&note);
+            self.namer.symbolizer.exclusive().learn(&note);
             self.recording.phases.learn(&note);
             self.recording.notes.push(note);
         }
@@ -103,7 +103,7 @@ impl<'a, S: Sink> Pass<'a, S> {
 
     pub fn take_records(&mut self, found: Found) -> Result<(), LoadError> {
         let decoder = self.decoder.clone();
-        let mut samples = Decoding::<5>::new(&decoder, &found.records);
+        let mut samples = Decoding::<7>::new(&decoder, &found.records);
         for (index, record) in found.records.iter().enumerate() {
             if record.kind != RecordKind::SAMPLE {
                 self.take_other(record)?;
@@ -119,6 +119,9 @@ impl<'a, S: Sink> Pass<'a, S> {
             if self.waiting.is_full() {
                 self.give_up_waiting()?;
             }
+        }
+        if !self.names_at_once && self.shaper.is_none() {
+            self.namer.symbolizer.prepare(&self.recording.catalog, self.options.detail);
         }
         self.check_size()
     }

@@ -106,8 +106,15 @@ impl RecentAddresses {
         let mixed = (plain ^ u64::from(meaning)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let slot = &mut self.slots[(mixed >> (u64::BITS - SLOT_BITS)) as usize];
         if (slot.0, slot.1) != (plain, meaning) {
-            *slot = (plain, meaning, look_up());
+            *slot = (plain, meaning, out_of_line(look_up));
         }
         slot.2
     }
+}
+
+/// Keeps the loop over a chain's frames small.
+#[cold]
+#[inline(never)]
+fn out_of_line(look_up: impl FnOnce() -> u32) -> u32 {
+    look_up()
 }

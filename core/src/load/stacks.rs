@@ -15,6 +15,8 @@ use crate::unwind::Cut;
 /// The memo of chains is only a short cut; when it holds this much, it starts afresh.
 const MAX_REMEMBERED_BYTES: usize = 1 << 20;
 const MAX_REMEMBERED_CHAINS: usize = 1 << 14;
+/// If few chains came again by then, so many go past it before it is tried again.
+const CHAINS_PAST_MEMO: u32 = 1 << 16;
 
 /// How much of each sample's call chain goes into its stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +55,8 @@ pub struct Stacks {
     chains: HashTable<Remembered>,
     chain_bytes: Vec<u8>,
     hasher: DefaultHashBuilder,
+    chains_found: usize,
+    chains_to_pass: u32,
     /// The locations of the chain in hand, innermost first.
     pub path: Vec<LocationId>,
     /// The last new stack from its root up, since the next one mostly starts alike.
@@ -106,12 +110,13 @@ impl Stacks {
 
     /// Empties the catalog of its stacks.
     pub fn forget(&mut self, catalog: &mut Catalog) {
-        catalog.stacks.clear();
+        catalog.stacks = Default::default();
         self.last.clear();
         self.forget_chains();
     }
 
     fn forget_chains(&mut self) {
+        self.chains_found = 0;
         self.chains.clear();
         self.chain_bytes.clear();
     }
@@ -147,6 +152,10 @@ impl Stacks {
         spaces: &Spaces,
         catalog: &mut Catalog,
     ) -> Callers {
+        if self.chains_to_pass > 0 {
+            self.chains_to_pass -= 1;
+            return self.new_callers(chain, depth, context, spaces, catalog);
+        }
         let (manner, bytes) = chain.identity();
         let hash = self.hasher.hash_one((context, manner[0], manner[1], bytes));
         let is_same = |known: &Remembered| {
@@ -154,22 +163,15 @@ impl Stacks {
                 && self.chain_bytes[known.bytes.start as usize..known.bytes.end as usize] == *bytes
         };
         if let Some(known) = self.chains.find(hash, is_same) {
+            self.chains_found += 1;
             return known.callers;
         }
-        let callers = match depth {
-            Depth::Whole => {
-                self.path.clear();
-                let cut = self.locate_callers(chain, context, spaces, catalog);
-                (self.intern_path(catalog), cut)
-            }
-            _ => {
-                self.note_callers(chain, context, spaces);
-                root(chain.marked_cut(), catalog)
-            }
-        };
+        let callers = self.new_callers(chain, depth, context, spaces, catalog);
         if self.chain_bytes.len() >= MAX_REMEMBERED_BYTES
             || self.chains.len() >= MAX_REMEMBERED_CHAINS
         {
+            self.chains_to_pass =
+                if 2 * self.chains_found < self.chains.len() { CHAINS_PAST_MEMO } else { 0 };
             self.forget_chains();
         }
         let start = self.chain_bytes.len() as u32;
@@ -178,6 +180,23 @@ impl Stacks {
         let remembered = Remembered { hash, context, manner, bytes, callers };
         self.chains.insert_unique(hash, remembered, |known| known.hash);
         callers
+    }
+
+    fn new_callers(
+        &mut self,
+        chain: &Chain,
+        depth: Depth,
+        context: u32,
+        spaces: &Spaces,
+        catalog: &mut Catalog,
+    ) -> Callers {
+        if depth != Depth::Whole {
+            self.note_callers(chain, context, spaces);
+            return root(chain.marked_cut(), catalog);
+        }
+        self.path.clear();
+        let cut = self.locate_callers(chain, context, spaces, catalog);
+        (self.intern_path(catalog), cut)
     }
 
     /// Appends the callers to the path, with the one frame that marks a cut if there is one.
@@ -191,21 +210,24 @@ impl Stacks {
     ) -> Option<Cut> {
         /// With the mark's offset in its mapping, this stands for a mark among locations.
         const MARK: u32 = 1 << 31;
-        let marked = chain.visit_callers(|mode, address| {
-            let look_up = || match spaces.place(mode, address) {
-                Place { module: ModuleId::TRUNCATED, is_call: true, offset, .. } => {
-                    MARK | offset.0 as u32
+        let marked = chain.visit_callers(
+            #[inline(always)]
+            |mode, address| {
+                let look_up = || match spaces.place(mode, address) {
+                    Place { module: ModuleId::TRUNCATED, is_call: true, offset, .. } => {
+                        MARK | offset.0 as u32
+                    }
+                    place => catalog.intern_location(place).0,
+                };
+                match self.locations.get(context, mode, address, look_up) {
+                    mark @ MARK.. => ControlFlow::Break(FileOffset((mark - MARK).into())),
+                    location => {
+                        self.path.push(LocationId(location));
+                        ControlFlow::Continue(())
+                    }
                 }
-                place => catalog.intern_location(place).0,
-            };
-            match self.locations.get(context, mode, address, look_up) {
-                mark @ MARK.. => ControlFlow::Break(FileOffset((mark - MARK).into())),
-                location => {
-                    self.path.push(LocationId(location));
-                    ControlFlow::Continue(())
-                }
-            }
-        });
+            },
+        );
         let cut = marked.break_value().map(Cut::from_offset).or(chain.cut);
         self.path.extend(cut.map(|_| cut_location(catalog)));
         cut
@@ -213,13 +235,16 @@ impl Stacks {
 
     #[inline(never)]
     fn note_callers(&mut self, chain: &Chain, context: u32, spaces: &Spaces) {
-        let _ = chain.visit_callers(|mode, address| {
-            self.noted.get(context, mode, address, || {
-                self.caller_places.insert(spaces.place(mode, address));
-                0
-            });
-            ControlFlow::<()>::Continue(())
-        });
+        let _ = chain.visit_callers(
+            #[inline(always)]
+            |mode, address| {
+                self.noted.get(context, mode, address, || {
+                    self.caller_places.insert(spaces.place(mode, address));
+                    0
+                });
+                ControlFlow::<()>::Continue(())
+            },
+        );
     }
 }
 

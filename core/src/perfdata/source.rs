@@ -8,7 +8,7 @@ use std::sync::Arc;
 use memmap2::{Mmap, MmapOptions};
 
 /// A mapping ends at a multiple of this, so that a huge page of the page cache is mapped in one step.
-const MAPPED_BLOCK: u64 = 8 << 20;
+const MAPPED_BLOCK: u64 = 4 << 20;
 pub const COPIED_BLOCK: usize = 256 << 10;
 
 /// Bytes that live as long as any record in them.

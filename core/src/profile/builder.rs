@@ -4,19 +4,16 @@ use std::ops::ControlFlow;
 
 use hashbrown::HashMap;
 
-use super::{
-    BlockCount, BranchCount, Entry, EventProfile, Label, LabelValue, LabelsId, Profile, Weight,
-};
+use super::entries::EntryIndex;
+use super::{BlockCount, BranchCount, EventProfile, Label, LabelValue, LabelsId, Profile, Weight};
 use crate::load::{
     Filters, LoadError, LoadedBranch, LoadedSample, Loader, LocationId, Notice, Recording, Sink,
-    StackId,
 };
-use crate::process::ThreadId;
 
 #[derive(Default)]
 struct EventBuilder {
     profile: EventProfile,
-    entries: HashMap<(ThreadId, StackId, LabelsId), u32>,
+    entries: EntryIndex,
     branches: HashMap<(LocationId, LocationId), BranchCount>,
     blocks: HashMap<(LocationId, LocationId), BlockCount>,
 }
@@ -113,12 +110,8 @@ impl EventBuilder {
     #[inline]
     fn add(&mut self, sample: &LoadedSample, labels: LabelsId) {
         let (thread, stack, profile) = (sample.thread, sample.stack, &mut self.profile);
-        let index = *self.entries.entry((thread, stack, labels)).or_insert_with(|| {
-            profile.entries.push(Entry { thread, stack, labels, weight: Weight::default() });
-            profile.entries.len() as u32 - 1
-        });
         let weight = Weight { samples: 1, period: sample.period };
-        profile.entries[index as usize].weight += weight;
+        self.entries.find(&mut profile.entries, (thread, stack, labels)).weight += weight;
         profile.total += weight;
         profile.exact_samples += u64::from(sample.recorded.exact);
         if !sample.branches.is_empty() {

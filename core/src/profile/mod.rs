@@ -1,6 +1,7 @@
 //! The one model of a profile, which every view reads.
 
 mod builder;
+mod entries;
 mod joining;
 mod model;
 

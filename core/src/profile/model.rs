@@ -10,7 +10,7 @@ use crate::load::{LocationId, Recording, StackId};
 use crate::process::ThreadId;
 
 /// How many samples, and how many events they stand for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Weight {
     /// The sum of their periods; nanoseconds for the clock events.
     pub period: u64,

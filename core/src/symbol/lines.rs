@@ -1,6 +1,5 @@
 //! Inlined frames and lines from DWARF.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use addr2line::{Context, LookupContinuation, LookupResult};
@@ -16,14 +15,24 @@ use crate::binary::{Binary, DwarfReader, lock};
 const MAX_READERS: usize = 4;
 /// Fewer addresses than this do not repay the parsing that another reader starts with.
 const ADDRESSES_PER_READER: usize = 200;
+/// After so many readers of a few units each, the readers of all units take no more memory.
+const MAX_NARROW_READERS: usize = 128;
 const MAX_INLINED_FRAMES: usize = 256;
 
 /// A `Context` serves one thread and keeps each unit that it parsed. So there are several, and each
 /// gets a run of neighbouring addresses, which mostly lie in the same units.
 pub(super) struct Lines {
     readers: Vec<Mutex<Option<Option<Reader>>>>,
-    asked_before: AtomicBool,
+    narrow: Mutex<NarrowReaders>,
     dropped_code_end: OnceLock<u64>,
+}
+
+/// Readers of a few units among thousands, each with the code that it covers. A report needs one;
+/// a view that names addresses as they come needs one for each new unit.
+#[derive(Default)]
+struct NarrowReaders {
+    readers: Vec<(Reader, Vec<gimli::Range>)>,
+    are_no_help: bool,
 }
 
 struct Reader {
@@ -37,7 +46,7 @@ impl Lines {
         let count = rayon::current_num_threads().min(MAX_READERS);
         Self {
             readers: (0..count).map(|_| Mutex::default()).collect(),
-            asked_before: AtomicBool::new(false),
+            narrow: Mutex::default(),
             dropped_code_end: OnceLock::new(),
         }
     }
@@ -53,13 +62,7 @@ impl Lines {
         // addr2line adds one to an address.
         wanted.retain(|it| it.address.is_some_and(|it| (dropped_end..u64::MAX).contains(&it.0)));
         wanted.sort_unstable_by_key(|it| it.address);
-        // Most views ask once. What the few units cannot answer is left to the readers of all.
-        if !self.asked_before.swap(true, Relaxed) {
-            let addresses: Vec<u64> = wanted.iter().filter_map(|it| Some(it.address?.0)).collect();
-            if let Some(mut reader) = narrowed_to(binary, &addresses).and_then(Reader::new) {
-                wanted.retain_mut(|it| reader.fill(binary, it).is_err());
-            }
-        }
+        lock(&self.narrow).fill(binary, &mut wanted);
         let run = wanted.len().div_ceil(self.readers.len()).max(ADDRESSES_PER_READER);
         let look_up = |(run, reader): (&mut [&mut Resolved], &Mutex<Option<Option<Reader>>>)| {
             if let Some(reader) = lock(reader).get_or_insert_with(|| Reader::new(whole(binary)?)) {
@@ -74,6 +77,32 @@ impl Lines {
             let _span = tracing::info_span!("report.lines", records = job.0.len()).entered();
             look_up(job);
         });
+    }
+}
+
+impl NarrowReaders {
+    /// Leaves in `wanted`, which is sorted, what they cannot answer.
+    fn fill(&mut self, binary: &Binary, wanted: &mut Vec<&mut Resolved>) {
+        for (reader, code) in &mut self.readers {
+            wanted.retain_mut(|resolved| {
+                let address = resolved.address.unwrap_or_default().0;
+                let begun = &code[..code.partition_point(|range| range.begin <= address)];
+                let is_covered = begun.last().is_some_and(|range| address < range.end);
+                !is_covered || reader.fill(binary, resolved).is_err()
+            });
+        }
+        if wanted.is_empty() || self.are_no_help {
+            return;
+        }
+        let addresses: Vec<u64> = wanted.iter().filter_map(|one| Some(one.address?.0)).collect();
+        let narrowed = narrowed_to(binary, &addresses);
+        if let Some((mut reader, code)) =
+            narrowed.and_then(|(dwarf, code)| Some((Reader::new(dwarf)?, code)))
+        {
+            wanted.retain_mut(|resolved| reader.fill(binary, resolved).is_err());
+            self.readers.push((reader, code));
+        }
+        self.are_no_help = !wanted.is_empty() || self.readers.len() == MAX_NARROW_READERS;
     }
 }
 

@@ -57,8 +57,11 @@ pub(super) fn whole(binary: &Binary) -> Option<Dwarf<DwarfReader>> {
 /// The DWARF with only the units that may hold some of the sorted `addresses`, if those are few of
 /// many. addr2line parses the header of every unit first, which for the C library's thousands takes
 /// more time and memory than the lookups. It skips those that are given no abbreviations here, and
-/// a reference into one of them is an error.
-pub(super) fn narrowed_to(binary: &Binary, addresses: &[u64]) -> Option<Dwarf<DwarfReader>> {
+/// a reference into one of them is an error. Also returns the code of the units that it has, in order.
+pub(super) fn narrowed_to(
+    binary: &Binary,
+    addresses: &[u64],
+) -> Option<(Dwarf<DwarfReader>, Vec<Range>)> {
     let mut dwarf = whole(binary)?;
     let is_hit = |range: &Range| {
         addresses
@@ -77,5 +80,8 @@ pub(super) fn narrowed_to(binary: &Binary, addresses: &[u64]) -> Option<Dwarf<Dw
     {
         dwarf.abbreviations_cache.set::<DwarfReader>(offset, none.clone());
     }
-    Some(dwarf)
+    let of_hit = indexed_ranges(&dwarf).filter(|(unit, _)| hit.contains(unit));
+    let mut code: Vec<_> = of_hit.map(|(_, range)| range).collect();
+    code.sort_unstable_by_key(|range| range.begin);
+    Some((dwarf, code))
 }

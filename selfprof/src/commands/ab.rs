@@ -14,6 +14,7 @@ use super::record::flags::SamplingFlags;
 use crate::input::ReadingArgs;
 use crate::output::{tell, warn};
 use crate::search::SearchArgs;
+use crate::shape::ShapeArgs;
 use crate::signals::stop_on_signals;
 
 const SIDES: [&str; 2] = ["old", "new"];
@@ -57,6 +58,8 @@ pub struct Args {
     #[command(flatten, next_help_heading = "Sampling")]
     sampling: SamplingFlags,
     #[command(flatten)]
+    shape: ShapeArgs,
+    #[command(flatten)]
     search: SearchArgs,
     #[command(flatten)]
     sides: SideFlags,
@@ -88,7 +91,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mean = |times: &[f64]| (times.iter().sum::<f64>() / rounds as f64) as u64;
     let ratio = ratio_of_runs(&old_times, &new_times);
     let wall = WallTime { old_ns: mean(&old_times), new_ns: mean(&new_times), ratio };
-    let reading = ReadingArgs::unfiltered(args.search);
+    let reading = ReadingArgs::unfiltered(args.search).shaped(args.shape);
     let code = args.view.show(&[old, new], &reading, &args.sides, Some(&wall))?;
     Ok(if is_cut_short { INTERRUPTED.into() } else { code })
 }

@@ -11,6 +11,7 @@ use super::report::ViewArgs;
 use crate::input::{InputArgs, ReadingArgs};
 use crate::output::{Format, WrongUsage, unless_reader_left};
 use crate::search::SearchArgs;
+use crate::shape::ShapeArgs;
 
 /// A screenful, which `report` can follow with the rest.
 const ROWS_SHOWN: usize = 25;
@@ -29,6 +30,8 @@ pub struct Args {
     view: ViewArgs,
     #[command(flatten, next_help_heading = "Recording")]
     flags: RecordFlags,
+    #[command(flatten)]
+    shape: ShapeArgs,
     #[command(flatten)]
     search: SearchArgs,
     /// The command to run, with its arguments
@@ -54,7 +57,7 @@ fn record_and_report(mut args: Args) -> anyhow::Result<ExitCode> {
         command.stdout = Stream::Stderr;
     }
     let summary = args.flags.record(&options)?;
-    let reading = ReadingArgs::unfiltered(args.search);
+    let reading = ReadingArgs::unfiltered(args.search).shaped(args.shape);
     unless_reader_left(args.view.show(&InputArgs { input: args.output, reading }))?;
     Ok(summary.exit_code().into())
 }

@@ -19,4 +19,6 @@ pub use records::{cell, object};
 pub use stream::{Format, Output};
 pub use summary::{amount, what_is_amiss, what_was_sampled};
 pub use table::{Align, Table};
-pub use text::{bytes, count, duration, fit, parse_percent, percent, printable, terminal_width};
+pub use text::{
+    bytes, count, duration, fit, fixed, parse_percent, percent, printable, terminal_width,
+};

@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
-use unicode_width::UnicodeWidthStr;
-
+use super::text::columns;
 use super::{Output, fit, printable, terminal_width};
 
-const GAP: &str = "  ";
+const GAP: usize = 2;
 const NARROWEST_NAME: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,16 +43,20 @@ impl Table {
     pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
         let room = terminal_width();
         let (widths, mut lines) = (self.widths(room), self.lines.iter().peekable());
+        let mut line = String::new();
         for (index, row) in self.rows.iter().enumerate() {
-            let mut line = String::new();
+            line.clear();
+            // Spaces are written only before more text: one long name makes the last column wide.
+            let mut spaces = 0;
             for ((cell, width), align) in row.iter().zip(&widths).zip(&self.aligns) {
                 let cell = printable(cell);
                 let cell = fit(&cell, *width);
-                let padding = " ".repeat(width.saturating_sub(cell.width()));
-                line.extend(match align {
-                    Align::Left => [&cell, padding.as_str(), GAP],
-                    Align::Right => [padding.as_str(), &cell, GAP],
-                });
+                let padding = width.saturating_sub(columns(&cell));
+                let (before, after) =
+                    if *align == Align::Left { (0, padding) } else { (padding, 0) };
+                line.extend(std::iter::repeat_n(' ', spaces + before));
+                line.push_str(&cell);
+                spaces = after + GAP;
             }
             writeln!(out, "{}", line.trim_end())?;
             while let Some((_, line)) = lines.next_if(|(follows, _)| *follows == index) {
@@ -87,17 +90,16 @@ impl Table {
     fn widths(&self, room: Option<usize>) -> Vec<usize> {
         let natural = |column: usize| {
             let cells = self.rows.iter().filter_map(|row| row.get(column));
-            cells.map(|cell| printable(cell).width()).max().unwrap_or(0)
+            cells.map(|cell| columns(&printable(cell))).max().unwrap_or(0)
         };
         let natural: Vec<usize> = (0..self.aligns.len()).map(natural).collect();
         let Some(room) = room else { return natural };
         let capped = |cap: usize| -> Vec<usize> {
-            let columns = natural.iter().zip(&self.aligns);
-            columns
+            (natural.iter().zip(&self.aligns))
                 .map(|(width, align)| if *align == Align::Left { cap.min(*width) } else { *width })
                 .collect()
         };
-        let gaps = GAP.len() * natural.len().saturating_sub(1);
+        let gaps = GAP * natural.len().saturating_sub(1);
         let fits = |cap: &usize| capped(*cap).iter().sum::<usize>() + gaps <= room;
         capped((NARROWEST_NAME..=room).rev().find(fits).unwrap_or(NARROWEST_NAME))
     }

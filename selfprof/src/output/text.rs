@@ -8,12 +8,22 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 pub fn printable(text: &str) -> Cow<'_, str> {
     let obeyed =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(obeyed) {
+    if is_plain(text) || !text.contains(obeyed) {
         return text.into();
     }
     text.chars()
         .map(|c| if obeyed(c) { c.escape_default().to_string() } else { c.into() })
         .collect()
+}
+
+/// Whether each byte is a letter of one column, which is quick to tell.
+fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
+}
+
+/// The columns that printable `text` takes.
+pub fn columns(text: &str) -> usize {
+    if is_plain(text) { text.len() } else { text.width() }
 }
 
 /// The width of standard output, if it is a terminal or `COLUMNS` is set.
@@ -24,7 +34,7 @@ pub fn terminal_width() -> Option<usize> {
 
 /// `text` in at most `width` columns. The middle goes, since both ends of a name tell the most.
 pub fn fit(text: &str, width: usize) -> Cow<'_, str> {
-    if text.width() <= width {
+    if columns(text) <= width {
         return text.into();
     }
     let within = |mut room: usize| {
@@ -44,7 +54,25 @@ pub fn count(number: u64) -> String {
 
 /// `12.34%`; 0% of nothing.
 pub fn percent(part: u64, whole: u64) -> String {
-    format!("{:.2}%", 100.0 * part as f64 / whole.max(1) as f64)
+    fixed(100.0 * part as f64 / whole.max(1) as f64, 2) + "%"
+}
+
+/// As `format!("{value:.decimals$}")`, which takes most of the time of a long table.
+pub fn fixed(value: f64, decimals: usize) -> String {
+    let scaled = value * 10_u32.pow(decimals as u32) as f64;
+    let (below, rest) = (scaled as u32, scaled - f64::from(scaled as u32));
+    if !(value.is_sign_positive() && scaled < 1e9) || (rest - 0.5).abs() < 1e-3 {
+        return format!("{value:.decimals$}");
+    }
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format(below + u32::from(rest > 0.5));
+    let mut text = String::with_capacity(16);
+    text.extend(std::iter::repeat_n('0', (decimals + 1).saturating_sub(digits.len())));
+    text.push_str(digits);
+    if decimals > 0 {
+        text.insert(text.len() - decimals, '.');
+    }
+    text
 }
 
 /// Reads `5` or `5%`.
@@ -67,7 +95,7 @@ fn scaled(value: u64, units: [&str; 4]) -> String {
     let step = (value.max(1).ilog10() / 3).min(3);
     let scaled = value as f64 / 1000_f64.powi(step as i32);
     let decimals = if step == 0 { 0 } else { 2_u32.saturating_sub((scaled as u64).ilog10()) };
-    format!("{scaled:.*} {}", decimals as usize, units[step as usize])
+    fixed(scaled, decimals as usize) + " " + units[step as usize]
 }
 
 #[cfg(test)]
@@ -83,6 +111,16 @@ mod tests {
     fn fits_wide_characters() {
         assert_eq!(fit("alpha::beta::gamma", 10), "alp…:gamma");
         assert!((1..12).all(|width| fit("関数関数関数関数", width).width() <= width));
+    }
+
+    #[test]
+    fn rounds_as_the_standard_library_does() {
+        let odd = [-0.0, -1.5, 1e12, f64::NAN, f64::INFINITY];
+        for value in (0..4000).map(|step| f64::from(step) / 400.0).chain(odd) {
+            (0..3).for_each(|decimals| {
+                assert_eq!(fixed(value, decimals), format!("{value:.decimals$}"))
+            });
+        }
     }
 
     #[test]

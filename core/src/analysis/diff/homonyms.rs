@@ -90,6 +90,9 @@ pub(super) fn files_of<'a>(
         run.iter().map(|it| home(it).unwrap_or(known)).collect()
     };
     let by_run: Vec<_> = members.chunk_by(|a, b| a.run == b.run).map(homes_in).collect();
+    if by_run.iter().flatten().all(|home| *home == by_run[0][0]) {
+        return None;
+    }
     let distinct = |homes: &[&str], parts: usize| {
         homes.iter().map(|home| path_end(home, parts)).collect::<HashSet<_>>().len()
     };

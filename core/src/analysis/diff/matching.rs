@@ -6,12 +6,13 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
-use smallvec::SmallVec;
+use rayon::prelude::*;
 
 use super::binaries::{Binary, BinaryId, Pairing, Renamed, some_of};
 use super::homonyms::{self, Member, Repeated};
 use super::names::{self, Mangling, normalize};
 use super::side::{Run, RunId, each_run, warnings_of};
+use crate::analysis::by_location::ByLocation;
 use crate::analysis::file_name;
 use crate::binary::ModuleKind;
 use crate::load::{Catalog, Frame, FunctionId, FunctionKind, LocationId};
@@ -50,17 +51,56 @@ pub struct Matching {
     pub(crate) warnings: Vec<String>,
     binaries: Vec<Binary>,
     /// By side, run and location: the function of each frame.
-    frames: Vec<Vec<Vec<SmallVec<[MatchId; 4]>>>>,
+    frames: Vec<Vec<ByLocation<MatchId>>>,
 }
 
 type Groups<'a> = BTreeMap<(BinaryId, Cow<'a, str>), Vec<Member<'a>>>;
+
+/// What one run's functions are matched as.
+struct MatchIds<'a> {
+    by_function: Vec<MatchId>,
+    /// An inlined function is matched apart for each file that it is seen in.
+    by_inlined_file: HashMap<(FunctionId, &'a str), MatchId>,
+}
+
+impl<'a> MatchIds<'a> {
+    fn new(catalog: &Catalog) -> Self {
+        Self {
+            by_function: vec![MatchId(0); catalog.functions.len()],
+            by_inlined_file: HashMap::new(),
+        }
+    }
+
+    fn set(&mut self, member: &Member<'a>, id: MatchId) {
+        match inlined_file(member) {
+            Some(file) => _ = self.by_inlined_file.insert((member.function, file), id),
+            None => self.by_function[member.function.0 as usize] = id,
+        }
+    }
+
+    fn by_location(&self, catalog: &Catalog) -> ByLocation<MatchId> {
+        let of_frame = |frame: &Frame| match frame_file(catalog, frame) {
+            Some(file) => self.by_inlined_file[&(frame.function, file)],
+            None => self.by_function[frame.function.0 as usize],
+        };
+        let mut ids = ByLocation::default();
+        catalog
+            .locations
+            .iter()
+            .for_each(|location| ids.push(location.frames.iter().map(of_frame)));
+        ids
+    }
+}
 
 impl Matching {
     /// Matches the functions of `sides`. `map` pairs old names of binaries with new ones.
     pub fn new(sides: &[Vec<Run>], map: &[(String, String)]) -> Self {
         let _phase = tracing::info_span!("report.match").entered();
         let pairing = Pairing::new(sides, map);
-        let (mut functions, mut ids) = (Vec::new(), HashMap::new());
+        let mut functions = Vec::new();
+        let of_side =
+            |runs: &Vec<Run>| runs.iter().map(|run| MatchIds::new(run.catalog())).collect();
+        let mut ids: Vec<Vec<MatchIds>> = sides.iter().map(of_side).collect();
         let mut repeated = Repeated::default();
         for ((binary, name), members) in groups(sides, &pairing) {
             let files = homonyms::files_of(&members, sides, &mut repeated);
@@ -74,7 +114,9 @@ impl Matching {
             let has_orphans = [true, false].map(|old| by_file.values().any(|it| lacks(it, old)));
             for (file, members) in &by_file {
                 let id = MatchId(functions.len() as u32);
-                ids.extend(members.iter().map(|it| ((it.run, it.function, inlined_file(it)), id)));
+                members
+                    .iter()
+                    .for_each(|member| ids[member.run.side][member.run.run].set(member, id));
                 let is_orphan = !pairing.binaries[binary.0 as usize].is_one_build
                     && (lacks(members, true) || lacks(members, false));
                 functions.push(MatchedFunction {
@@ -88,14 +130,10 @@ impl Matching {
                 });
             }
         }
-        let mut frames = vec![Vec::new(); sides.len()];
-        for (id, run) in each_run(sides) {
-            let catalog = run.catalog();
-            let of_frame = |it: &Frame| ids[&(id, it.function, frame_file(catalog, it))];
-            let locations = catalog.locations.iter();
-            frames[id.side]
-                .push(locations.map(|it| it.frames.iter().map(of_frame).collect()).collect());
-        }
+        let of_side = |(runs, ids): (&Vec<Run>, &Vec<MatchIds>)| {
+            runs.par_iter().zip(ids).map(|(run, ids)| ids.by_location(run.catalog())).collect()
+        };
+        let frames = sides.par_iter().zip(&ids).map(of_side).collect();
         let Pairing { binaries, renamed, warnings, .. } = pairing;
         let warnings = [warnings_of(sides), warnings].concat();
         let mut matching = Self { functions, renamed, warnings, binaries, frames };
@@ -105,7 +143,7 @@ impl Matching {
 
     /// The function of each of a location's frames, innermost first.
     pub(crate) fn frames(&self, run: RunId, location: LocationId) -> &[MatchId] {
-        &self.frames[run.side][run.run][location.0 as usize]
+        &self.frames[run.side][run.run][location]
     }
 
     /// Those of [`Matching::frames`] that are real functions in some build, each with the index of
@@ -185,17 +223,16 @@ fn members_of<'a>(run: RunId, catalog: &'a Catalog) -> Vec<Member<'a>> {
 
 /// The runs' functions by binary and normalised name, each list in order of the runs.
 fn groups<'a>(sides: &[Vec<Run<'a>>], pairing: &Pairing) -> Groups<'a> {
-    let mut groups = Groups::new();
-    for (id, run) in each_run(sides) {
+    let named_members = |(id, run): (RunId, &Run<'a>)| {
         let catalog = run.catalog();
         let binaries: Vec<_> = catalog.modules.iter().map(|it| pairing.of(id, it)).collect();
-        for member in members_of(id, catalog) {
+        let named = members_of(id, catalog).into_iter().map(|member| {
             let binary = binaries[member.module.0 as usize].expect("every function was surveyed");
             let is_jit = matches!(catalog[member.module].key.kind, ModuleKind::Anonymous { .. });
             let Binary { is_one_build, mixes_manglings, .. } = pairing.binaries[binary.0 as usize];
             let name = &*catalog[member.function].name;
             let is_rust = || member.symbol().is_none_or(|it| Mangling::of(it).is_some());
-            let name = match member.kind {
+            let name: Cow<str> = match member.kind {
                 FunctionKind::Unnamed if !is_one_build => UNNAMED.into(),
                 _ if is_jit => name.into(),
                 _ if mixes_manglings && is_rust() => {
@@ -203,9 +240,18 @@ fn groups<'a>(sides: &[Vec<Run<'a>>], pairing: &Pairing) -> Groups<'a> {
                 }
                 _ => normalize(name).into(),
             };
-            groups.entry((binary, name)).or_default().push(member);
-        }
-    }
+            ((binary, name), member)
+        });
+        named.collect::<Vec<_>>()
+    };
+    let runs: Vec<_> = each_run(sides).collect();
+    let mut named: Vec<_> = runs.into_par_iter().flat_map_iter(named_members).collect();
+    named.par_sort_by(|a, b| a.0.cmp(&b.0));
+    let group = |alike: &[((BinaryId, Cow<'a, str>), Member<'a>)]| {
+        (alike[0].0.clone(), alike.iter().map(|(_, member)| *member).collect())
+    };
+    let mut groups: Groups = named.chunk_by(|a, b| a.0 == b.0).map(group).collect();
+    drop(named);
     give_parameters_to_inlined(&mut groups);
     groups
 }

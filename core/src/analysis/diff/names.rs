@@ -38,10 +38,9 @@ fn without_last_mark(name: &str) -> Option<&str> {
         }
         return rest.is_empty().then_some(function);
     }
-    match name.rsplit_once("::h") {
-        Some((path, hash)) if hash.len() == 16 && is_hex(hash) => Some(path),
-        _ => without_dotted_mark(name),
-    }
+    let parts = name.len().checked_sub(16).and_then(|start| name.split_at_checked(start));
+    let unhashed = parts.and_then(|(path, hash)| path.strip_suffix("::h").filter(|_| is_hex(hash)));
+    unhashed.or_else(|| without_dotted_mark(name))
 }
 
 fn without_dotted_mark(name: &str) -> Option<&str> {

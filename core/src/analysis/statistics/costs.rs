@@ -1,5 +1,7 @@
 //! Compares sampled costs: a total, and the rows that make it up.
 
+use hashbrown::HashMap;
+
 use super::counts::{self, Counted};
 use super::noise::{Noise, Sampled};
 use super::ratio::Student;
@@ -29,7 +31,11 @@ pub(crate) fn compare_rows(totals: Costs, rows: &[Costs]) -> Vec<Ratio> {
     let sides: Vec<_> = rows.iter().map(|row| sampled(*row, periods)).collect();
     let noise = Noise::of(&sides);
     let whole = sampled(totals, periods).map(|side| side.spread);
-    let mut ratios: Vec<_> = sides.iter().map(|row| compare_row(row, &noise, whole)).collect();
+    // Most rows have a few samples, and so the same costs as many others.
+    let mut known = HashMap::new();
+    let compare =
+        |(costs, row)| *known.entry(costs).or_insert_with(|| compare_row(row, &noise, whole));
+    let mut ratios: Vec<_> = rows.iter().zip(&sides).map(compare).collect();
 
     let samples = |row: &Costs| row.iter().copied().flatten().copied().sum::<Weight>().samples;
     let mut tested: Vec<_> =

@@ -4,7 +4,7 @@ use selfprof_core::analysis::diff::{Change, Comparison, EventChange, Row};
 use selfprof_core::analysis::statistics::Ratio;
 use serde::Serialize;
 
-use crate::output::{count, duration};
+use crate::output::{count, duration, fixed};
 
 /// How long the commands of `ab` took.
 #[derive(Serialize)]
@@ -18,7 +18,7 @@ pub struct WallTime {
 
 pub fn ratio(value: f64) -> String {
     match value {
-        ..100.0 => format!("{value:.2}"),
+        ..100.0 => fixed(value, 2),
         f64::INFINITY => "∞".into(),
         _ if value.is_nan() => "?".into(),
         _ => format!("{value:.0}"),
@@ -26,7 +26,7 @@ pub fn ratio(value: f64) -> String {
 }
 
 pub fn interval(of: &Ratio) -> String {
-    format!("{}–{}", ratio(of.low), ratio(of.high))
+    ratio(of.low) + "–" + &ratio(of.high)
 }
 
 /// The mean old and new cost of a run, in the event's unit or as bare periods.

@@ -7,7 +7,7 @@ use selfprof_core::analysis::diff::{Comparison, EventChange, Presence, Row};
 use super::compute::Compute;
 use super::page::Page;
 use super::{ViewArgs, WallTime, figures};
-use crate::output::{Align, count};
+use crate::output::{Align, count, fixed};
 
 /// A screenful, and what a reviewer will read.
 const SHORT_LIST: usize = 25;
@@ -24,8 +24,7 @@ pub fn write(
         page.gap()?;
         page.lines(sides.iter().map(|event| figures::total(comparison, event)))?;
         page.gap()?;
-        let mut rows = rows(view, sides);
-        let hidden = rows.split_off(limit.unwrap_or(usize::MAX).min(rows.len())).len();
+        let (rows, hidden) = rows(view, sides, limit.unwrap_or(usize::MAX));
         page.table(columns(view, comparison), rows)?;
         if hidden > 0 {
             page.gap()?;
@@ -51,18 +50,17 @@ fn columns(view: &ViewArgs, comparison: &Comparison) -> Vec<(String, Align)> {
     figures.into_iter().map(|name| (name, Align::Right)).chain(keys).collect()
 }
 
-/// One line for each row of any side, in the first side's order.
-fn rows(view: &ViewArgs, sides: &[EventChange]) -> Vec<Vec<String>> {
+/// One line for each row of any side, in the first side's order; and how many lie past the limit.
+fn rows(view: &ViewArgs, sides: &[EventChange], limit: usize) -> (Vec<Vec<String>>, usize) {
     let by_id: Vec<HashMap<usize, &Row>> =
         sides.iter().map(|side| side.rows.iter().map(|row| (row.id, row)).collect()).collect();
     let mut seen = HashSet::new();
     let all = sides.iter().flat_map(|side| side.rows.iter().map(move |row| (side, row)));
     let line = |(first, row): (&EventChange, &Row)| {
         let [old, _] = figures::costs(first, &row.change, view.perf.period);
-        let mut cells = vec![format!("{:.2}%", first.shares(&row.change)[0]), old];
-        let width = changes(view, first, row).len();
+        let mut cells = vec![fixed(first.shares(&row.change)[0], 2) + "%", old];
         for (side, rows) in sides.iter().zip(&by_id) {
-            let blank = || vec![String::new(); width];
+            let blank = || vec![String::new(); changes(view, first, row).len()];
             cells.extend(rows.get(&row.id).map_or_else(blank, |row| changes(view, side, row)));
         }
         cells.extend(row.own.map(|own| match first.per_run(own) {
@@ -72,7 +70,8 @@ fn rows(view: &ViewArgs, sides: &[EventChange]) -> Vec<Vec<String>> {
         cells.extend(figures::names(row));
         cells
     };
-    all.filter(|(_, row)| seen.insert(row.id)).map(line).collect()
+    let mut distinct = all.filter(|(_, row)| seen.insert(row.id));
+    (distinct.by_ref().take(limit).map(line).collect(), distinct.count())
 }
 
 fn changes(view: &ViewArgs, event: &EventChange, row: &Row) -> Vec<String> {
@@ -86,7 +85,8 @@ fn changes(view: &ViewArgs, event: &EventChange, row: &Row) -> Vec<String> {
         }
         Presence::Both => figures::ratio(tested.ratio),
     };
-    let delta = format!("{:+.2}%", row.delta);
+    let sign = if row.delta.is_sign_negative() { "-" } else { "+" };
+    let delta = [sign, &fixed(row.delta.abs(), 2), "%"].concat();
     let weighted = view.perf.compute.and_then(|compute| compute.weighted(event, row));
     let cells = [new, delta, ratio, figures::interval(&tested), tested.verdict.to_string()];
     cells.into_iter().chain(weighted.map(|it| it.to_string())).collect()

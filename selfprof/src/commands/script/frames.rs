@@ -1,4 +1,4 @@
-//! The text of a location, which is made once however many stacks hold it.
+//! The text of a location, which is kept for the next stack that holds it.
 
 use std::fmt::Write;
 
@@ -10,16 +10,20 @@ use super::fields::{Field, Fields};
 use crate::output::printable;
 use crate::source_text;
 
+/// When the texts take this much, they are made anew; a large program has most of them only once.
+const MAX_KEPT_BYTES: usize = 4 << 20;
+
 pub struct FrameTexts<'a> {
     fields: Fields,
     inline: bool,
     sources: Option<&'a Sources>,
     by_location: Vec<Option<Box<str>>>,
+    kept_bytes: usize,
 }
 
 impl<'a> FrameTexts<'a> {
     pub fn new(fields: Fields, inline: bool, sources: Option<&'a Sources>) -> Self {
-        Self { fields, inline, sources, by_location: Vec::new() }
+        Self { fields, inline, sources, by_location: Vec::new(), kept_bytes: 0 }
     }
 
     /// The lines of a location in a stack.
@@ -36,7 +40,13 @@ impl<'a> FrameTexts<'a> {
                     (self.name(catalog, location, frame), self.source(catalog, frame));
                 format!("\t{address:16x}{name}{source}\n")
             });
-            self.by_location[index] = Some(lines.collect::<String>().into());
+            let text: String = lines.collect();
+            self.kept_bytes += text.len();
+            if self.kept_bytes > MAX_KEPT_BYTES {
+                self.by_location.fill(None);
+                self.kept_bytes = 0;
+            }
+            self.by_location[index] = Some(text.into());
         }
         self.by_location[index].as_deref().unwrap_or_default()
     }

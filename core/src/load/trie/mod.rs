@@ -3,48 +3,11 @@
 //! The steps that a new path adds stand in one run, so only a run's first step needs a link to its
 //! parent and an entry in a hash table.
 
-use hashbrown::HashMap;
+mod branches;
+mod ranked_set;
 
-/// A set of numbers that tells at once how many of them precede one.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct RankedSet {
-    /// For each 32 numbers: which are in the set, and how many smaller ones are.
-    words: Vec<(u32, u32)>,
-}
-
-impl RankedSet {
-    /// The set of `members`, which are at most `largest`.
-    pub fn of(largest: u32, members: impl Iterator<Item = u32>) -> Self {
-        let mut words = vec![(0_u32, 0); largest as usize / 32 + 1];
-        members.for_each(|member| words[member as usize / 32].0 |= 1 << (member % 32));
-        let mut count = 0;
-        for (bits, before) in &mut words {
-            *before = count;
-            count += bits.count_ones();
-        }
-        Self { words }
-    }
-
-    #[inline]
-    fn contains(&self, number: u32) -> bool {
-        self.words[number as usize / 32].0 >> (number % 32) & 1 == 1
-    }
-
-    /// How many members are at most `number`.
-    #[inline]
-    pub fn count_to(&self, number: u32) -> usize {
-        let (bits, before) = self.words[number as usize / 32];
-        (before + (bits << (31 - number % 32)).count_ones()) as usize
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = u32> {
-        (0_u32..).zip(&self.words).flat_map(|(word, (bits, _))| {
-            let without_lowest = |bits: &u32| Some(bits & bits.wrapping_sub(1));
-            let rests = std::iter::successors(Some(*bits), without_lowest);
-            rests.take_while(|bits| *bits != 0).map(move |bits| 32 * word + bits.trailing_zeros())
-        })
-    }
-}
+use branches::Branches;
+pub(crate) use ranked_set::RankedSet;
 
 /// Steps of which each is the child of the one before.
 #[derive(Clone, Copy, Debug)]
@@ -63,8 +26,7 @@ pub(crate) struct Trie {
     /// The indices at which runs start.
     starts: RankedSet,
     runs: Vec<Run>,
-    /// The first node of each run, by its parent and its label.
-    branches: HashMap<(u32, u32), u32>,
+    branches: Branches,
 }
 
 impl Trie {
@@ -78,41 +40,27 @@ impl Trie {
         &self.runs
     }
 
-    pub fn clear(&mut self) {
-        self.labels.clear();
-        self.starts.words.clear();
-        self.runs.clear();
-        self.branches.clear();
-    }
-
     /// The node that has `label` after `parent`.
-    #[inline]
+    #[inline(always)]
     pub fn child(&mut self, parent: u32, label: u32) -> u32 {
         match self.labels.get(parent as usize) {
             Some(next) if *next == label && !self.starts.contains(parent) => parent + 1,
-            None if parent == self.last() && parent != 0 => self.push(label),
-            _ => match self.branches.get(&(parent, label)) {
-                Some(known) => *known,
-                None => self.start_run(parent, label),
-            },
+            None if parent == self.last() && parent != 0 => {
+                self.labels.push(label);
+                parent + 1
+            }
+            _ => self.branch(parent, label),
         }
     }
 
-    #[inline]
-    fn push(&mut self, label: u32) -> u32 {
-        if self.labels.len().is_multiple_of(32) {
-            self.starts.words.push((0, self.runs.len() as u32));
-        }
-        self.labels.push(label);
-        self.last()
-    }
-
-    fn start_run(&mut self, parent: u32, label: u32) -> u32 {
+    fn branch(&mut self, parent: u32, label: u32) -> u32 {
         let after = self.last();
-        let node = self.push(label);
-        self.starts.words[after as usize / 32].0 |= 1 << (after % 32);
-        self.runs.push(Run { after, parent });
-        self.branches.insert((parent, label), node);
+        let node = self.branches.get_or_insert(parent, label, after + 1);
+        if node > after {
+            self.labels.push(label);
+            self.starts.push(after);
+            self.runs.push(Run { after, parent });
+        }
         node
     }
 
@@ -144,6 +92,7 @@ impl Trie {
 
 #[cfg(test)]
 mod tests {
+    use hashbrown::HashMap;
     use proptest::prelude::*;
 
     use super::*;
