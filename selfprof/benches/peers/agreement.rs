@@ -6,17 +6,27 @@ use anyhow::ensure;
 
 use crate::measure::Bench;
 
-const CHAIN_FUNCTIONS: [&str; 5] = ["main", "north", "east", "south", "west"];
+/// Tools choose differently among libc's aliases, so only the workloads' own functions are compared.
+fn is_workloads(function: &str) -> bool {
+    ["main", "north", "east", "south", "west"].contains(&function)
+        || function.strip_prefix("step_").is_some_and(|letter| letter.len() == 1)
+        || function.strip_prefix("function_").is_some_and(|number| number.parse::<u32>().is_ok())
+}
 
 pub fn check(bench: &Bench) -> anyhow::Result<()> {
     if !bench.wants("Agreement") {
         return Ok(());
     }
     for (name, perf) in &bench.perfs {
-        for (file, key) in
-            [("copies.data", "dso"), ("chains.data", "dso"), ("chains.data", "symbol")]
-        {
-            let keep = |name: &str| key == "dso" || CHAIN_FUNCTIONS.contains(&name);
+        for (file, key) in [
+            ("copies.data", "dso"),
+            ("chains.data", "dso"),
+            ("chains.data", "symbol"),
+            ("descents.data", "symbol"),
+            ("functions.data", "symbol"),
+            ("compiler.data", "dso"),
+        ] {
+            let keep = |name: &str| key == "dso" || is_workloads(name);
             let ours = bench.output(&format!("selfprof report --format csv -s {key} -i {file}"))?;
             let theirs = bench.output(&format!(
                 "{perf} report --stdio -q --no-children -g none -F sample,{key} -i {file}"
@@ -35,9 +45,14 @@ pub fn check(bench: &Bench) -> anyhow::Result<()> {
                 "{file} by {key}: selfprof {ours:?}, {name} {theirs:?}"
             );
         }
-        let ours = paths(&bench.output("selfprof export --format folded -i tenth.data")?);
-        let script = format!("{perf} script -F -period -i tenth.data | inferno-collapse-perf");
-        ensure!(ours == paths(&bench.output(&script)?), "the folded stacks of {name} differ");
+        for file in ["tenth.data", "descents.data"] {
+            let folded = bench.output(&format!("selfprof export --format folded -i {file}"))?;
+            let script = bench.output(&format!("{perf} script -F ip,sym --no-inline -i {file}"))?;
+            ensure!(
+                folded_paths(&folded) == script_paths(&script),
+                "{file}: the stacks of {name} differ"
+            );
+        }
     }
     println!("\nSamples by binary, by function and by call path agree with every perf's.");
     Ok(())
@@ -57,19 +72,18 @@ fn sum<'a>(
     sums
 }
 
-/// Samples by the workload's own frames; tools choose differently among libc's aliases.
-fn paths(folded: &str) -> BTreeMap<String, u64> {
-    let own = |(stack, samples): (&str, _)| {
-        (
-            stack
-                .split(';')
-                .filter(|frame| CHAIN_FUNCTIONS.contains(frame))
-                .collect::<Vec<_>>()
-                .join(";"),
-            samples,
-        )
-    };
-    let lines: Vec<(String, &str)> =
-        folded.lines().filter_map(|line| line.rsplit_once(' ')).map(own).collect();
+fn path<'a>(frames: impl Iterator<Item = &'a str>) -> String {
+    frames.filter(|frame| is_workloads(frame)).collect::<Vec<_>>().join(";")
+}
+
+fn folded_paths(folded: &str) -> BTreeMap<String, u64> {
+    let lines = folded.lines().filter_map(|line| line.rsplit_once(' '));
+    let lines: Vec<_> = lines.map(|(stack, samples)| (path(stack.split(';')), samples)).collect();
     sum(lines.iter().map(|(path, samples)| (path.as_str(), *samples)), |_| true)
+}
+
+fn script_paths(script: &str) -> BTreeMap<String, u64> {
+    let samples = script.split("\n\n").filter(|sample| !sample.trim().is_empty());
+    let paths: Vec<_> = samples.map(|sample| path(sample.split_whitespace().rev())).collect();
+    sum(paths.iter().map(|path| (path.as_str(), "1")), |_| true)
 }

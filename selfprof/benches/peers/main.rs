@@ -5,6 +5,7 @@ mod inputs;
 mod measure;
 mod reading;
 mod recording;
+mod stacks;
 
 use std::path::PathBuf;
 
@@ -15,7 +16,7 @@ struct Args {
     /// Another perf to run beside the system's
     #[arg(long, value_name = "PATH")]
     perf: Vec<PathBuf>,
-    /// Where inputs and peers are built and kept; they take about 3 GB
+    /// Where inputs and peers are built and kept; they take about 4 GB
     #[arg(long, value_name = "DIR", default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/peers"))]
     dir: PathBuf,
     /// Runs of each command; one that takes over 5 s runs once
@@ -24,6 +25,9 @@ struct Args {
     /// Only the work whose name contains this
     #[arg(long, value_name = "TEXT", default_value = "")]
     only: String,
+    /// Leave out these peers, which take long to build
+    #[arg(long, value_name = "PEER,…", value_delimiter = ',', value_parser = ["samply", "inferno"])]
+    without: Vec<String>,
     /// Also make a recording of ten minutes
     #[arg(long)]
     long: bool,
@@ -44,6 +48,7 @@ fn main() -> anyhow::Result<()> {
         "| work | tool | time | CPU | peak memory | time over selfprof's |\n|---|---|--:|--:|--:|--:|"
     );
     reading::compare(&bench)?;
+    stacks::compare(&bench)?;
     recording::compare(&bench)?;
     agreement::check(&bench)
 }

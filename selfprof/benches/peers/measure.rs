@@ -42,6 +42,10 @@ impl Bench {
         work.to_lowercase().contains(&self.args.only.to_lowercase())
     }
 
+    pub fn has_peer(&self, name: &str) -> bool {
+        !self.args.without.iter().any(|left_out| left_out == name)
+    }
+
     /// `make` for each perf, with that perf's name.
     pub fn for_perfs(&self, make: impl Fn(&str) -> String) -> Vec<(String, String)> {
         self.perfs.iter().map(|(name, perf)| (name.clone(), make(perf))).collect()
@@ -106,7 +110,8 @@ impl Bench {
         if !self.wants(work) {
             return Ok(());
         }
-        let tools = [vec![("selfprof".into(), ours.into())], peers].concat();
+        let mut tools = [vec![("selfprof".into(), ours.into())], peers].concat();
+        tools.retain(|(name, _)| name.split(' ').all(|word| self.has_peer(word)));
         let mut costs: Vec<Vec<Cost>> = vec![Vec::new(); tools.len()];
         // Brings the input into the page cache, and the kernel's symbols into selfprof's.
         self.measure(ours)?;

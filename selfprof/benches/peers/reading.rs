@@ -34,6 +34,9 @@ pub fn compare(bench: &Bench) -> anyhow::Result<()> {
     let tenfold =
         ("selfprof, ten times the samples".into(), "selfprof report --tree -i chains.data".into());
     bench.race("A tenth of the samples", "selfprof report --tree -i tenth.data", vec![tenfold])?;
+    if !bench.has_peer("samply") {
+        return Ok(());
+    }
     bench.race(
         "Large debug information: flat",
         "selfprof report -i samply.data",
