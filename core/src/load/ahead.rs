@@ -44,12 +44,12 @@ impl Ahead {
             let under_way = self.tasks.get_or_insert_with(channel).0.clone();
             rayon::spawn(move || {
                 let _phase = tracing::info_span!("report.symbolize").entered();
-                let query = Query { offset: place.offset, epoch: place.epoch };
-                symbolizer.resolve(&module.key, &[query], Detail::Functions);
-                if is_file && detail == Detail::Lines {
+                if !is_file {
+                    let query = Query { offset: place.offset, epoch: place.epoch };
+                    symbolizer.resolve(&module.key, &[query], Detail::Functions);
+                } else if let (Ok(names), Detail::Lines) = (symbolizer.names(&module.key), detail) {
                     // This expands compressed sections.
-                    let _ =
-                        symbolizer.names(&module.key).map(|names| names.binary().dwarf_for_lines());
+                    names.binary().dwarf_for_lines();
                 }
                 drop(symbolizer);
                 drop(under_way);
