@@ -9,6 +9,9 @@ use anyhow::{Context, ensure};
 use crate::Args;
 
 const RUN_ONCE_SECONDS: f64 = 5.0;
+/// What a command starts with that could take all of the machine's memory. If it fails, its figures
+/// stand as lower bounds.
+pub const WITHIN_10_GB: &str = "prlimit --as=10000000000 --core=0";
 
 pub struct Bench {
     pub args: Args,
@@ -22,6 +25,7 @@ pub struct Cost {
     pub wall: f64,
     pub cpu: f64,
     pub peak_megabytes: f64,
+    has_failed: bool,
 }
 
 impl Bench {
@@ -99,10 +103,19 @@ impl Bench {
             usage
         };
         let wall = start.elapsed().as_secs_f64();
-        ensure!(status == 0, "`{line}` failed; run it in {} to see why", self.args.dir.display());
+        ensure!(
+            status == 0 || line.starts_with(WITHIN_10_GB),
+            "`{line}` failed; run it in {} to see why",
+            self.args.dir.display()
+        );
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         let cpu = seconds(usage.ru_utime) + seconds(usage.ru_stime);
-        Ok(Cost { wall, cpu, peak_megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6 })
+        Ok(Cost {
+            wall,
+            cpu,
+            peak_megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6,
+            has_failed: status != 0,
+        })
     }
 
     /// Runs the tools in turn, and prints their medians; selfprof's command comes first.
@@ -128,6 +141,11 @@ impl Bench {
             let (memory, ratio) =
                 (of(theirs, |it| it.peak_megabytes), wall / of(&costs[0], |it| it.wall));
             let work = if index == 0 { work } else { "" };
+            let tool = if theirs[0].has_failed {
+                &format!("{tool}, until it failed within 10 GB")
+            } else {
+                tool
+            };
             println!(
                 "| {work} | {tool} | {wall:.3} s | {cpu:.3} s | {memory:.0} MB | {ratio:.1} |"
             );

@@ -1,6 +1,6 @@
 //! The work of reading recordings in which most samples have a stack of their own.
 
-use crate::measure::Bench;
+use crate::measure::{Bench, WITHIN_10_GB};
 
 pub fn compare(bench: &Bench) -> anyhow::Result<()> {
     let perfs = |arguments: &str| bench.for_perfs(|perf| format!("{perf} {arguments}"));
@@ -16,7 +16,8 @@ pub fn compare(bench: &Bench) -> anyhow::Result<()> {
         let tree = ours("report --tree");
         // perf's trees of many stacks are slow and take gigabytes, so two inputs must do.
         if file != "functions.data" {
-            let theirs = perfs(&format!("report --stdio -i {file}"));
+            let theirs =
+                bench.for_perfs(|perf| format!("{WITHIN_10_GB} {perf} report --stdio -i {file}"));
             bench.race(&format!("{input}: tree"), &tree, theirs)?;
         }
         let flat = perfs(&format!("report --stdio --no-children -g none -i {file}"));
