@@ -174,7 +174,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             self.release(waited, came)?;
         }
         if let (Some(mapping), Record::Mmap(mmap)) = (self.machine.apply(&record), &record) {
-            self.namer.symbolizer.mapped(mmap.pid, &mapping);
+            self.namer.symbolizer.exclusive().mapped(mmap.pid, &mapping);
         }
         let thread = self.subject_of(&origin, &record);
         self.update_catalog();
