@@ -110,12 +110,10 @@ impl Bench {
         );
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         let cpu = seconds(usage.ru_utime) + seconds(usage.ru_stime);
-        Ok(Cost {
-            wall,
-            cpu,
-            peak_megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6,
-            has_failed: status != 0,
-        })
+        let peak_megabytes = usage.ru_maxrss as f64 * 1024.0 / 1e6;
+        // perf ends well even when it was refused memory.
+        let has_failed = status != 0 || line.starts_with(WITHIN_10_GB) && peak_megabytes > 9500.0;
+        Ok(Cost { wall, cpu, peak_megabytes, has_failed })
     }
 
     /// Runs the tools in turn, and prints their medians; selfprof's command comes first.
@@ -141,11 +139,8 @@ impl Bench {
             let (memory, ratio) =
                 (of(theirs, |it| it.peak_megabytes), wall / of(&costs[0], |it| it.wall));
             let work = if index == 0 { work } else { "" };
-            let tool = if theirs[0].has_failed {
-                &format!("{tool}, until it failed within 10 GB")
-            } else {
-                tool
-            };
+            let tool =
+                if theirs[0].has_failed { &format!("{tool}, stopped at 10 GB") } else { tool };
             println!(
                 "| {work} | {tool} | {wall:.3} s | {cpu:.3} s | {memory:.0} MB | {ratio:.1} |"
             );
