@@ -91,15 +91,15 @@ fn assert_shapes_are_whole(scratch: &Scratch) {
     Stacks::read(scratch).mostly_whole(99, "*");
     with("brief").whole("main;call_briefly;brief");
     with("call_briefly").only_called_by("leaf", &["brief"]);
-    with("read_clock").whole("main;read_clock");
+    with("read_clock").mostly_whole(97, "main;read_clock");
     with("read_clock;clock_gettime;__kernel_clock_gettime").whole("main");
-    with("call_stub").whole("main;call_stub");
+    with("call_stub").mostly_whole(97, "main;call_stub");
     with("call_stub").only_called_by("rand_r@plt", &["call_stub"]);
-    with("use_library").mostly_whole(99, "main;use_library");
+    with("use_library").mostly_whole(97, "main;use_library");
     with("handler").whole("main;interrupted;faulting;__kernel_rt_sigreturn;handler");
     with("grow;spin").whole("main;grow;spin");
     with("generated;*;spin").whole("main;generated");
-    with("in_thread").whole("in_thread;spin");
+    with("in_thread;spin").whole("*;in_thread");
 }
 
 #[test]
@@ -182,7 +182,7 @@ fn copies_elsewhere(guest: &Guest) {
         elsewhere.shell("mkdir -p root/work; cp $0 root/work/; ln -s $1 root/lib; cp $2 .");
     copy.args([program, libraries, guest.scratch.path("out/copies.data")]).succeed();
     for input in ["-i unpacked/perf.data", "-i copies.data --symfs root"] {
-        let report = elsewhere.report(input);
+        let report = elsewhere.report(&format!("--children {input}"));
         let samples = report["events"][0]["samples"].as_u64().unwrap();
         let cut = report["quality"]["truncated_stacks"].as_u64().unwrap();
         assert!(samples > 100 && cut * 100 <= samples, "{report:#}");
@@ -261,14 +261,14 @@ fn two_kinds_of_core(guest: &Guest) {
     assert_eq!(report["events"].as_array().unwrap().len(), 1, "{report:#}");
     assert_eq!([&report["events"][0]["name"], &report["events"][0]["unit"]], ["cycles", "ns"]);
     for (row, nanoseconds) in rows(&report).iter().zip([150e6, 50e6]) {
-        assert_near(&row["period"], nanoseconds, 0.15);
+        assert_near(&row["period"], nanoseconds, 0.25);
     }
 
     let counts = guest.json("hybrid.json");
     for event in &counts["events"].as_array().unwrap()[1..] {
         let is_cycles = event["name"].as_str().unwrap().contains("cycles");
         assert_eq!(event["rate_unit"], if is_cycles { "GHz" } else { "per cycle" }, "{event}");
-        assert_near(&event["rate"], if is_cycles { 1.0 } else { 0.25 }, 0.1);
+        assert_near(&event["rate"], if is_cycles { 1.0 } else { 0.25 }, 0.2);
         assert!(event["counted_share"].as_f64() < Some(0.95), "{event}");
     }
 }

@@ -14,7 +14,8 @@ selfprof record -o default.data -- shares 300 2> default.txt
 selfprof record -o instructions.data -e instructions:u -- shares 400
 selfprof stat --format json -e "task-clock$(seq 10 | sed 's/.*/,instructions/' | tr -d '\n')" -- shares 300 > multiplexed.json
 
-for build in by-gcc by-clang without-tables; do
+selfprof record -o by-gcc.data -F 2999 -- by-gcc 100
+for build in by-clang without-tables; do
     selfprof record -o $build.data -F 2999 -- $build 30
 done
 selfprof record -o frame-pointers.data -e cycles:u -F 2999 --call-graph fp -- by-clang 30
