@@ -65,3 +65,15 @@ fn a_row_says_which_functions_were_folded_into_it() {
     let folded = scratch.selfprof("export --format folded -o -").succeed().stdout;
     assert!(folded.contains(";twin (same code as decoy) "), "{folded}");
 }
+
+#[test]
+fn a_deep_name_is_demangled_and_a_malformed_one_does_not_hang() {
+    let nested = |inner| format!("_Z1fI1WI{}{inner}{}Evv", "S0_I".repeat(59), "E".repeat(60));
+    for (symbol, start) in [(nested("i"), "f<W<W<"), (nested(""), "_Z1f")] {
+        let scratch = Scratch::new();
+        scratch.build("names/bare.c", "bare", &format!("-Dwide={symbol}"));
+        record(&scratch, "./bare");
+        let report = scratch.report("");
+        assert!(symbols(&report).iter().any(|name| name.starts_with(start)), "{report:#}");
+    }
+}

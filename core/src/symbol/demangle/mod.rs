@@ -4,17 +4,25 @@ mod dlang;
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
+use std::sync::Mutex;
+use std::sync::mpsc::channel;
+use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
 
+use cpp_demangle::error::Error as CppError;
 use cpp_demangle::{DemangleOptions, ParseOptions};
+
+use crate::binary::lock;
 
 /// Back references let a short symbol stand for an endless name, so a longer one is cut off.
 const MAX_NAME_BYTES: usize = 64 << 10;
 
 /// The depths to which the C++ demangler may recurse on any thread, and on one with a large stack.
 /// The latter is enough for templates that nest 250 deep.
-const USUAL_DEPTH: u32 = 128;
+const USUAL_DEPTH: u32 = 96;
 const GREATEST_DEPTH: u32 = 2048;
 const LARGE_STACK_BYTES: usize = 64 << 20;
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The name that a symbol stands for, or the symbol itself if it is not mangled.
 pub fn demangle(symbol: &str) -> Cow<'_, str> {
@@ -34,22 +42,32 @@ fn rust(mangled: &str) -> Option<String> {
 }
 
 fn cpp(mangled: &str) -> Option<String> {
-    let within = |depth| {
-        let options = ParseOptions::default().recursion_limit(depth);
-        let symbol = cpp_demangle::Symbol::new_with_options(mangled, &options)?;
-        let options = DemangleOptions::new().no_return_type().recursion_limit(depth);
-        Ok(Bounded::collect(|name| symbol.structured_demangle(name, &options)))
-    };
-    match within(USUAL_DEPTH) {
+    match cpp_within(mangled, USUAL_DEPTH) {
         Ok(Some(name)) => Some(name),
-        Ok(None) | Err(cpp_demangle::error::Error::TooMuchRecursion) => {
-            std::thread::scope(|scope| {
-                let thread = std::thread::Builder::new().stack_size(LARGE_STACK_BYTES);
-                thread.spawn_scoped(scope, || within(GREATEST_DEPTH)).ok()?.join().ok()?.ok()?
-            })
-        }
+        Ok(None) | Err(CppError::TooMuchRecursion) => deep_cpp(mangled),
         Err(_) => None,
     }
+}
+
+fn cpp_within(mangled: &str, depth: u32) -> Result<Option<String>, CppError> {
+    let options = ParseOptions::default().recursion_limit(depth);
+    let symbol = cpp_demangle::Symbol::new_with_options(mangled, &options)?;
+    let options = DemangleOptions::new().no_return_type().recursion_limit(depth + depth / 3);
+    Ok(Bounded::collect(|name| symbol.structured_demangle(name, &options)))
+}
+
+/// The parser takes exponential time over a deep name that is malformed, and cannot be stopped. So
+/// its thread is left behind, and no other is started while that one runs.
+fn deep_cpp(mangled: &str) -> Option<String> {
+    static STUCK: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
+    let mut stuck = lock(&STUCK);
+    if stuck.as_ref().is_some_and(|thread| !thread.is_finished()) {
+        return None;
+    }
+    let ((sender, answer), mangled) = (channel(), mangled.to_owned());
+    let parse = move || drop(sender.send(cpp_within(&mangled, GREATEST_DEPTH)));
+    let thread = Builder::new().stack_size(LARGE_STACK_BYTES).spawn(parse).ok()?;
+    answer.recv_timeout(PATIENCE).inspect_err(|_| *stuck = Some(thread)).ok()?.ok()?
 }
 
 /// Modules are joined by `__`, `.` or `$`, as the release has it, and `$2b` is a character's code.
