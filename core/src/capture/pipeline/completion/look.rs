@@ -19,6 +19,8 @@ pub(super) struct Look {
     pages: Vec<(u64, Page)>,
     /// The bytes that are not.
     pub own_bytes: usize,
+    /// Whether any is new, which shows that the thread has run.
+    pub has_changed: bool,
 }
 
 impl Look {
@@ -37,12 +39,14 @@ impl Look {
         buffer.resize(pieces.iter().map(|piece| piece.len).sum(), 0);
         let began = now();
         let (contents, _) = Tracee(tid).read_many(&pieces, buffer).as_chunks();
-        let mut look = Self { began, ended: now(), pages: Vec::new(), own_bytes: 0 };
+        let mut look =
+            Self { began, ended: now(), pages: Vec::new(), own_bytes: 0, has_changed: false };
         let addresses = ranges.iter().flat_map(|range| range.clone().step_by(PAGE as usize));
         for (address, bytes) in addresses.zip(contents) {
             let same =
                 previous.and_then(|look| look.page(address)).filter(|page| ***page == *bytes);
             look.own_bytes += if same.is_some() { size_of::<(u64, Page)>() } else { bytes.len() };
+            look.has_changed |= same.is_none();
             look.pages.push((address, same.cloned().unwrap_or_else(|| Arc::new(*bytes))));
         }
         (!look.pages.is_empty()).then_some(look)

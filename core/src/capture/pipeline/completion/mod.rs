@@ -4,7 +4,7 @@
 //! another. A false caller is worse than a cut stack, so all of this must hold:
 //!
 //! - two looks close around the sample give the same callers;
-//! - nearby looks show no brief change of them, since a briefer one might have been missed;
+//! - enough nearby looks show no brief change of them, nor has any lately, since a briefer one might have been missed;
 //! - the thread's last samples were as deep, so that the looks saw live frames and not old ones;
 //! - the far part joins the last frame of the copy.
 //!
@@ -31,6 +31,7 @@ const LONGEST_GAP: u64 = 900_000;
 /// Looks this far from the sample are searched for changes that last no more than so many looks.
 const NEARBY: u64 = 25_000_000;
 const BRIEF_CHANGE: usize = 2;
+const FEWEST_LOOKS: usize = 40;
 /// What a smaller frame leaves behind is soon overwritten.
 const SMALL_FRAME: u64 = 4096;
 /// A few cut stacks, as at a program's start, are not worth the looks: it takes 20 in a row, or one
@@ -130,17 +131,30 @@ impl Completer {
             .filter(|(at, _)| !case.goroutine.as_ref().is_some_and(|switch| switch.contains(at)))
             .collect();
         let keeps_callers = |look: &Arc<Look>| case.shows(look, &of_callers);
+        let flickers = flickers(&looks.iter().map(keeps_callers).collect::<Vec<_>>());
+        let place = of_callers.first().map_or(end, |(address, _)| *address);
+        if self.watcher.is_restless(tid, place, time, flickers) {
+            return Some(false);
+        }
         let after = looks.iter().position(|look| look.began >= time)?;
         let around = &looks[looks.partition_point(|look| look.began < before.began)..=after];
         let stays_deep = depths.iter().all(|sp| *sp < end && case.sp.abs_diff(*sp) < 1 << 22);
         Some(
             looks[after].ended - before.began <= LONGEST_GAP
                 && around.iter().all(agrees)
-                && !flickers(&looks.iter().map(keeps_callers).collect::<Vec<_>>())
+                && would_show_flicker(&looks, around)
                 && (case.goroutine.is_some()
                     || stays_deep && case.joins(&self.chain, &slots, around)?),
         )
     }
+}
+
+/// Looks at a thread that waits for a CPU show nothing, so enough must have seen it run, unless it
+/// left its stack alone `around` the sample.
+fn would_show_flicker(looks: &[Arc<Look>], around: &[Arc<Look>]) -> bool {
+    let changes = |looks: &[Arc<Look>]| looks.iter().filter(|look| look.has_changed).count();
+    looks.len() >= FEWEST_LOOKS
+        && (changes(looks) >= FEWEST_LOOKS / 2 || changes(&around[1..]) == 0)
 }
 
 /// Whether the callers were gone and back within a few looks.

@@ -20,6 +20,7 @@ const INTEREST: Range<u64> = 500_000_000..4_000_000_000;
 const INTEREST_OF_SAMPLE: u64 = 10_000_000;
 /// A look is kept until the samples around it are likely to have been unwound.
 const RETENTION: u64 = 1_500_000_000;
+const DISTRUST: u64 = 1_000_000_000;
 const MOST_THREADS: usize = 32;
 const MOST_BYTES: usize = 128 << 20;
 /// No more of one stack is read.
@@ -33,6 +34,8 @@ struct Watched {
     stack: Range<u64>,
     holes: Vec<Range<u64>>,
     wanted_until: u64,
+    /// Places whose callers have changed briefly, and until when they are distrusted.
+    restless: HashMap<u64, u64>,
     looks: VecDeque<Arc<Look>>,
     bytes: usize,
 }
@@ -92,9 +95,17 @@ impl Watcher {
             stack.map_or(start, |mmap| (mmap.start + mmap.length).min(start + longest - PAGE));
         let (holes, looks, wanted_until) = (Vec::new(), VecDeque::new(), now() + INTEREST.start);
         let mut state = self.lock();
-        state
-            .threads
-            .insert(tid, Watched { stack: start..end, holes, wanted_until, looks, bytes: 0 });
+        state.threads.insert(
+            tid,
+            Watched {
+                stack: start..end,
+                holes,
+                wanted_until,
+                restless: HashMap::new(),
+                looks,
+                bytes: 0,
+            },
+        );
         if state.worker.is_none() && !state.must_end {
             let watcher = self.clone();
             state.worker = spawn("complete", move || watcher.run()).ok();
@@ -114,6 +125,17 @@ impl Watcher {
             last = last.max(address);
         }
         self.lock().threads.entry(tid).and_modify(|watched| watched.holes = holes);
+    }
+
+    /// Whether the callers at `place` flicker at `time`, or did shortly before.
+    pub(super) fn is_restless(&self, tid: i32, place: u64, time: u64, flickers: bool) -> bool {
+        let mut state = self.lock();
+        let Some(Watched { restless, .. }) = state.threads.get_mut(&tid) else { return true };
+        if flickers {
+            restless.retain(|_, until| *until > time);
+            restless.insert(place, time + DISTRUST);
+        }
+        restless.get(&place).is_some_and(|until| *until > time)
     }
 
     /// Ends its thread. The looks stay.
