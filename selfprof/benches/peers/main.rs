@@ -5,6 +5,7 @@ mod inputs;
 mod measure;
 mod reading;
 mod recording;
+mod samplers;
 mod stacks;
 
 use std::path::PathBuf;
@@ -50,5 +51,6 @@ fn main() -> anyhow::Result<()> {
     reading::compare(&bench)?;
     stacks::compare(&bench)?;
     recording::compare(&bench)?;
+    samplers::compare(&bench)?;
     agreement::check(&bench)
 }
