@@ -131,9 +131,9 @@ pub(crate) fn next_stop(only: Option<Tracee>, with_dead: bool) -> Option<(Tracee
     explain(info)
 }
 
-/// A tracee that stands still already.
-pub(crate) fn waiting_stop() -> Option<(Tracee, Stopped)> {
-    explain(wait(None, libc::WSTOPPED | libc::WNOWAIT | libc::WNOHANG).ok()?)
+/// A tracee, or `only` that one, if it stands still already.
+pub(crate) fn waiting_stop(only: Option<Tracee>) -> Option<(Tracee, Stopped)> {
+    explain(wait(only, libc::WSTOPPED | libc::WNOWAIT | libc::WNOHANG).ok()?)
 }
 
 /// Lets go of the threads that are ending. A signal handler may call this.

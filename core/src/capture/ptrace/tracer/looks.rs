@@ -2,16 +2,39 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use nix::sched::sched_getcpu;
+use tracing::info_span;
+
 use super::Tracer;
+use crate::capture::pipeline::waiting;
 use crate::capture::ptrace::pace::Tick;
 use crate::capture::ptrace::thread::{Interrupt, Thread};
 use crate::sys::now;
-use crate::sys::trace::Tracee;
+use crate::sys::trace::{Stopped, Tracee, next_stop, waiting_stop};
 
 /// Waiting for any thread makes the kernel go through them all, which with more is worth avoiding.
 const MANY_THREADS: usize = 64;
 
+/// A thread on another CPU stops within this, and sleeping meanwhile would hold it twice as long.
+const WORTH_SPINNING: u64 = 60_000;
+
 impl Tracer {
+    /// The next stop, or `None` at the next tick.
+    pub(super) fn await_stop(&mut self, with_dead: bool) -> Option<(Tracee, Stopped)> {
+        let expected = self.expected.take();
+        let its_cpu = expected.and_then(|tracee| self.threads.get(&tracee.0)?.cpu);
+        if its_cpu.is_some_and(|cpu| sched_getcpu() != Ok(cpu as usize)) {
+            let _phase = info_span!("record.sample").entered();
+            let until = now() + WORTH_SPINNING;
+            while now() < until {
+                if let Some(stop) = waiting_stop(expected) {
+                    return Some(stop);
+                }
+            }
+        }
+        waiting(|| next_stop(expected.filter(|_| self.threads.len() > MANY_THREADS), with_dead))
+    }
+
     pub(super) fn do_what_is_due(&mut self, was_woken_by_timer: bool) {
         let time = now();
         self.replaying.retain(|tid| {
@@ -25,7 +48,7 @@ impl Tracer {
         let checks_sleepers = self.attention.read_clocks(time);
         let mut interrupted = self.attention.watched(time);
         interrupted.retain(|tid| self.look_at(*tid, tick, time));
-        if let (&[tid], true) = (&interrupted[..], self.threads.len() > MANY_THREADS) {
+        if let [tid] = interrupted[..] {
             self.expected = Some(Tracee(tid));
         }
         let suspects = if checks_sleepers { self.attention.suspects() } else { Vec::new() };

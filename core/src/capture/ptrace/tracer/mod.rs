@@ -19,7 +19,7 @@ use super::placement::Placement;
 use super::sampling::Sampling;
 use super::thread::Thread;
 use super::{ThreadAccount, TracerTotals};
-use crate::capture::pipeline::{GivenUp, waiting};
+use crate::capture::pipeline::GivenUp;
 use crate::sys::trace::{Follow, Ticker, Tracee, next_stop, waiting_stop};
 use crate::sys::{TaskStatus, favour_this_thread, now};
 
@@ -92,7 +92,7 @@ impl Tracer {
         }
         let mut with_dead = true;
         while !self.shared.must_end.load(SeqCst) {
-            let stop = waiting(|| next_stop(self.expected.take(), with_dead));
+            let stop = self.await_stop(with_dead);
             let _phase = info_span!("record.sample").entered();
             self.enable_if_told();
             with_dead =
@@ -125,7 +125,7 @@ impl Tracer {
             next_stop(Some(tracee), true).inspect(|(_, stopped)| _ = self.serve(tracee, *stopped));
         }
         for _ in 0..self.threads.len() {
-            let Some((tracee, stopped)) = waiting_stop() else { break };
+            let Some((tracee, stopped)) = waiting_stop(None) else { break };
             self.serve(tracee, stopped);
         }
         for mut thread in std::mem::take(&mut self.threads).into_values() {
