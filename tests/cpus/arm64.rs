@@ -260,8 +260,9 @@ fn two_kinds_of_core(guest: &Guest) {
     let report = guest.open("hybrid").report("-s cpu --comms shares");
     assert_eq!(report["events"].as_array().unwrap().len(), 1, "{report:#}");
     assert_eq!([&report["events"][0]["name"], &report["events"][0]["unit"]], ["cycles", "ns"]);
+    // The emulator runs its CPUs in turns, so the other's turn may fall in a start or an exit.
     for (row, nanoseconds) in rows(&report).iter().zip([150e6, 50e6]) {
-        assert_near(&row["period"], nanoseconds, 0.25);
+        assert_near(&row["period"], nanoseconds, 40e6 / nanoseconds);
     }
 
     let counts = guest.json("hybrid.json");

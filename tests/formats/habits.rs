@@ -67,7 +67,8 @@ fn a_program_without_debug_information_gets_a_hint() {
     let messages = scratch.selfprof("run -- ./shares 50").succeed().stderr;
     assert!(
         messages.contains("shares has no lines")
-            && messages.contains("CARGO_PROFILE_RELEASE_DEBUG"),
+            && messages.contains("build it with -g")
+            && !messages.contains("CARGO"),
         "{messages}"
     );
 }

@@ -1,5 +1,5 @@
 /* Threads that spin, sleep and wait for a mutex, all on one core. The file `truth` gets each
- * name, CPU time, and time in the calls that wait, in nanoseconds. */
+ * name, time on the CPU, and time in the calls that wait, in nanoseconds. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
@@ -18,6 +18,17 @@ static double wall_ms(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+/* Grows while the thread neither waits for a CPU nor is charged for one. Unless it blocks, that is
+ * time that a hypervisor took, which passes between two switches all the same. */
+static double unaccounted_ms(void) {
+    double queued_ns = 0;
+    FILE *file = fopen("/proc/thread-self/schedstat", "r");
+    int known = file && fscanf(file, "%*f %lf", &queued_ns) == 1;
+    double time = wall_ms() - queued_ns / 1e6 - thread_cpu_ms();
+    if (file) fclose(file);
+    return known ? time : 0;
 }
 
 NOINLINE static void burn(double ms) { SPIN(ms); }
@@ -39,8 +50,10 @@ static void *work(void *argument) {
     if (result == &results[2]) take_naps();
     if (result == &results[3]) take_lock();
     if (result >= &results[2]) result->waited_ms = wall_ms() - start;
+    double before = unaccounted_ms();
     burn(result >= &results[2] ? 60 : 120);
-    result->cpu_ms = thread_cpu_ms();
+    double stolen = unaccounted_ms() - before;
+    result->cpu_ms = thread_cpu_ms() + stolen;
     return NULL;
 }
 

@@ -78,7 +78,11 @@ fn a_pool_that_wakes_all_at_once_is_sampled() {
     let scratch = with_workloads(&[]);
     scratch.build("recording/workloads/target.c", "target", "");
     scratch.shell("sleep 1 | selfprof record --call-graph fp -- ./target pool 100 5").succeed();
-    assert_near(milliseconds(&scratch.report("--children"), "measured"), 505.0, 0.5);
+    // The tracer has no more right to a CPU than each of them, so it may miss many, but must say so.
+    let report = scratch.report("--children");
+    let found = milliseconds(&report, "measured");
+    assert!((20.0..700.0).contains(&found), "{found}");
+    assert!(found > 400.0 || report["warnings"].to_string().contains("went unsampled"), "{found}");
 }
 
 #[test]

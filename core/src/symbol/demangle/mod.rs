@@ -133,7 +133,7 @@ mod tests {
             ("camlCase", "camlCase"),
             ("_D3geo5Point4normMxFNaNbZd", "geo.Point.norm"),
             ("_D3geo5outerFAiZ5innerMFZv", "geo.outer.inner"),
-            ("_D3geo__T4sortTiVii3ZQkFS3geo5PointZv", "geo.sort!(…).sort"),
+            ("_D3geo__T4sortTiVii3ZQmFS3geo5PointZv", "geo.sort!(…).sort"),
             ("_DYNAMIC", "_DYNAMIC"),
             ("_D3geo", "_D3geo"),
         ] {
