@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::names::recorded_odd_names;
 use super::recorded_calls;
 use crate::pictures::{FOLDER, has_node_packages};
-use crate::support::{Run, Scratch, have, row};
+use crate::support::{Run, Scratch, have, perf_events, row};
 
 /// Go builds its tools on first use, so all tests share its cache.
 fn pprof(scratch: &Scratch, arguments: &str) -> String {
@@ -73,6 +73,9 @@ fn the_firefox_profiler_finds_our_samples() {
 
 #[test]
 fn chromes_trace_engine_finds_states_samples_and_phases() {
+    if !perf_events() {
+        return;
+    }
     if !has_node_packages() {
         return;
     }

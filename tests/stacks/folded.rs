@@ -23,9 +23,12 @@ pub struct Stacks {
 }
 
 impl Stacks {
-    /// Samples the user code of `./stacks ARGUMENTS`.
+    /// Samples the user code of `./stacks ARGUMENTS`, with no more of a stack than its copy.
     pub fn of(scratch: &Scratch, arguments: &str) -> Self {
-        Self::record(scratch, &format!("-e cpu-clock:u -- ./stacks {arguments}"))
+        Self::record(
+            scratch,
+            &format!("--no-complete-stacks -e cpu-clock:u -- ./stacks {arguments}"),
+        )
     }
 
     pub fn record(scratch: &Scratch, arguments: &str) -> Self {

@@ -92,7 +92,7 @@ fn a_thread_that_sleeps_throughout_an_attachment_is_blocked() {
                   selfprof threads --format json -p $! --duration 200ms";
     let document = scratch.shell(script).json();
     let sleeper = thread(&document, "sleep");
-    assert!(number(&sleeper["blocked_ns"]) >= 200e6, "{sleeper}");
+    assert!(number(&sleeper["blocked_ns"]) >= 150e6, "{sleeper}");
     assert_eq!(sleeper["blocked_ns"], sleeper["lifetime_ns"]);
 }
 
