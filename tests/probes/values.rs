@@ -1,7 +1,7 @@
 //! Every call is seen once, with the right values.
 
 use super::{about, build, hits, line_of, record};
-use crate::support::{Run, Scratch, have, is_root, perfs, rows};
+use crate::support::{Run, Scratch, have, have_header, is_root, perfs, rows};
 
 pub const C_PROBES: [&str; 5] = [
     "handle id who count=order->count paid=order->paid change=order->change flags=order->flags \
@@ -56,6 +56,9 @@ fn rust_paths_instances_and_strings_work() {
 
 #[test]
 fn templates_exceptions_tail_calls_and_markers_work() {
+    if !(have("c++") && have_header("sys/sdt.h")) {
+        return;
+    }
     if !is_root() {
         return;
     }

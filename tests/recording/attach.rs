@@ -134,6 +134,9 @@ fn a_binary_that_was_replaced_before_the_attach_keeps_its_names() {
 
 #[test]
 fn a_process_in_a_container_is_named_from_the_files_inside() {
+    if !have("pgrep") {
+        return;
+    }
     if !is_root() || !have("unshare") {
         return;
     }

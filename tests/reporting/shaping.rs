@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{recorded_calls, samples};
-use crate::support::{Run, Scratch, row};
+use crate::support::{Run, Scratch, row, rows};
 
 type Stacks = BTreeMap<Vec<String>, u64>;
 
@@ -63,7 +63,10 @@ fn hidden_time_goes_to_the_caller_and_totals_stay() {
     // A stack that is cut below `leaf` has no caller to take its time.
     let cut = plain["quality"]["truncated_stacks"].as_u64().unwrap();
     let moved = own(&hidden, "left") + own(&hidden, "recurse");
-    assert!((moved..=moved + cut).contains(&all_three), "{plain:#} {hidden:#}");
+    // A function that is inlined in `leaf` is not hidden with it, and keeps its own samples.
+    let inlined = rows(&hidden).iter().filter(|row| row["symbol"] == "thread_cpu_ms");
+    let kept = cut + inlined.map(|row| row["samples"].as_u64().unwrap()).sum::<u64>();
+    assert!((moved..=moved + kept).contains(&all_three), "{plain:#} {hidden:#}");
     // By their source file, and then all.
     assert!(!scratch.report("--children --hide 'calls[.]c'").to_string().contains("recurse"));
     let nothing_left = scratch.report("--hide .");
