@@ -2,10 +2,13 @@
 
 use super::builds::THREE;
 use super::{assert_near, called, diff};
-use crate::support::{Run, Scratch, User, rows};
+use crate::support::{Run, Scratch, User, perf_events, rows};
 
 #[test]
 fn finds_the_slower_function_and_keeps_the_recordings() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::of(User::Ordinary);
     scratch.build(THREE, "old", "");
     scratch.build(THREE, "new", "-DF2=4");

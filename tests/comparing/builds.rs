@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{assert_near, called, diff, warns};
-use crate::support::{Run, Scratch, User, have, row, rows};
+use crate::support::{Run, Scratch, User, have, perf_events, row, rows};
 
 pub const THREE: &str = "comparing/workloads/three.c";
 
@@ -13,6 +13,9 @@ pub fn record_both(scratch: &Scratch) {
 
 #[test]
 fn only_the_function_that_does_more_is_slower() {
+    if !perf_events() {
+        return;
+    }
     for user in User::both() {
         let scratch = Scratch::of(user);
         scratch.build(THREE, "app", "");
@@ -34,6 +37,9 @@ fn only_the_function_that_does_more_is_slower() {
 
 #[test]
 fn rust_rows_match_whatever_the_hashes_and_the_mangling() {
+    if !perf_events() {
+        return;
+    }
     let scratch = Scratch::new();
     let source = scratch.write("three.rs", include_str!("workloads/three.rs"));
     for (name, mangling, flags) in [
