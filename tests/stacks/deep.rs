@@ -3,6 +3,9 @@
 use super::folded::{FRAME_POINTERS, Stacks, assert_cut_is_reported, built};
 use crate::support::perf_events;
 
+/// The dynamic loader has no frame pointers, so a sample in its lazy binding would be cut.
+const BOUND_AT_START: &str = "-Wl,-z,now";
+
 fn recursion(function: &str, depth: usize) -> String {
     format!("main;{}spin", format!("{function};").repeat(depth))
 }
@@ -18,7 +21,7 @@ fn small_frames_have_no_cap() {
 
 #[test]
 fn frame_pointers_go_on_past_the_copy() {
-    let scratch = built(FRAME_POINTERS);
+    let scratch = built(&format!("{FRAME_POINTERS} {BOUND_AT_START}"));
     let stacks = Stacks::of(&scratch, "recurse-large 100").with("spin");
     stacks.whole(&recursion("recurse_large", 100));
     Stacks::of(&scratch, "large").with("spin").whole("main;hold_large;spin");
@@ -54,6 +57,7 @@ fn a_page_that_was_never_touched_stops_the_copy() {
     let scratch = built("-fno-stack-clash-protection");
     Stacks::of(&scratch, "untouched").with("spin").cut_above("hold_untouched;spin");
     assert_cut_is_reported(&scratch, "-fstack-clash-protection");
-    let stacks = Stacks::of(&built(FRAME_POINTERS), "untouched").with("spin");
+    let stacks =
+        Stacks::of(&built(&format!("{FRAME_POINTERS} {BOUND_AT_START}")), "untouched").with("spin");
     stacks.whole("main;far_down;hold_untouched;spin");
 }
