@@ -22,6 +22,7 @@ mod sampler;
 mod scope;
 mod session;
 mod source;
+mod sources;
 mod summary;
 mod survey;
 mod workload;

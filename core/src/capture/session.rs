@@ -16,6 +16,7 @@ use super::probes::Probes;
 use super::ptrace::PtraceSource;
 use super::scope::threads_of;
 use super::source::Source;
+use super::sources::Sources;
 use super::workload::{Waiting, end_workload};
 use super::{
     Ending, Error, Options, Progress, RecordedEvent, RecordedSpan, Sampler, Scope, Summary, Target,
@@ -114,10 +115,15 @@ fn run(
     }
     probes.place(&scope)?;
     let mut warnings = options.probes.iter().flat_map(|it| it.warnings.clone()).collect();
-    let mut source: Box<dyn Source> = match by_ptrace {
+    // Sources beside the sampler's.
+    let companions: Vec<Box<dyn Source>> = Vec::new();
+    let shares_file = !companions.is_empty();
+    let sampling: Box<dyn Source> = match by_ptrace {
         true => Box::new(PtraceSource::new(options, &scope)),
-        false => Box::new(PerfSource::open(options, &scope, &probes, &mut warnings)?),
+        false => Box::new(PerfSource::open(options, &scope, &probes, shares_file, &mut warnings)?),
     };
+    let mut source: Box<dyn Source> =
+        Box::new(Sources::new([sampling].into_iter().chain(companions).collect()));
     let metadata = host::metadata(source.events(), &scope.cpus);
     let (mut destination, writer) =
         Destination::create(&options.output, metadata, options.compression)?;

@@ -18,7 +18,8 @@ pub(super) trait Source {
     /// How many threads it feeds the pipeline from.
     fn inlets(&self) -> usize;
 
-    /// Starts those threads.
+    /// Starts those threads. Each must call [`Inlet::pass`] at least every 80 ms, even with nothing
+    /// to pass, since no record goes on before all inlets have got as far.
     fn feed(&mut self, inlets: Vec<Inlet>) -> Result<(), Error>;
 
     /// Starts the events that `chosen` picks, unless the workload's exec will.
@@ -43,11 +44,23 @@ pub(super) struct SourceTotals {
     pub warnings: Vec<String>,
 }
 
+impl SourceTotals {
+    /// Those of two sources, of which the first says when the recording ended.
+    pub fn plus(mut self, other: Self) -> Self {
+        self.given_up = self.given_up.plus(other.given_up);
+        other.lost.into_iter().for_each(|(cpu, count)| *self.lost.entry(cpu).or_default() += count);
+        self.ring_bytes += other.ring_bytes;
+        self.warnings.extend(other.warnings);
+        self
+    }
+}
+
 /// The events of a source.
 #[derive(Debug, Default)]
 pub(super) struct Events {
     pub planned: Vec<Planned>,
-    /// For each event, the numbers by which its records name it.
+    /// For each event, the numbers by which its records name it. A source that makes its own
+    /// samples leaves this empty.
     pub ids: Vec<Vec<u64>>,
     /// Whether threads began while events were being opened, and may have inherited them too.
     pub may_overlap: bool,

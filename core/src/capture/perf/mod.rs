@@ -14,7 +14,7 @@ use super::rings::{CpuRing, map_rings};
 use super::scope::threads_of;
 use super::source::{Events, LostByCpu, Source, SourceTotals};
 use super::{Error, EventParser, Options, Scope, Target};
-use crate::event::{AttrFlags, ReadFormat};
+use crate::event::{AttrFlags, ReadFormat, SampleType};
 use crate::sys::{PerfEvent, Stop, Watched, now};
 
 const RINGS_PER_DRAIN: usize = 8;
@@ -38,11 +38,13 @@ pub(super) struct PerfSource {
 }
 
 impl PerfSource {
-    /// Opens the events, stopped, and the rings that they write to.
+    /// Opens the events, stopped, and the rings that they write to. `shares_file` says that the
+    /// recording has other sources too.
     pub fn open(
         options: &Options,
         scope: &Scope,
         probes: &Probes,
+        shares_file: bool,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
         let parser = EventParser::default();
@@ -59,6 +61,9 @@ impl PerfSource {
             let mut events = plan(&events, options, &parser, &scope.cpus, &mut noticed)?;
             if probes.workload_has_started {
                 events.iter_mut().for_each(|it| it.spec.attr.flags -= AttrFlags::ENABLE_ON_EXEC);
+            }
+            for event in events.iter_mut().filter(|_| shares_file) {
+                event.spec.attr.sample_type |= SampleType::IDENTIFIER;
             }
             result = Self::open_planned(events, options, scope);
             if !matches!(result, Err(Error::Unsupported { .. })) {

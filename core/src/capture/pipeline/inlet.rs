@@ -50,6 +50,8 @@ impl GivenUp {
 
 pub(in crate::capture) struct Inlet {
     index: usize,
+    /// Where the events of its source begin among those of the recording.
+    first_event: usize,
     layout: Arc<Layout>,
     queue: Arc<Queue>,
     to_order: Sender<Pass>,
@@ -73,6 +75,7 @@ impl Inlet {
     ) -> Self {
         Self {
             index,
+            first_event: 0,
             layout,
             buffer: queue.empty_buffer(),
             queue,
@@ -84,6 +87,10 @@ impl Inlet {
             reported: GivenUp::default(),
             last_time: 0,
         }
+    }
+
+    pub fn counting_events_from(self, first_event: usize) -> Self {
+        Self { first_event, ..self }
     }
 
     pub fn given_up(&self) -> GivenUp {
@@ -105,7 +112,7 @@ impl Inlet {
             // The kernel leaves room for a whole copy; encoding keeps only the part that it filled.
             RecordKind::SAMPLE if fields.contains(SampleType::STACK_USER) => {
                 match decoder.sample(record, event) {
-                    Ok(sample) => self.take_sample(event, sample),
+                    Ok(sample) => self.encode_sample(event, sample),
                     Err(_) => self.given_up.records += 1,
                 }
             }
@@ -123,8 +130,14 @@ impl Inlet {
         }
     }
 
-    /// Takes a sample of `event`, as far as there is room for it.
+    /// Takes a sample of its source's `event`, as far as there is room for it.
     pub fn take_sample(&mut self, event: usize, mut sample: Sample) {
+        let event = self.first_event + event;
+        sample.origin.id = self.layout.ids[event];
+        self.encode_sample(event, sample);
+    }
+
+    fn encode_sample(&mut self, event: usize, mut sample: Sample) {
         self.last_time = sample.origin.time;
         let mut entry = self.next_entry(event);
         if self.queue.room_after(self.buffer.len()) == Room::None {

@@ -47,6 +47,8 @@ const SMALLEST_DEFAULT_QUEUE: usize = 128 << 20;
 struct Layout {
     events: Vec<Planned>,
     stored: Vec<Attr>,
+    /// For each, one of its ids.
+    ids: Vec<u64>,
     decoder: Decoder,
 }
 
@@ -104,6 +106,7 @@ impl Pipeline {
         let layout = Arc::new(Layout {
             events: events.planned.clone(),
             stored: events.planned.iter().map(Planned::stored_attr).collect(),
+            ids: events.ids.iter().map(|ids| ids.first().copied().unwrap_or(0)).collect(),
             decoder: Decoder::new(&events.described(), ByteOrder::NATIVE),
         });
         let default_bytes = (cpus * QUEUE_BYTES_PER_CPU).max(SMALLEST_DEFAULT_QUEUE);

@@ -47,8 +47,7 @@ impl PtraceSource {
     }
 
     pub fn new(options: &Options, scope: &Scope) -> Self {
-        let events =
-            Events { planned: vec![plan_clock(options)], ids: vec![vec![1]], ..Events::default() };
+        let events = Events { planned: vec![plan_clock(options)], ..Events::default() };
         Self { events, quarry: Quarry::new(options, scope), tracer: None }
     }
 }
