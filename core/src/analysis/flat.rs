@@ -36,6 +36,12 @@ pub enum SortKey {
 }
 
 impl SortKey {
+    /// The names of all keys, as a list for people.
+    pub fn choices() -> String {
+        let names: Vec<_> = named_keys().map(|(name, _)| name).collect();
+        format!("{} and field:NAME", names.join(", "))
+    }
+
     /// The value that an entry's thread or labels give; unknown for a key that frames decide.
     pub(super) fn of_entry(&self, profile: &Profile, entry: &Entry) -> LabelValue {
         let thread = &profile.recording.catalog[entry.thread];
@@ -52,21 +58,25 @@ impl SortKey {
     }
 }
 
-const KEY_NAMES: [(&str, SortKey); 9] = [
-    ("comm", SortKey::Comm),
-    ("pid", SortKey::Pid),
-    ("tid", SortKey::Tid),
-    ("cpu", SortKey::Label(Label::Cpu)),
-    ("dso", SortKey::Dso),
-    ("symbol", SortKey::Symbol),
-    ("srcfile", SortKey::SrcFile),
-    ("srcline", SortKey::SrcLine),
-    ("phase", SortKey::Label(Label::Phase)),
-];
+/// Every key that has a name. A new one is a [label](Label::named).
+fn named_keys() -> impl Iterator<Item = (&'static str, SortKey)> {
+    let of_threads_and_frames = [
+        ("comm", SortKey::Comm),
+        ("pid", SortKey::Pid),
+        ("tid", SortKey::Tid),
+        ("dso", SortKey::Dso),
+        ("symbol", SortKey::Symbol),
+        ("srcfile", SortKey::SrcFile),
+        ("srcline", SortKey::SrcLine),
+    ];
+    let labels =
+        Label::names().filter_map(|name| Some((name, SortKey::Label(Label::named(name)?))));
+    of_threads_and_frames.into_iter().chain(labels)
+}
 
 /// Text that names no sort key.
 #[derive(Debug, thiserror::Error)]
-#[error("choose among {} and field:NAME", KEY_NAMES.map(|(name, _)| name).join(", "))]
+#[error("choose among {}", SortKey::choices())]
 pub struct UnknownKey;
 
 impl FromStr for SortKey {
@@ -78,7 +88,7 @@ impl FromStr for SortKey {
             return Ok(Self::Label(Label::Field(field.into())));
         }
         let text = text.trim().to_lowercase();
-        let mut matching = KEY_NAMES.into_iter().filter(|(name, _)| name.starts_with(&text));
+        let mut matching = named_keys().filter(|(name, _)| name.starts_with(&text));
         matching.next().filter(|_| matching.next().is_none()).map(|(_, key)| key).ok_or(UnknownKey)
     }
 }
@@ -86,9 +96,10 @@ impl FromStr for SortKey {
 impl fmt::Display for SortKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Label(Label::Field(name)) => write!(f, "field:{name}"),
-            _ => KEY_NAMES
-                .iter()
+            Self::Label(label @ Label::Field(name)) if label.name().is_none() => {
+                write!(f, "field:{name}")
+            }
+            _ => named_keys()
                 .filter(|(_, key)| key == self)
                 .try_for_each(|(name, _)| f.write_str(name)),
         }

@@ -87,6 +87,7 @@ impl<'a, S: Sink> Pass<'a, S> {
         for note in news.notes.drain(..) {
             self.namer.symbolizer.exclusive().learn(&note);
             self.recording.phases.learn(&note);
+            self.recording.processes.learn(&note);
             self.recording.notes.push(note);
         }
         self.update_catalog();
@@ -181,6 +182,9 @@ impl<'a, S: Sink> Pass<'a, S> {
         if let (Record::Comm(_), Some(ThreadId(index))) = (&record, thread) {
             self.recording.catalog.threads[index as usize] =
                 self.machine.threads()[index as usize].clone();
+        }
+        if let Some(id) = thread.filter(|_| !matches!(record, Record::Switch(_))) {
+            self.recording.processes.follow(origin.time, &record, id, &self.recording.catalog[id]);
         }
         self.tally.record(&origin, &record);
         self.sink.record(&self.recording, &origin, thread, &record);

@@ -2,6 +2,7 @@
 
 mod copies;
 mod detached;
+mod family;
 mod inspector;
 mod live;
 mod machine;
@@ -9,6 +10,7 @@ mod modules;
 mod space;
 
 pub(crate) use detached::Detached;
+pub(crate) use family::Processes;
 pub(crate) use inspector::{Correction, Inspector};
 pub(crate) use live::read_memory;
 pub use machine::{Machine, Thread, ThreadId};

@@ -69,22 +69,7 @@ impl ProfileBuilder {
     }
 
     fn labels_of(&mut self, recording: &Recording, sample: &LoadedSample) -> LabelsId {
-        let origin = &sample.recorded.origin;
-        let value = |label: &Label| match label {
-            Label::Cpu => origin.cpu.map(|cpu| LabelValue::Number(cpu.into())),
-            Label::Phase => {
-                recording.phase_at(origin.tid, origin.time).map(|it| LabelValue::Text(it.into()))
-            }
-            Label::Field(name) => {
-                let (_, text) =
-                    recording.fields(sample).into_iter().find(|(field, _)| field == name)?;
-                Some(
-                    text.parse().map_or_else(|_| LabelValue::Text(text.into()), LabelValue::Number),
-                )
-            }
-        };
-        let values =
-            self.labels.iter().map(|it| value(it).unwrap_or(LabelValue::Unknown)).collect();
+        let values = self.labels.iter().map(|label| label.value_of(recording, sample)).collect();
         let next = LabelsId(self.label_ids.len() as u32);
         *self.label_ids.entry(values).or_insert(next)
     }

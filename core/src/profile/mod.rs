@@ -3,6 +3,7 @@
 mod builder;
 mod entries;
 mod joining;
+mod labels;
 mod model;
 
 pub use builder::ProfileBuilder;

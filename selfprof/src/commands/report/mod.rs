@@ -35,8 +35,7 @@ pub struct Args {
 /// What to show of a profile.
 #[derive(Clone, Default, clap::Args)]
 pub struct ViewArgs {
-    /// What rows are told apart by: comm, pid, tid, cpu, dso, symbol, srcfile, srcline, phase,
-    /// field:NAME [default: dso,symbol]
+    #[arg(help = format!("What rows are told apart by: {} [default: dso,symbol]", SortKey::choices()))]
     #[arg(short, long, value_name = "KEY,…", value_delimiter = ',')]
     sort: Vec<SortKey>,
     /// Add the samples of each function's callees, and sort by that
