@@ -154,6 +154,11 @@ impl ReadingArgs {
         Self { shape, ..self }
     }
 
+    /// See [`ShapeArgs::folding`].
+    pub fn folding(&self) -> Option<selfprof_core::load::Shape> {
+        self.shape.folding()
+    }
+
     /// Whether stacks are shaped, for which they are named while they are read.
     pub fn shapes_stacks(&self) -> bool {
         !self.shape.shape().is_plain()

@@ -15,9 +15,15 @@ pub struct ShapeArgs {
     /// Take such frames out; their own time goes to their caller
     #[arg(long, value_name = "PATTERN")]
     hide: Vec<Pattern>,
+    /// Hide all but the program's own code, or all but what matches
+    #[arg(long, value_name = "PATTERN", num_args = 0..=1, require_equals = true)]
+    own: Option<Vec<Pattern>>,
     /// Let a function stand once in a stack
     #[arg(long)]
     fold_recursion: bool,
+    /// Fold no frames of start-up code, standard libraries and executors
+    #[arg(long)]
+    all_frames: bool,
 }
 
 impl ShapeArgs {
@@ -25,6 +31,19 @@ impl ShapeArgs {
         let shape = self.focus.iter().cloned().fold(Shape::default(), Shape::focus);
         let shape = self.ignore.iter().cloned().fold(shape, Shape::ignore);
         let shape = self.hide.iter().cloned().fold(shape, Shape::hide);
+        let shape = match self.own.as_deref() {
+            None => shape,
+            Some([]) => shape.own(None),
+            Some(patterns) => patterns.iter().cloned().map(Some).fold(shape, Shape::own),
+        };
         if self.fold_recursion { shape.fold_recursion() } else { shape }
+    }
+
+    /// What a view for people does to the loaded profile: it folds runtime frames, but for those
+    /// that the user has asked about. `None` if they are all to be shown.
+    pub fn folding(&self) -> Option<Shape> {
+        let spared = self.focus.iter().cloned();
+        (!self.all_frames && self.own.is_none())
+            .then(|| spared.fold(Shape::default().fold_runtime(), Shape::spare))
     }
 }

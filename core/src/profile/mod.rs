@@ -5,6 +5,7 @@ mod entries;
 mod joining;
 mod labels;
 mod model;
+mod reshaping;
 
 pub use builder::ProfileBuilder;
 pub use model::{

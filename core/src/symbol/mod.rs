@@ -13,6 +13,7 @@ mod plt;
 mod remedy;
 mod resolved;
 mod shared_code;
+mod short;
 mod sources;
 mod symbolizer;
 mod table;
@@ -26,5 +27,7 @@ pub use kernel::{KernelMapping, running_kernel};
 pub use names::Names;
 pub use resolved::{Detail, Query, Resolved, SourceFrame, Symbol};
 pub(crate) use shared_code::own_name;
+#[doc(hidden)]
+pub use short::{ShortNames, cut_to, fit_name, shorter_forms};
 pub use sources::{Source, SourceFile, SourceFolder, Sources, is_library_source};
 pub use symbolizer::Symbolizer;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 /// `text` with every character that a terminal would obey written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -37,14 +37,7 @@ pub fn fit(text: &str, width: usize) -> Cow<'_, str> {
     if columns(text) <= width {
         return text.into();
     }
-    let within = |mut room: usize| {
-        move |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some()
-    };
-    let head_width = width.saturating_sub(1) / 3;
-    let head = text.chars().take_while(within(head_width));
-    let tail: Vec<char> =
-        text.chars().rev().take_while(within(width.saturating_sub(1 + head_width))).collect();
-    head.chain(['…']).chain(tail.into_iter().rev()).collect()
+    selfprof_core::symbol::cut_to(text, width)
 }
 
 /// `1,234,567`.

@@ -90,7 +90,7 @@ pub fn callers_above(
 
 /// A frame's function, and its line where that matters.
 fn key(frame: &Frame, options: TreeOptions) -> (FunctionId, Option<u32>, Option<&str>) {
-    match options.by_line {
+    match options.by_line && frame.folded_frames().is_none() {
         true => (frame.function, frame.line, frame.file.as_deref()),
         false => (frame.function, None, None),
     }

@@ -108,7 +108,11 @@ impl ViewArgs {
         if let Some(function) = &self.latency {
             return latency::show(function, input, self.format);
         }
-        let loaded = input.open(self.needs())?.load()?;
+        let mut loaded = input.open(self.needs())?.load()?;
+        let folding = input.reading.folding().filter(|_| self.format == Format::Text);
+        if let Some(folding) = folding.filter(|_| self.is_tree()) {
+            tree::fold(self, &mut loaded.profile, folding)?;
+        }
         let _phase = tracing::info_span!("report.render").entered();
         loaded.profile.recording.warnings.iter().for_each(output::warn);
         if self.branches {

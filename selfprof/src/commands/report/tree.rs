@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::bail;
 use selfprof_core::analysis::tree::{self, Node, TreeOptions};
-use selfprof_core::load::{Catalog, FunctionId, FunctionKind};
-use selfprof_core::profile::EventProfile;
+use selfprof_core::load::{Catalog, FunctionId, FunctionKind, Pattern, Shape};
+use selfprof_core::profile::{EventProfile, Profile};
 use serde_json::{Map, Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -61,6 +61,9 @@ impl<'a> Tree<'a> {
 
     /// What follows a node's name: whether it is inlined, and its line or else its binary.
     fn whereabouts(&self, node: &Node) -> String {
+        if let Some(frames) = node.frame.folded_frames() {
+            return format!("  [{frames} runtime frames]");
+        }
         let place = match source_text::short_line_of(&node.frame) {
             Some(line) => line,
             _ if matches!(self.catalog()[node.frame.function].kind, FunctionKind::Truncated) => {
@@ -70,6 +73,18 @@ impl<'a> Tree<'a> {
         };
         format!("{}  {place}", if self.is_inlined(node) { " (inlined)" } else { "" })
     }
+}
+
+/// Folds runtime frames, but for the function whose callers are asked for.
+pub fn fold(args: &ViewArgs, profile: &mut Profile, mut folding: Shape) -> anyhow::Result<()> {
+    let catalog = &profile.recording.catalog;
+    if let Some(name) = &args.callers {
+        for function in functions_named(catalog, name)? {
+            folding = folding.spare(Pattern::function(catalog[function].name.clone()));
+        }
+    }
+    profile.reshape(&if args.no_inline { folding.hide_inlined() } else { folding });
+    Ok(())
 }
 
 /// The functions that a user means by `name`, or an error that offers similar names.

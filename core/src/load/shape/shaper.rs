@@ -1,100 +1,12 @@
-//! The one step that decides which samples and frames a view sees.
-
-use std::str::FromStr;
-use std::sync::Arc;
+//! Applies a shape to one stack after another.
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::{Catalog, Frame, Function, FunctionId, FunctionKind, Location, LocationId, Notice};
-use crate::address::ElfAddress;
+use super::folding::Folder;
+use super::{Action, Shape, add_copy, add_function};
+use crate::load::{Catalog, Frame, LocationId, Notice, Owner, Owners};
 use crate::process::ModuleId;
-use crate::symbol::Symbol;
-
-/// A regular expression. A frame matches if its function's name, its source file or its binary
-/// contains a match.
-#[derive(Clone, Debug)]
-pub struct Pattern(regex_lite::Regex);
-
-/// Text that is no regular expression.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{0}; it is a regular expression, so write \\ before each of ( [ {{ * + ? that is part of a name"
-)]
-pub struct BadPattern(String);
-
-impl FromStr for Pattern {
-    type Err = BadPattern;
-
-    fn from_str(text: &str) -> Result<Self, BadPattern> {
-        regex_lite::Regex::new(text).map(Self).map_err(|why| BadPattern(why.to_string()))
-    }
-}
-
-impl Pattern {
-    fn matches(&self, catalog: &Catalog, frame: &Frame) -> bool {
-        let module = catalog.module_of(frame.function);
-        self.0.is_match(&catalog[frame.function].name)
-            || frame.file.as_deref().is_some_and(|file| self.0.is_match(file))
-            || self.0.is_match(&module.name)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Action {
-    Focus,
-    Ignore,
-    Hide,
-}
-
-/// How to change stacks before a view sees them. Samples are chosen first, by all their frames.
-#[derive(Clone, Debug, Default)]
-pub struct Shape {
-    patterns: Vec<(Action, Pattern)>,
-    folds_recursion: bool,
-}
-
-impl Shape {
-    /// Keeps only the samples whose stack has such a frame, or one of another focus.
-    #[must_use]
-    pub fn focus(self, pattern: Pattern) -> Self {
-        self.with(Action::Focus, pattern)
-    }
-
-    /// Drops the samples whose stack has such a frame.
-    #[must_use]
-    pub fn ignore(self, pattern: Pattern) -> Self {
-        self.with(Action::Ignore, pattern)
-    }
-
-    /// Takes such frames out, so that their own time goes to their caller. A sample that has no other
-    /// stays, under its binary's name.
-    #[must_use]
-    pub fn hide(self, pattern: Pattern) -> Self {
-        self.with(Action::Hide, pattern)
-    }
-
-    /// Takes out what lies between two calls of one function, and the first of them.
-    #[must_use]
-    pub fn fold_recursion(self) -> Self {
-        Self { folds_recursion: true, ..self }
-    }
-
-    /// Whether it changes nothing.
-    pub fn is_plain(&self) -> bool {
-        self.patterns.is_empty() && !self.folds_recursion
-    }
-
-    /// Whether it looks at source files and inlined functions, which only lines tell.
-    pub fn needs_lines(&self) -> bool {
-        !self.patterns.is_empty()
-    }
-
-    fn with(mut self, action: Action, pattern: Pattern) -> Self {
-        self.patterns.push((action, pattern));
-        self
-    }
-}
 
 /// What a shape makes of one location.
 #[derive(Clone, Copy)]
@@ -117,23 +29,33 @@ pub(crate) struct Shaper {
     stand_ins: HashMap<ModuleId, LocationId>,
     /// By function: its depth in the last stack that had it.
     depths: Vec<u32>,
+    owners: Owners,
+    /// By function.
+    is_spared: Vec<bool>,
+    folder: Folder,
 }
 
 impl Shaper {
     pub fn new(shape: Shape) -> Self {
         Self {
-            has_focus: shape.patterns.iter().any(|(action, _)| *action == Action::Focus),
+            has_focus: shape.has(Action::Focus),
             has_matched: vec![false; shape.patterns.len()],
             shape,
             verdicts: Vec::new(),
             stand_ins: HashMap::new(),
             depths: Vec::new(),
+            owners: Owners::default(),
+            is_spared: Vec::new(),
+            folder: Folder::default(),
         }
     }
 
     /// Shapes a stack's named locations, innermost first. Returns whether its samples are kept.
     pub fn apply(&mut self, path: &mut Vec<LocationId>, catalog: &mut Catalog) -> bool {
         let Some(&top) = path.first() else { return false };
+        if self.shape.shows_own {
+            self.owners.update(catalog);
+        }
         let (mut is_focus, mut is_ignored) = (!self.has_focus, false);
         path.retain_mut(|location| {
             let verdict = self.verdict(*location, catalog);
@@ -141,23 +63,36 @@ impl Shaper {
             is_ignored |= verdict.is_ignored;
             verdict.shown.inspect(|shown| *location = *shown).is_some()
         });
+        if !is_focus || is_ignored {
+            return false;
+        }
         if path.first().is_none_or(|top| catalog[*top].place.module == ModuleId::TRUNCATED) {
             path.insert(0, self.stand_in(top, catalog));
         }
         if self.shape.folds_recursion {
             self.fold_recursion(path, catalog);
         }
-        is_focus && !is_ignored
+        if self.shape.folds_runtime {
+            self.fold_runtime(path, catalog);
+        }
+        true
+    }
+
+    fn fold_runtime(&mut self, path: &mut Vec<LocationId>, catalog: &mut Catalog) {
+        self.owners.update(catalog);
+        self.is_spared.extend(catalog.functions[self.is_spared.len()..].iter().map(|function| {
+            self.shape.spared.iter().any(|pattern| pattern.matches_name(&function.name))
+        }));
+        self.folder
+            .fold(path, catalog, &self.owners, |function| self.is_spared[function.0 as usize]);
     }
 
     /// A pattern that matches nothing is mostly misspelt.
     pub fn notices(&self) -> impl Iterator<Item = Notice> {
         let patterns = self.shape.patterns.iter().zip(&self.has_matched);
         patterns.filter(|(_, has_matched)| !**has_matched).map(|((_, pattern), _)| {
-            let message = format!(
-                "no function, source file or binary in any stack matches `{}`",
-                pattern.0.as_str()
-            );
+            let message =
+                format!("no function, source file or binary in any stack matches `{pattern}`");
             Notice::new("unmatched-pattern", message)
         })
     }
@@ -173,8 +108,11 @@ impl Shaper {
     fn judge(&mut self, location: LocationId, catalog: &mut Catalog) -> Verdict {
         let mut verdict = Verdict { is_focus: false, is_ignored: false, shown: None };
         let mut kept = SmallVec::<[Frame; 1]>::new();
-        for frame in &catalog[location].frames {
-            let mut is_hidden = false;
+        let wants_own = self.shape.shows_own || self.shape.has(Action::Own);
+        let frames = &catalog[location].frames;
+        for (index, frame) in frames.iter().enumerate() {
+            let mut is_hidden = self.shape.hides_inlined && index + 1 < frames.len();
+            let mut is_own = self.shape.shows_own && self.owners[frame.function] == Owner::Own;
             for ((action, pattern), has_matched) in
                 self.shape.patterns.iter().zip(&mut self.has_matched)
             {
@@ -184,10 +122,11 @@ impl Shaper {
                         Action::Focus => &mut verdict.is_focus,
                         Action::Ignore => &mut verdict.is_ignored,
                         Action::Hide => &mut is_hidden,
+                        Action::Own => &mut is_own,
                     } = true;
                 }
             }
-            if is_hidden {
+            if is_hidden || wants_own && !is_own {
                 continue;
             }
             // Compilers inline a recursive function into itself. The innermost call has the line.
@@ -214,16 +153,8 @@ impl Shaper {
     fn stand_in(&mut self, top: LocationId, catalog: &mut Catalog) -> LocationId {
         let module = catalog[catalog[top].physical_function()].module;
         *self.stand_ins.entry(module).or_insert_with(|| {
-            let name: Arc<str> =
-                format!("[{}]", catalog[module].name.trim_matches(['[', ']'])).into();
-            let (linkage_name, start) = (name.clone(), ElfAddress(0));
-            let symbol = Symbol { name: name.clone(), linkage_name, start, size: 0, unit: None };
-            let function = FunctionId(catalog.functions.len() as u32);
-            catalog.functions.push(Function {
-                name,
-                module,
-                kind: FunctionKind::Physical(symbol.into()),
-            });
+            let name = format!("[{}]", catalog[module].name.trim_matches(['[', ']']));
+            let function = add_function(catalog, &name, module);
             add_copy(catalog, top, [Frame { function, file: None, line: None }].into())
         })
     }
@@ -247,15 +178,4 @@ impl Shaper {
         path.truncate(kept);
         path.reverse();
     }
-}
-
-/// Adds a location at the place of `original`, with other frames.
-fn add_copy(
-    catalog: &mut Catalog,
-    original: LocationId,
-    frames: SmallVec<[Frame; 1]>,
-) -> LocationId {
-    let Location { place, address, .. } = catalog[original];
-    catalog.locations.push(Location { place, address, frames });
-    LocationId(catalog.locations.len() as u32 - 1)
 }

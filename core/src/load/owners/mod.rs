@@ -1,0 +1,82 @@
+//! Whose code a function is.
+
+mod rules;
+
+use std::ops::Index;
+
+use self::rules::Language;
+use super::{Catalog, Frame, FunctionId, StackId};
+
+/// Whose code a function is. Its source file tells; without lines, its name and its binary do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Owner {
+    /// The profiled program's.
+    Own,
+    /// A dependency's, or that of one of the system's shared libraries.
+    Library,
+    /// Start-up code, a standard library or an executor.
+    Runtime,
+    /// The kernel's.
+    Kernel,
+    /// The mark of a cut stack, or an address outside every mapping.
+    Unknown,
+}
+
+/// The [`Owner`] of each function of one catalog. Index it with a [`FunctionId`].
+#[derive(Clone, Debug, Default)]
+pub struct Owners {
+    /// With each, whether a source file has told it.
+    by_function: Vec<(Owner, bool)>,
+    /// By module.
+    languages: Vec<Language>,
+    locations_seen: usize,
+}
+
+impl Owners {
+    /// Those of a catalog whose locations are named.
+    pub fn of(catalog: &Catalog) -> Self {
+        let mut owners = Self::default();
+        owners.update(catalog);
+        owners
+    }
+
+    /// Takes in what the catalog has gained since.
+    pub fn update(&mut self, catalog: &Catalog) {
+        let new = &catalog.functions[self.by_function.len()..];
+        self.languages.resize(catalog.modules.len(), Language::Other);
+        for function in new {
+            let language = &mut self.languages[function.module.0 as usize];
+            if *language == Language::Other {
+                *language = Language::of(function);
+            }
+        }
+        let judge = |function: &super::Function, file: Option<&str>| {
+            let language = self.languages[function.module.0 as usize];
+            rules::owner(&function.name, file, &catalog[function.module], language)
+        };
+        self.by_function.extend(new.iter().map(|function| (judge(function, None), false)));
+        let seen = std::mem::replace(&mut self.locations_seen, catalog.locations.len());
+        for frame in catalog.locations[seen..].iter().flat_map(|location| &location.frames) {
+            let known = &mut self.by_function[frame.function.0 as usize];
+            if !known.1 && frame.file.is_some() {
+                *known = (judge(&catalog[frame.function], frame.file.as_deref()), true);
+            }
+        }
+    }
+
+    /// A stack's innermost frame in the program's own code, which may be an inlined one.
+    pub fn innermost_own<'a>(&self, catalog: &'a Catalog, stack: StackId) -> Option<&'a Frame> {
+        catalog.frames(stack, true).find(|frame| self[frame.function] == Owner::Own)
+    }
+}
+
+impl Index<FunctionId> for Owners {
+    type Output = Owner;
+
+    #[inline]
+    fn index(&self, function: FunctionId) -> &Owner {
+        &self.by_function[function.0 as usize].0
+    }
+}

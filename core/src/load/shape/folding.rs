@@ -1,0 +1,156 @@
+//! Folds runtime frames.
+//!
+//! A runtime frame joins the row of its caller if that is a runtime frame of the same binary, or
+//! part of the row at the stack's root; but the innermost real function outside the kernel, where
+//! the time is spent, always starts a row.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::{add_copy, add_function};
+use crate::load::{Catalog, Frame, FunctionId, LocationId, Owner, Owners};
+use crate::process::ModuleId;
+
+/// What the row at a stack's root is called, whichever way its thread was started.
+pub(crate) const ROOT_NAME: &str = "[runtime]";
+/// A frame that stands for several has this as its file, and their number as its line.
+pub(crate) const FOLDED_FILE: &str = "[folded]";
+
+impl Frame {
+    /// How many runtime frames it stands for, itself among them, if a shape has folded them. It
+    /// then has no source line.
+    pub fn folded_frames(&self) -> Option<u32> {
+        self.line.filter(|_| self.file.as_deref() == Some(FOLDED_FILE))
+    }
+}
+
+/// What folding needs to know of a frame. `B` tells binaries apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<B> {
+    pub owner: Owner,
+    pub binary: B,
+    pub is_inlined: bool,
+}
+
+/// Frames that are shown as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FoldedRow {
+    /// The index of the outermost, after which the row is named unless it is the root's.
+    pub first: u32,
+    pub frames: u32,
+    pub is_root: bool,
+}
+
+/// Fills `rows` from `calls`, which are outermost first.
+pub(crate) fn fold_calls<B: PartialEq>(calls: &[Call<B>], rows: &mut Vec<FoldedRow>) {
+    let spender = calls.iter().rposition(|call| !call.is_inlined && call.owner != Owner::Kernel);
+    rows.clear();
+    for (index, call) in calls.iter().enumerate() {
+        let folds = call.owner == Owner::Runtime && Some(index) != spender;
+        let caller = index.checked_sub(1).map(|index| &calls[index]);
+        match (rows.last_mut(), caller) {
+            (Some(row), Some(caller))
+                if folds
+                    && caller.owner == Owner::Runtime
+                    && (row.is_root || caller.binary == call.binary) =>
+            {
+                row.frames += 1
+            }
+            _ => {
+                let is_root = folds && caller.is_none_or(|caller| caller.owner == Owner::Unknown);
+                rows.push(FoldedRow { first: index as u32, frames: 1, is_root });
+            }
+        }
+    }
+}
+
+/// The rows that begin in one location; their `first` counts from its outermost frame.
+type Rows = SmallVec<[FoldedRow; 2]>;
+
+/// Folds the stacks of one catalog.
+#[derive(Default)]
+pub(super) struct Folder {
+    /// By location: the one call that stands for it, if it has no runtime frame.
+    plain: Vec<Option<Call<ModuleId>>>,
+    copies: HashMap<(LocationId, Rows), LocationId>,
+    root: Option<FunctionId>,
+    calls: Vec<Call<ModuleId>>,
+    /// For each call, its location and its depth in that.
+    origins: Vec<(LocationId, u32)>,
+    rows: Vec<FoldedRow>,
+}
+
+impl Folder {
+    /// `path` is innermost first. `is_spared` says which functions must keep their rows.
+    pub fn fold(
+        &mut self,
+        path: &mut Vec<LocationId>,
+        catalog: &mut Catalog,
+        owners: &Owners,
+        is_spared: impl Fn(FunctionId) -> bool,
+    ) {
+        let call = |frame: &Frame, is_inlined| Call {
+            owner: match owners[frame.function] {
+                Owner::Runtime if is_spared(frame.function) => Owner::Library,
+                owner => owner,
+            },
+            binary: catalog[frame.function].module,
+            is_inlined,
+        };
+        self.plain.extend(catalog.locations[self.plain.len()..].iter().map(|location| {
+            let mut calls = location.frames.iter().map(|frame| call(frame, false));
+            calls.clone().all(|call| call.owner != Owner::Runtime).then(|| calls.next_back())?
+        }));
+        self.calls.clear();
+        self.origins.clear();
+        for location in path.drain(..).rev() {
+            if let Some(call) = self.plain[location.0 as usize] {
+                self.calls.push(call);
+                self.origins.push((location, 0));
+                continue;
+            }
+            for (depth, frame) in (0..).zip(catalog[location].frames.iter().rev()) {
+                self.calls.push(call(frame, depth > 0));
+                self.origins.push((location, depth));
+            }
+        }
+        fold_calls(&self.calls, &mut self.rows);
+        let start = |row: &FoldedRow| row.first - self.origins[row.first as usize].1;
+        for rows in self.rows.chunk_by(|outer, inner| start(outer) == start(inner)).rev() {
+            let (location, _) = self.origins[rows[0].first as usize];
+            if self.plain[location.0 as usize].is_some() {
+                path.push(location);
+                continue;
+            }
+            let rows = rows.iter().map(|row| FoldedRow { first: row.first - start(row), ..*row });
+            let copy = self.copies.entry((location, rows.collect()));
+            path.push(*copy.or_insert_with_key(|(_, rows)| {
+                add_folded(catalog, location, rows, &mut self.root)
+            }));
+        }
+    }
+}
+
+fn add_folded(
+    catalog: &mut Catalog,
+    location: LocationId,
+    rows: &[FoldedRow],
+    root: &mut Option<FunctionId>,
+) -> LocationId {
+    let all = catalog[location].frames.clone();
+    let frame = |row: &FoldedRow| {
+        let mut frame = all[all.len() - 1 - row.first as usize].clone();
+        if row.is_root {
+            let module = catalog[frame.function].module;
+            frame.function = *root.get_or_insert_with(|| add_function(catalog, ROOT_NAME, module));
+        }
+        if row.is_root || row.frames > 1 {
+            (frame.file, frame.line) = (Some(Arc::from(FOLDED_FILE)), Some(row.frames));
+        }
+        frame
+    };
+    let frames: SmallVec<_> = rows.iter().rev().map(frame).collect();
+    if frames == all { location } else { add_copy(catalog, location, frames) }
+}
