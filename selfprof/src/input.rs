@@ -164,6 +164,15 @@ impl ReadingArgs {
         !self.shape.shape().is_plain()
     }
 
+    /// Whether some samples are left out.
+    pub fn chooses_samples(&self) -> bool {
+        let Filters { events, pids, tids, comms, dsos, symbols, cpus, phases, time } =
+            self.filters.parse();
+        let names = [events, comms, dsos, symbols, phases].concat();
+        let numbers = pids.len() + tids.len() + cpus.len();
+        names.len() + numbers > 0 || time.is_some() || self.shape.chooses_samples()
+    }
+
     pub fn open(&self, path: &Path, needs: Needs) -> anyhow::Result<Opened> {
         let _phase = tracing::info_span!("report.open").entered();
         let name = describe(path);

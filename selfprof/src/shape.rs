@@ -27,6 +27,10 @@ pub struct ShapeArgs {
 }
 
 impl ShapeArgs {
+    pub fn chooses_samples(&self) -> bool {
+        !self.focus.is_empty() || !self.ignore.is_empty()
+    }
+
     pub fn shape(&self) -> Shape {
         let shape = self.focus.iter().cloned().fold(Shape::default(), Shape::focus);
         let shape = self.ignore.iter().cloned().fold(shape, Shape::ignore);

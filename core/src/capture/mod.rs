@@ -3,6 +3,7 @@
 //! A [`Recorder`] does all of it; [`counting`] opens the same events and takes no samples.
 
 mod asleep;
+mod cost;
 pub mod counting;
 mod destination;
 mod ending;
@@ -27,6 +28,9 @@ mod summary;
 mod survey;
 mod workload;
 
+pub(crate) use cost::CommandCost;
+#[doc(hidden)]
+pub use cost::RecorderCost;
 pub use error::Error;
 pub use events::{EventParser, EventSpec, parse_branch_filter};
 pub use options::{Options, Output, Rate, Stacks, Target};

@@ -1,11 +1,13 @@
 //! A recording from start to end.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tracing::info_span;
 
 use super::asleep::sample_if_blocked;
+use super::cost::{CommandCost, Meter, RecorderCost};
 use super::destination::Destination;
 use super::ending::{Endings, wait_for_children};
 use super::existing::Existing;
@@ -52,6 +54,7 @@ pub struct Recorder<'a> {
     sampler: Sampler,
     completes_stacks: bool,
     last_notes: Box<dyn FnOnce() -> Vec<Note> + 'a>,
+    cost: Option<&'a Cell<RecorderCost>>,
 }
 
 impl<'a> Recorder<'a> {
@@ -62,6 +65,7 @@ impl<'a> Recorder<'a> {
             sampler: Sampler::Auto,
             completes_stacks: true,
             last_notes: Box::new(Vec::new),
+            cost: None,
         }
     }
 
@@ -81,6 +85,12 @@ impl<'a> Recorder<'a> {
         Self { last_notes: Box::new(last_notes), ..self }
     }
 
+    /// Has the cost that the recording notes put in `cost` too.
+    #[doc(hidden)]
+    pub fn telling_cost(self, cost: &'a Cell<RecorderCost>) -> Self {
+        Self { cost: Some(cost), ..self }
+    }
+
     /// Records until the target ends, the duration is over, or `stop` is requested. A launched
     /// command that still runs then is terminated, after the recording has been saved.
     pub fn record(self, stop: &Stop, progress: &mut dyn FnMut(Progress)) -> Result<Summary, Error> {
@@ -89,10 +99,11 @@ impl<'a> Recorder<'a> {
 }
 
 fn run(
-    Recorder { options, sampler, completes_stacks, last_notes }: Recorder,
+    Recorder { options, sampler, completes_stacks, last_notes, cost }: Recorder,
     stop: &Stop,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Summary, Error> {
+    let meter = Meter::start();
     let setup = info_span!("record.setup").entered();
     raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
     let by_ptrace = sampler.resolve() == Sampler::Ptrace;
@@ -152,8 +163,19 @@ fn run(
     let mut exit = None;
     let ending = session.watch(&scope, stop, &mut workload, &mut exit, progress)?;
     last_notes().into_iter().for_each(|note| session.pipeline.note(note));
+    if let Some(exit) =
+        exit.filter(|_| options.target == Target::Command && options.delay.is_zero())
+    {
+        session.pipeline.note(Note::new(&CommandCost::from(exit)));
+    }
 
-    let summary = info_span!("record.finish").in_scope(|| session.finish(ending, &destination));
+    let read_meter = || {
+        let read = meter.read();
+        cost.inspect(|cost| cost.set(read));
+        Note::new(&read)
+    };
+    let finish = || session.finish(ending, &destination, &read_meter);
+    let summary = info_span!("record.finish").in_scope(finish);
     if let Some(child) = workload {
         exit = Some(end_workload(child, ending)?);
     }
@@ -263,12 +285,17 @@ impl Session<'_> {
         }
     }
 
-    fn finish(mut self, ending: Ending, file: &Destination) -> Result<Summary, Error> {
+    fn finish(
+        mut self,
+        ending: Ending,
+        file: &Destination,
+        last_note: &dyn Fn() -> Note,
+    ) -> Result<Summary, Error> {
         let events = self.source.events().stored();
         let source = self.source.finish();
         self.span.end = source.end;
         self.pipeline.note(Note::new(&self.span));
-        let totals = self.pipeline.finish(&source).map_err(|cause| {
+        let totals = self.pipeline.finish(&source, last_note).map_err(|cause| {
             Error::Impossible(format!(
                 "cannot write {}: {cause}; what was written before is readable. Make room, or \
                  write less with -z or a lower -F",

@@ -13,7 +13,7 @@ mod wait;
 pub use launch::{Child, Exit, Launch, Paused, Stream};
 pub use system::{now, online_cpus, page_size, parse_cpu_list, perf_setting};
 #[doc(hidden)]
-pub use task::Usage;
+pub use task::{ProcessStat, Usage, peak_rss_bytes};
 pub use tracefs::Tracefs;
 pub use wait::{Stop, wait_readable};
 

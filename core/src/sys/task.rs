@@ -112,6 +112,31 @@ impl TaskStatus {
     }
 }
 
+/// The most memory that a running process has held since its exec. `getrusage` would also count
+/// the program that it was forked from.
+pub fn peak_rss_bytes(pid: i32) -> Option<u64> {
+    Some(TaskStatus::read(pid).ok()?.get::<u64>("VmHWM")? << 10)
+}
+
+/// What the file `stat` of a whole process tells, even once it has ended.
+#[derive(Clone, Copy, Debug)]
+pub struct ProcessStat {
+    /// Its parent's process id.
+    pub parent: i32,
+    /// Those of all its threads, minor and major.
+    pub page_faults: u64,
+}
+
+impl ProcessStat {
+    /// `None` once it has been waited for.
+    pub fn read(pid: i32) -> Option<Self> {
+        let text = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let stat = TaskStat::parse(&text)?;
+        let page_faults = stat.field::<u64>(10)? + stat.field::<u64>(12)?;
+        Some(Self { parent: stat.field(4)?, page_faults })
+    }
+}
+
 /// What the kernel has charged a thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {

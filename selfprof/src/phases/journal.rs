@@ -4,7 +4,7 @@
 //! another, so later versions may only add optional fields.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::os::fd::AsRawFd;
 
@@ -83,13 +83,4 @@ impl Journal {
         }
         Ok(entries)
     }
-}
-
-/// The most memory that a running process has held since its exec. `getrusage` would also count
-/// the program that it was forked from.
-pub fn peak_rss_bytes(pid: i32) -> Option<u64> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(line.split_whitespace().next()?.parse::<u64>().ok()? << 10)
 }

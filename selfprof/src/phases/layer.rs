@@ -10,7 +10,7 @@ use std::time::Duration;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::time::ClockId;
 use nix::unistd::{getpid, gettid};
-use selfprof_core::sys::now;
+use selfprof_core::sys::{now, peak_rss_bytes};
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id, Record};
 use tracing::subscriber::Interest;
@@ -19,7 +19,7 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-use super::{Entry, Fields, Happening, peak_rss_bytes};
+use super::{Entry, Fields, Happening};
 
 thread_local! {
     /// The CPU time that this thread has spent on the journal, and not yet reported.

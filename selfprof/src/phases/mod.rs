@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use tracing_subscriber::layer::SubscriberExt;
 
-pub use self::journal::{Entry, Fields, Happening, Journal, peak_rss_bytes};
+pub use self::journal::{Entry, Fields, Happening, Journal};
 use self::layer::{JournalLayer, Pen};
 
 /// The variable in which a supervisor names the descriptor of its journal.

@@ -6,6 +6,7 @@ mod alignment;
 mod binaries;
 mod blocks;
 mod events;
+mod gate;
 mod homonyms;
 mod lines;
 mod matching;
@@ -15,6 +16,7 @@ mod rows;
 mod side;
 mod sites;
 mod tally;
+mod totals;
 
 use alignment::align;
 use binaries::BinaryId;
@@ -22,6 +24,8 @@ pub use binaries::Renamed;
 pub use blocks::{BlockChange, BlockComparison, BlockCost, EventBlocks, compare_blocks};
 pub use events::Incomparable;
 pub(crate) use events::{CommonEvent, common_events};
+#[doc(hidden)]
+pub use gate::{Gate, Ruling, telling_totals};
 pub use lines::LineMap;
 pub(crate) use matching::MatchId;
 pub use matching::Matching;
@@ -31,3 +35,5 @@ pub use rows::{DiffOptions, compare};
 pub use side::Run;
 pub(crate) use side::{RunId, each_run};
 pub(super) use sites::{Position, Sites, follow};
+#[doc(hidden)]
+pub use totals::{Measure, Total, unchanged_within};

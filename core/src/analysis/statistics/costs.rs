@@ -6,10 +6,10 @@ use super::counts::{self, Counted};
 use super::noise::{Noise, Sampled};
 use super::ratio::Student;
 use super::runs::{Spread, ratio_of_spreads};
-use super::{LEVEL, Ratio, Verdict};
+use super::{Ratio, Verdict, discoveries};
 use crate::profile::Weight;
 
-/// Fewer samples than this cannot reach [`LEVEL`], even if all fall on one side.
+/// Fewer samples than this cannot reach 5%, even if all fall on one side.
 const FEWEST_TESTED: u64 = 6;
 
 /// What something cost in each old run, and in each new run.
@@ -24,7 +24,7 @@ pub(crate) fn compare_totals(totals: Costs) -> Ratio {
     ratio_of_spreads(spreads).unwrap_or_else(|| compare_rows(totals, &[totals])[0])
 }
 
-/// Compares each row. Of the rows that are called changed, a share of at most [`LEVEL`] is expected
+/// Compares each row. Of the rows that are called changed, a share of at most 5% is expected
 /// to be noise; so if nothing changed, that is the chance that any is.
 pub(crate) fn compare_rows(totals: Costs, rows: &[Costs]) -> Vec<Ratio> {
     let periods = mean_periods(totals);
@@ -38,16 +38,8 @@ pub(crate) fn compare_rows(totals: Costs, rows: &[Costs]) -> Vec<Ratio> {
     let mut ratios: Vec<_> = rows.iter().zip(&sides).map(compare).collect();
 
     let samples = |row: &Costs| row.iter().copied().flatten().copied().sum::<Weight>().samples;
-    let mut tested: Vec<_> =
-        ratios.iter_mut().zip(rows).filter(|(_, row)| samples(row) >= FEWEST_TESTED).collect();
-    // Benjamini and Hochberg's procedure.
-    tested.sort_by(|a, b| a.0.p_value.total_cmp(&b.0.p_value));
-    let step = LEVEL / tested.len() as f64;
-    let passes = |rank: &usize| tested[rank - 1].0.p_value <= step * *rank as f64;
-    let discoveries = (1..=tested.len()).rfind(passes).unwrap_or(0);
-    for (ratio, _) in &mut tested[..discoveries] {
-        ratio.verdict = Verdict::of(ratio.low > 1.0 || ratio.high < 1.0, ratio.ratio > 1.0);
-    }
+    let tested = ratios.iter_mut().zip(rows).filter(|(_, row)| samples(row) >= FEWEST_TESTED);
+    discoveries::judge(tested.map(|(ratio, row)| (ratio, samples(row) as f64)).collect());
     ratios
 }
 

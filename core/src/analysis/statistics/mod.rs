@@ -2,7 +2,9 @@
 
 mod costs;
 mod counts;
+mod discoveries;
 mod noise;
+mod power;
 mod ratio;
 mod runs;
 mod schedule;
@@ -10,6 +12,10 @@ mod schedule;
 mod simulation;
 
 pub(crate) use costs::{Costs, compare_rows, compare_totals};
+#[doc(hidden)]
+pub use discoveries::ratios_of_parts;
+#[doc(hidden)]
+pub use power::Power;
 use ratio::LEVEL;
 pub use ratio::{Ratio, Verdict};
 pub use runs::{ratio_of_runs, runs_needed};

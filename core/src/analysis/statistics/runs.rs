@@ -4,7 +4,7 @@ use super::ratio::Student;
 use super::{LEVEL, Ratio, Verdict};
 
 /// How often a difference is to be found by the runs that [`runs_needed`] asks for.
-const POWER: f64 = 0.8;
+pub(super) const POWER: f64 = 0.8;
 
 /// The measurements of one side, summed up.
 #[derive(Clone, Copy, Debug)]
@@ -62,10 +62,15 @@ fn relative_variances(sides: [Spread; 2]) -> Option<[f64; 2]> {
 /// noisy as these. `None` where [`ratio_of_runs`] is, and for a difference of 0.
 pub fn runs_needed(old: &[f64], new: &[f64], difference: f64) -> Option<u64> {
     let noise = relative_variances([old, new].map(|side| Spread::of(side.iter().copied())))?;
+    runs_to_find(difference, noise[0] + noise[1])
+}
+
+/// The same, from the relative variances of one old and one new run together.
+pub(super) fn runs_to_find(difference: f64, variance: f64) -> Option<u64> {
     let signal = difference.ln_1p().powi(2);
     let needed_with = |runs: f64| {
         let student = Student::new(2.0 * runs - 2.0);
-        (student.reach() + student.quantile(POWER)).powi(2) * (noise[0] + noise[1]) / signal
+        (student.reach() + student.quantile(POWER)).powi(2) * variance / signal
     };
     let fewest = Some(needed_with(f64::INFINITY)).filter(|runs| *runs < 1e15)?;
     ((fewest as u64).max(2)..).find(|runs| needed_with(*runs as f64) <= *runs as f64)

@@ -188,7 +188,7 @@ impl Pipeline {
     }
 
     /// Empties every stage, and completes the file.
-    pub fn finish(self, source: &SourceTotals) -> io::Result<Totals> {
+    pub fn finish(self, source: &SourceTotals, last_note: &dyn Fn() -> Note) -> io::Result<Totals> {
         drop((self.watching, self.description, self.to_order));
         let end = source.end;
         let Ordered { mut lost, last_time, detached } = join(self.order).finish(end);
@@ -220,6 +220,7 @@ impl Pipeline {
         if counts.completed > 0 {
             writer.write_note(&Note::new(&CompletedStacks { samples: counts.completed }))?;
         }
+        writer.write_note(&last_note())?;
         let bytes = writer.finish(kept.build_ids)?;
         Ok(Totals { counts, lost_in_ring: lost.values().sum(), bytes, warnings })
     }

@@ -4,6 +4,7 @@ use selfprof_core::analysis::diff::{BlockChange, BlockComparison, BlockCost};
 use selfprof_core::load::Notice;
 use serde_json::json;
 
+use super::conclusion::Conclusion;
 use super::page::Page;
 use super::rows::{flattened, print_csv};
 use super::{DiffFormat, ViewArgs};
@@ -16,6 +17,7 @@ const FIGURES: [&str; 5] = ["old runs", "new runs", "old cycles", "new cycles", 
 pub fn write(
     view: &ViewArgs,
     mut comparison: BlockComparison,
+    conclusion: Option<&Conclusion>,
     notices: &[Notice],
 ) -> anyhow::Result<()> {
     comparison.warnings.iter().for_each(output::warn);
@@ -33,7 +35,9 @@ pub fn write(
     }
     match view.format {
         DiffFormat::Json => {
-            Ok(output::print_json_with(serde_json::to_value(&comparison)?, notices, "comparison")?)
+            let mut document = serde_json::to_value(&comparison)?;
+            Conclusion::add_to(conclusion, &mut document);
+            Ok(output::print_json_with(document, notices, "comparison")?)
         }
         DiffFormat::Csv => {
             let records = comparison.events.iter().flat_map(|event| {
@@ -47,6 +51,7 @@ pub fn write(
         }
         DiffFormat::Text | DiffFormat::Markdown => {
             let mut page = Page::new(view.format)?;
+            conclusion.iter().try_for_each(|conclusion| page.headline(&conclusion.headline))?;
             for event in &comparison.events {
                 page.lines([format!("{}: mean cycles of each basic block", event.name)])?;
                 page.gap()?;

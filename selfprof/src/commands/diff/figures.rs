@@ -1,20 +1,12 @@
 //! The figures of a comparison, in words.
 
-use selfprof_core::analysis::diff::{Change, Comparison, EventChange, Row};
+use selfprof_core::analysis::diff::{
+    Change, Comparison, EventChange, Measure, Row, Total, unchanged_within,
+};
 use selfprof_core::analysis::statistics::Ratio;
-use serde::Serialize;
+use selfprof_core::event::Unit;
 
 use crate::output::{count, duration, fixed};
-
-/// How long the commands of `ab` took.
-#[derive(Serialize)]
-pub struct WallTime {
-    pub old_ns: u64,
-    pub new_ns: u64,
-    /// `None` without repeats.
-    #[serde(flatten)]
-    pub ratio: Option<Ratio>,
-}
 
 pub fn ratio(value: f64) -> String {
     match value {
@@ -27,6 +19,23 @@ pub fn ratio(value: f64) -> String {
 
 pub fn interval(of: &Ratio) -> String {
     ratio(of.low) + "–" + &ratio(of.high)
+}
+
+/// `no change, within 1%`.
+pub fn no_change(bound: f64) -> String {
+    format!("no change, within {}%", (100.0 * bound).ceil().max(1.0))
+}
+
+/// The verdict as people read it, which tells a narrow interval around 1 from a wide one.
+pub fn verdict(of: &Ratio) -> String {
+    unchanged_within(of).map_or_else(|| of.verdict.to_string(), no_change)
+}
+
+pub fn amount(unit: Unit, period: u64) -> String {
+    match unit {
+        Unit::Nanoseconds if period > 0 => duration(period),
+        _ => count(period),
+    }
 }
 
 /// The mean old and new cost of a run, in the event's unit or as bare periods.
@@ -50,19 +59,23 @@ pub fn names(row: &Row) -> Vec<String> {
 
 fn conclusion([old, new]: [String; 2], of: Option<&Ratio>) -> String {
     let tested =
-        of.map(|it| format!(", ratio {} ({}): {}", ratio(it.ratio), interval(it), it.verdict));
+        of.map(|it| format!(", ratio {} ({}): {}", ratio(it.ratio), interval(it), verdict(it)));
     format!("{old} → {new}{}", tested.unwrap_or_default())
+}
+
+fn which(comparison: &Comparison, side: usize) -> String {
+    if comparison.sides.len() > 2 { format!(" in {side}") } else { String::new() }
 }
 
 /// `cpu-clock: 600 ms → 1.20 s, ratio 2.00 (1.81–2.21): slower`.
 pub fn total(comparison: &Comparison, event: &EventChange) -> String {
-    let which = if comparison.sides.len() > 2 { format!(" in {}", event.side) } else { "".into() };
+    let which = which(comparison, event.side);
     let costs = costs(event, &event.total, false);
     format!("{}{which}: {}", event.name, conclusion(costs, Some(&event.total.ratio)))
 }
 
 /// What was compared with what, and what the intervals hold.
-pub fn preamble(comparison: &Comparison, wall: Option<&WallTime>) -> Vec<String> {
+pub fn preamble(comparison: &Comparison, totals: &[Total]) -> Vec<String> {
     let side = |(index, names): (usize, &Vec<String>)| {
         let label = match index {
             0 => "old".into(),
@@ -84,11 +97,15 @@ pub fn preamble(comparison: &Comparison, wall: Option<&WallTime>) -> Vec<String>
     } else {
         "95% intervals hold sampling noise and run-to-run noise".into()
     });
-    lines.extend(wall.map(|it| {
-        format!(
-            "wall time: {}",
-            conclusion([it.old_ns, it.new_ns].map(duration), it.ratio.as_ref())
-        )
-    }));
+    for total in totals {
+        let name = match total.measure {
+            Measure::Sampled { .. } => continue,
+            Measure::Charged => "CPU time charged",
+            Measure::Wall => "wall time",
+        };
+        let costs = total.means.map(|mean| duration(mean as u64));
+        let side = which(comparison, total.side);
+        lines.push(format!("{name}{side}: {}", conclusion(costs, total.ratio.as_ref())));
+    }
     lines
 }

@@ -153,6 +153,15 @@ impl SideFlags {
 }
 
 impl LoadedSides {
+    /// Leaves out what is said of the names and lines of the binary with this file name.
+    pub fn drop_warnings_about(&mut self, binary: &str) {
+        let names_it =
+            |warning: &String| warning.split([' ', ':', ',', ';']).any(|it| it == binary);
+        for run in self.loaded.iter_mut().flatten() {
+            run.profile.recording.warnings.retain(|warning| !names_it(warning));
+        }
+    }
+
     pub fn runs<'a>(&'a self, inputs: &'a [Vec<Input>], flags: &SideFlags) -> Vec<Vec<Run<'a>>> {
         let side = |(side, inputs): (usize, &'a Vec<Input>)| {
             let run = |(input, loaded): (&'a Input, &'a Loaded)| Run {

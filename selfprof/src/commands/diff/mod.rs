@@ -2,8 +2,9 @@
 
 mod blocks;
 mod compute;
+mod conclusion;
 mod figures;
-mod gate;
+mod headline;
 mod inputs;
 mod page;
 mod pictures;
@@ -16,9 +17,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use compute::PerfFlags;
-pub use figures::WallTime;
 pub use inputs::{Input, SideFlags};
-pub use view::{DiffFormat, ViewArgs};
+pub use view::{DiffFormat, Maker, ViewArgs};
 
 use crate::input::{ReadingArgs, describe};
 use crate::output::WrongUsage;
@@ -66,5 +66,5 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         paths.into_iter().map(|side| side.into_iter().map(input).collect()).collect();
     let view = ViewArgs { perf: args.perf, ..args.view };
     view.check(inputs.len())?;
-    view.show(&inputs, &args.reading, &args.sides, None)
+    view.show(&inputs, &args.reading, &args.sides, Maker::User)
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::DiffFormat;
+use super::headline::Headline;
 use crate::output::{Align, Output, Table, printable};
 
 pub struct Page {
@@ -42,6 +43,21 @@ impl Page {
             }
         }
         Ok(())
+    }
+
+    /// The sentences with which a page opens.
+    pub fn headline(&mut self, headline: &Headline) -> io::Result<()> {
+        for (index, sentence) in
+            [&headline.sentence].into_iter().chain(&headline.details).enumerate()
+        {
+            let words = || sentence.split(' ').map(escaped).collect::<Vec<_>>().join(" ");
+            match (self.is_markdown, index) {
+                (true, 0) => writeln!(self.out, "**{}**", words())?,
+                (true, _) => writeln!(self.out, "{}", words())?,
+                (false, _) => writeln!(self.out, "{}", printable(sentence))?,
+            }
+        }
+        self.gap()
     }
 
     pub fn gap(&mut self) -> io::Result<()> {

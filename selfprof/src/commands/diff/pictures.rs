@@ -7,7 +7,8 @@ use selfprof_core::analysis::streams::StreamComparison;
 use selfprof_core::export::html::{Cell, Page, Section};
 use selfprof_core::export::{Flames, svg};
 
-use super::{WallTime, figures, streams};
+use super::conclusion::Conclusion;
+use super::{figures, streams};
 use crate::output::Output;
 use crate::source_text;
 
@@ -26,7 +27,7 @@ pub struct Subject<'a> {
     pub matching: &'a Matching,
     pub comparison: &'a Comparison,
     pub streams: Option<StreamComparison>,
-    pub wall: Option<&'a WallTime>,
+    pub conclusion: &'a Conclusion,
 }
 
 impl PictureFlags {
@@ -54,10 +55,10 @@ impl PictureFlags {
     }
 }
 
-fn page(Subject { sides, matching, comparison, streams, wall }: &Subject) -> Page {
+fn page(Subject { sides, matching, comparison, streams, conclusion }: &Subject) -> Page {
     let mut page = Page::default();
-    page.title = "What changed".into();
-    page.notes = figures::preamble(comparison, *wall);
+    page.title.clone_from(&conclusion.headline.sentence);
+    page.notes = figures::preamble(comparison, &conclusion.totals);
     page.warnings.clone_from(&comparison.warnings);
     for event in &comparison.events {
         let total = figures::total(comparison, event);
@@ -94,7 +95,7 @@ fn cells(event: &EventChange, row: &Row) -> Vec<Cell> {
         Presence::Both => Cell(figures::ratio(tested.ratio), Some(tested.ratio)),
     };
     let delta = Cell(format!("{:+.2}%", row.delta), Some(row.delta));
-    let words = [figures::interval(tested), tested.verdict.to_string()]
+    let words = [figures::interval(tested), figures::verdict(tested)]
         .into_iter()
         .chain(figures::names(row));
     let figures = [Cell(old, Some(old_cost)), Cell(new, Some(new_cost)), delta, ratio];

@@ -1,10 +1,11 @@
 //! The rows of a comparison, as JSON and CSV.
 
-use selfprof_core::analysis::diff::{Comparison, EventChange, Row};
+use selfprof_core::analysis::diff::{Comparison, EventChange, Measure, Row};
 use selfprof_core::load::Notice;
 use serde_json::{Map, Value, json};
 
-use super::{DiffFormat, ViewArgs, WallTime, text};
+use super::conclusion::Conclusion;
+use super::{DiffFormat, ViewArgs, text};
 use crate::output::{self, Table};
 
 const FIGURES: &str = "file old_samples old_period new_samples new_period delta ratio low high \
@@ -13,13 +14,15 @@ const FIGURES: &str = "file old_samples old_period new_samples new_period delta 
 pub fn write(
     view: &ViewArgs,
     comparison: &mut Comparison,
-    wall: Option<&WallTime>,
+    conclusion: &Conclusion,
     notices: &[Notice],
 ) -> anyhow::Result<()> {
-    comparison.warnings.iter().for_each(output::warn);
     if matches!(view.format, DiffFormat::Text | DiffFormat::Markdown) {
-        return text::write(view, comparison, wall);
+        let written = text::write(view, comparison, conclusion);
+        comparison.warnings.iter().for_each(output::warn);
+        return written;
     }
+    comparison.warnings.iter().for_each(output::warn);
     for event in &mut comparison.events {
         event.rows.truncate(view.limit.unwrap_or(usize::MAX));
     }
@@ -34,9 +37,12 @@ pub fn write(
                 document["events"][index]["rows"][at]["wdiff"] = value;
             }
         }
-        if let Some(wall) = wall {
-            document["wall"] = serde_json::to_value(wall)?;
+        for total in &conclusion.totals {
+            if let Measure::Sampled { index, .. } = total.measure {
+                document["events"][index]["unit"] = json!(total.unit());
+            }
         }
+        Conclusion::add_to(Some(conclusion), &mut document);
         return Ok(output::print_json_with(document, notices, "comparison")?);
     }
     let mut records = Vec::new();

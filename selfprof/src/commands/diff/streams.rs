@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::DiffFormat;
+use super::conclusion::Conclusion;
 use super::page::Page;
 use super::rows::print_csv;
 use crate::output::{self, fit, printable, terminal_width};
@@ -24,6 +25,7 @@ const NARROWEST: usize = 48;
 pub fn write(
     format: DiffFormat,
     comparison: &StreamComparison,
+    conclusion: Option<&Conclusion>,
     notices: &[Notice],
 ) -> anyhow::Result<()> {
     let StreamComparison { events, warnings } = comparison;
@@ -31,15 +33,14 @@ pub fn write(
     match format {
         DiffFormat::Json => {
             let events: Vec<_> = events.iter().map(event_json).collect();
-            Ok(output::print_json_with(
-                json!({"events": events, "warnings": warnings}),
-                notices,
-                "comparison",
-            )?)
+            let mut document = json!({"events": events, "warnings": warnings});
+            Conclusion::add_to(conclusion, &mut document);
+            Ok(output::print_json_with(document, notices, "comparison")?)
         }
         DiffFormat::Csv => print_csv(FIELDS.split_whitespace(), events.iter().flat_map(records)),
         DiffFormat::Text | DiffFormat::Markdown => {
             let mut page = Page::new(format)?;
+            conclusion.iter().try_for_each(|conclusion| page.headline(&conclusion.headline))?;
             events.iter().try_for_each(|event| page.verbatim(&event_text(event)))?;
             Ok(page.finish(warnings)?)
         }

@@ -2,36 +2,78 @@
 
 use std::collections::{HashMap, HashSet};
 
-use selfprof_core::analysis::diff::{Comparison, EventChange, Presence, Row};
+use selfprof_core::analysis::diff::{Comparison, EventChange, Measure, Presence, Row};
+use selfprof_core::analysis::statistics::Verdict;
 
 use super::compute::Compute;
+use super::conclusion::Conclusion;
 use super::page::Page;
-use super::{ViewArgs, WallTime, figures};
+use super::{ViewArgs, figures};
 use crate::output::{Align, count, fixed};
 
 /// A screenful, and what a reviewer will read.
 const SHORT_LIST: usize = 25;
+/// A row with fewer samples a run than this, or than `HANDFUL` in all, says nothing on its own.
+const HANDFUL_A_RUN: u64 = 3;
+const HANDFUL: u64 = 10;
 
 pub fn write(
     view: &ViewArgs,
     comparison: &Comparison,
-    wall: Option<&WallTime>,
+    conclusion: &Conclusion,
 ) -> anyhow::Result<()> {
     let mut page = Page::new(view.format)?;
-    let limit = view.limit.or((page.is_markdown() || wall.is_some()).then_some(SHORT_LIST));
-    page.lines(figures::preamble(comparison, wall))?;
+    let limit = view.limit.or((page.is_markdown() || view.is_brief).then_some(SHORT_LIST));
+    page.headline(&conclusion.headline)?;
+    page.lines(figures::preamble(comparison, &conclusion.totals))?;
     for sides in comparison.events.chunks(comparison.sides.len() - 1) {
         page.gap()?;
         page.lines(sides.iter().map(|event| figures::total(comparison, event)))?;
-        page.gap()?;
-        let (rows, hidden) = rows(view, sides, limit.unwrap_or(usize::MAX));
-        page.table(columns(view, comparison), rows)?;
-        if hidden > 0 {
+        let counts_alike = conclusion.totals.iter().any(|total| match total.measure {
+            Measure::Sampled { index, description, .. } => {
+                comparison.events[index].name == sides[0].name
+                    && description.time_per_sample().is_some()
+            }
+            _ => false,
+        });
+        let sums_scant = view.limit.is_none() && view.perf.compute.is_none() && sides.len() == 1;
+        let is_summed = |row: &Row| sums_scant && is_scant(&sides[0], row, counts_alike);
+        let (rows, hidden) = rows(view, sides, limit.unwrap_or(usize::MAX), &is_summed);
+        if !rows.is_empty() {
             page.gap()?;
-            page.lines([format!("{} more rows; --limit shows them", count(hidden as u64))])?;
+            page.table(columns(view, comparison), rows)?;
+        }
+        let scant: Vec<_> = sides[0].rows.iter().filter(|row| is_summed(row)).collect();
+        let mut rest = Vec::new();
+        rest.extend((hidden > 0).then(|| more_rows(hidden)));
+        rest.extend((!scant.is_empty()).then(|| sum(view, &sides[0], &scant)));
+        if !rest.is_empty() {
+            page.gap()?;
+            page.lines([format!("{}; --limit N lists the first N rows", rest.join(", and "))])?;
         }
     }
     Ok(page.finish(&comparison.warnings)?)
+}
+
+fn more_rows(rows: usize) -> String {
+    format!("{} more row{}", count(rows as u64), if rows == 1 { "" } else { "s" })
+}
+
+/// Unless an event's samples all `count_alike`, one of them may be a long wait or a large block.
+fn is_scant(event: &EventChange, row: &Row, counts_alike: bool) -> bool {
+    let samples = row.change.old.samples + row.change.new.samples;
+    let is_slight = event.shares(&row.change).iter().all(|percent| *percent < 1.0);
+    let few_a_run = HANDFUL_A_RUN * (event.runs[0] + event.runs[1]) as u64;
+    row.change.ratio.verdict == Verdict::Unclear
+        && (samples < HANDFUL && counts_alike || samples < HANDFUL.max(few_a_run) && is_slight)
+}
+
+fn sum(view: &ViewArgs, event: &EventChange, rows: &[&Row]) -> String {
+    let mut change = event.total;
+    [change.old, change.new] =
+        [0, 1].map(|side| rows.iter().map(|row| row.own.unwrap_or(row.change.costs())[side]).sum());
+    let [old, new] = figures::costs(event, &change, view.perf.period);
+    format!("{} with a handful of samples: {old} → {new} together", more_rows(rows.len()))
 }
 
 fn columns(view: &ViewArgs, comparison: &Comparison) -> Vec<(String, Align)> {
@@ -51,7 +93,12 @@ fn columns(view: &ViewArgs, comparison: &Comparison) -> Vec<(String, Align)> {
 }
 
 /// One line for each row of any side, in the first side's order; and how many lie past the limit.
-fn rows(view: &ViewArgs, sides: &[EventChange], limit: usize) -> (Vec<Vec<String>>, usize) {
+fn rows(
+    view: &ViewArgs,
+    sides: &[EventChange],
+    limit: usize,
+    is_summed: &dyn Fn(&Row) -> bool,
+) -> (Vec<Vec<String>>, usize) {
     let by_id: Vec<HashMap<usize, &Row>> =
         sides.iter().map(|side| side.rows.iter().map(|row| (row.id, row)).collect()).collect();
     let mut seen = HashSet::new();
@@ -70,7 +117,7 @@ fn rows(view: &ViewArgs, sides: &[EventChange], limit: usize) -> (Vec<Vec<String
         cells.extend(figures::names(row));
         cells
     };
-    let mut distinct = all.filter(|(_, row)| seen.insert(row.id));
+    let mut distinct = all.filter(|(_, row)| !is_summed(row) && seen.insert(row.id));
     (distinct.by_ref().take(limit).map(line).collect(), distinct.count())
 }
 
@@ -88,6 +135,6 @@ fn changes(view: &ViewArgs, event: &EventChange, row: &Row) -> Vec<String> {
     let sign = if row.delta.is_sign_negative() { "-" } else { "+" };
     let delta = [sign, &fixed(row.delta.abs(), 2), "%"].concat();
     let weighted = view.perf.compute.and_then(|compute| compute.weighted(event, row));
-    let cells = [new, delta, ratio, figures::interval(&tested), tested.verdict.to_string()];
+    let cells = [new, delta, ratio, figures::interval(&tested), figures::verdict(&tested)];
     cells.into_iter().chain(weighted.map(|it| it.to_string())).collect()
 }

@@ -11,8 +11,9 @@ use selfprof_core::load::Callers;
 use selfprof_core::symbol::Detail;
 
 use super::compute::{Compute, PerfFlags};
+use super::conclusion::{Conclusion, Extent, GateFlags};
 use super::pictures::{PictureFlags, Subject};
-use super::{Input, SideFlags, WallTime, blocks, gate, rows, streams};
+use super::{Input, SideFlags, blocks, rows, streams};
 use crate::input::{Needs, ReadingArgs, sort_keys};
 use crate::output::{WrongUsage, parse_percent};
 
@@ -23,6 +24,18 @@ pub enum DiffFormat {
     Json,
     Csv,
     Markdown,
+}
+
+const GATE_FAILED: u8 = 3;
+
+/// Who made the recordings.
+#[derive(Clone, Copy)]
+pub enum Maker<'a> {
+    User,
+    /// `ab`, which ran each command through the shell with this file name.
+    Ab {
+        shell: &'a str,
+    },
 }
 
 #[derive(Clone, Default, clap::Args)]
@@ -40,9 +53,8 @@ pub struct ViewArgs {
     /// Do not read debug information: faster, but inlined functions are not followed
     #[arg(long, conflicts_with = "stream")]
     pub(super) no_inline: bool,
-    /// Exit with 3 if a total is clearly slower by more than this
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
-    pub(super) fail_above: Option<f64>,
+    #[command(flatten)]
+    pub gate: GateFlags,
     /// Compare hot streams: paths of taken branches, or else call chains
     #[arg(long)]
     pub(super) stream: bool,
@@ -65,6 +77,9 @@ pub struct ViewArgs {
     pub(super) pictures: PictureFlags,
     #[arg(skip)]
     pub(super) perf: PerfFlags,
+    /// Whether tables end after a screenful.
+    #[arg(skip)]
+    pub is_brief: bool,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -92,7 +107,7 @@ impl ViewArgs {
         inputs: &[Vec<Input>],
         reading: &ReadingArgs,
         flags: &SideFlags,
-        wall: Option<&WallTime>,
+        maker: Maker,
     ) -> anyhow::Result<ExitCode> {
         let (keys, mut needs) = (sort_keys(&self.sort), self.needs());
         let follows_inlining = !self.no_inline && keys.contains(&SortKey::Symbol);
@@ -100,26 +115,40 @@ impl ViewArgs {
         if follows_inlining && reading.shapes_stacks() {
             needs.detail = Detail::Lines;
         }
-        let loaded = flags.load(inputs, reading, &needs, rebuilt_detail)?;
+        let mut loaded = flags.load(inputs, reading, &needs, rebuilt_detail)?;
+        if let Maker::Ab { shell } = maker {
+            loaded.drop_warnings_about(shell);
+        }
         let sides = loaded.runs(inputs, flags);
         let matching = Matching::new(&sides, &self.map);
         let by_row = !self.stream && !self.is_by_block();
         let options = DiffOptions { keys, children: self.children };
-        let mut comparison = (by_row || self.fail_above.is_some() || self.pictures.are_given())
-            .then(|| compare(&sides, &matching, &options))
-            .transpose()?;
+        let mut comparison =
+            (by_row || self.gate.fail_above.is_some() || self.pictures.are_given())
+                .then(|| compare(&sides, &matching, &options))
+                .transpose()?;
+        let extent = match maker {
+            _ if !reading.chooses_samples() => Extent::WholeRuns,
+            Maker::User => Extent::Chosen,
+            Maker::Ab { .. } => Extent::ChosenOfGatedRuns,
+        };
+        let conclude = |comparison| Conclusion::new(&sides, comparison, self.gate, extent);
+        let conclusion = comparison.as_ref().map(conclude).transpose()?;
+        let conclusion = conclusion.as_ref();
         let _phase = tracing::info_span!("report.render").entered();
         let stream_options =
             StreamOptions { top: self.top, percent_limit: self.percent_limit.unwrap_or(0.0) };
         let streams = || compare_streams(&sides, &loaded.paths, &matching, stream_options);
-        if let Some(comparison) = comparison.as_ref().filter(|_| self.pictures.are_given()) {
+        if let Some((comparison, conclusion)) = comparison.as_ref().zip(conclusion)
+            && self.pictures.are_given()
+        {
             let streams = (sides.len() == 2).then(streams).and_then(Result::ok);
             self.pictures.write(&Subject {
                 sides: &sides,
                 matching: &matching,
                 comparison,
                 streams,
-                wall,
+                conclusion,
             })?;
         }
         let notices: Vec<_> = sides
@@ -128,39 +157,38 @@ impl ViewArgs {
             .flat_map(|run| run.profile.recording.notices())
             .cloned()
             .collect();
-        let shown = match &mut comparison {
-            Some(comparison) if by_row => {
+        let shown = match comparison.as_mut().zip(conclusion) {
+            Some((comparison, conclusion)) if by_row => {
                 if self.no_inline {
                     comparison.warnings.retain(|it| !it.starts_with("without lines"));
                 }
                 comparison.events.iter_mut().for_each(|event| self.choose_rows(event));
-                rows::write(self, comparison, wall, &notices)
+                rows::write(self, comparison, conclusion, &notices)
             }
-            _ if self.stream => streams::write(self.format, &streams()?, &notices),
-            _ => blocks::write(self, compare_blocks(&sides, &matching)?, &notices),
+            _ if self.stream => streams::write(self.format, &streams()?, conclusion, &notices),
+            _ => blocks::write(self, compare_blocks(&sides, &matching)?, conclusion, &notices),
         };
-        let gated = comparison.zip(self.fail_above);
-        let has_failed = gated.is_some_and(|(it, percent)| gate::fails(&it, percent));
+        conclusion.inspect(|conclusion| conclusion.tell(self.format));
+        let has_failed = conclusion.is_some_and(Conclusion::has_failed);
         // The process is about to end, which frees it all at once.
         std::mem::forget((matching, loaded));
         // A reader that leaves early must not open the gate.
-        if has_failed {
-            Ok(ExitCode::from(gate::FAILED))
-        } else {
-            shown.map(|()| ExitCode::SUCCESS)
-        }
+        if has_failed { Ok(ExitCode::from(GATE_FAILED)) } else { shown.map(|()| ExitCode::SUCCESS) }
     }
 
     fn is_by_block(&self) -> bool {
         self.perf.compute == Some(Compute::Cycles)
     }
 
+    pub fn shows_callers(&self) -> bool {
+        self.children || self.stream || self.pictures.are_given()
+    }
+
     fn needs(&self) -> Needs {
         let embeds_source = self.pictures.html.is_some();
         let branches = self.stream || embeds_source || self.is_by_block();
         // Callers tell which functions have code of their own in a build, though no samples.
-        let shows_callers = self.children || self.stream || self.pictures.are_given();
-        let callers = if shows_callers { Callers::Kept } else { Callers::Noted };
+        let callers = if self.shows_callers() { Callers::Kept } else { Callers::Noted };
         let of_keys = Needs::of_keys(sort_keys(&self.sort), branches);
         Needs { branches, callers, embeds_source, refuses_lines: self.no_inline, ..of_keys }
     }

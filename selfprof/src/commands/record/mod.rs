@@ -83,10 +83,11 @@ impl RecordFlags {
                  recording, and --stop-at-exit does not wait for them",
             ),
         };
-        let recorder = self.sampling.recorder(options);
+        let cost = std::cell::Cell::default();
+        let recorder = self.sampling.recorder(options).telling_cost(&cost);
         let summary = recorder.record(stop_on_signals()?, &mut say)?;
         if !self.quiet {
-            summary::print(&summary, options);
+            summary::print(&summary, options, cost.get());
         }
         Ok(summary)
     }

@@ -3,15 +3,15 @@
 use std::os::unix::process::ExitStatusExt;
 
 use nix::sys::signal::Signal;
-use selfprof_core::capture::{Ending, Options, Output, RecordedEvent, Summary};
+use selfprof_core::capture::{Ending, Options, Output, RecordedEvent, RecorderCost, Summary};
 use selfprof_core::event::AttrFlags;
 
-use crate::output::{bytes, count, tell, warn};
+use crate::output::{bytes, count, duration, tell, warn};
 
 /// More events than this, as a glob gives, are only counted.
 const EVENTS_LISTED: usize = 6;
 
-pub fn print(summary: &Summary, options: &Options) {
+pub fn print(summary: &Summary, options: &Options, cost: RecorderCost) {
     let sampled = match &summary.events[..] {
         events if events.len() <= EVENTS_LISTED => {
             events.iter().map(describe).collect::<Vec<_>>().join(", ")
@@ -22,7 +22,6 @@ pub fn print(summary: &Summary, options: &Options) {
         Output::Path(path) => path.display().to_string(),
         Output::Pipe(_) => "the pipe".into(),
     };
-    tell(format_args!("{sampled}; wrote {} to {place}", bytes(summary.bytes)));
     if let Some(status) =
         summary.workload.map(|exit| exit.status).filter(|_| summary.ending == Ending::Exited)
     {
@@ -46,6 +45,12 @@ pub fn print(summary: &Summary, options: &Options) {
         );
     }
     summary.warnings.iter().for_each(warn);
+    tell(format_args!(
+        "{sampled}; wrote {} to {place}, using {} of CPU time and {} of memory",
+        bytes(summary.bytes),
+        duration(cost.cpu_ns),
+        bytes(cost.peak_rss_bytes)
+    ));
 }
 
 fn describe(event: &RecordedEvent) -> String {

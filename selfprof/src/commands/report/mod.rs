@@ -9,6 +9,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use selfprof_core::analysis::flat::SortKey;
+use selfprof_core::capture::RecorderCost;
 use selfprof_core::load::Callers;
 use selfprof_core::profile::EventProfile;
 use serde_json::{Map, Value, json};
@@ -184,6 +185,7 @@ impl ViewArgs {
             let (quality, warnings) = (output::quality(recording), &recording.warnings);
             let mut document = json!({"events": [], "quality": quality, "warnings": warnings});
             document["events"] = Value::Array(events);
+            document["recorder"] = json!(RecorderCost::of_recording(&recording.notes));
             return Ok(output::print_json_with(document, recording.notices(), "other")?);
         }
         let mut out = Output::stdout()?;

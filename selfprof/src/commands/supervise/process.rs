@@ -9,10 +9,9 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::time::clock_getcpuclockid;
 use nix::unistd::{Pid, getpid};
-use selfprof_core::sys::{Child, Exit, Stop, now, wait_readable};
+use selfprof_core::sys::{Child, Exit, ProcessStat, Stop, now, peak_rss_bytes, wait_readable};
 
 use crate::output::duration;
-use crate::phases::peak_rss_bytes;
 
 /// How often a process's memory is looked at: the kernel forgets its peak when it ends.
 const LOOK: Duration = Duration::from_millis(20);
@@ -91,27 +90,9 @@ pub fn wait(child: Child, limits: Limits) -> io::Result<Ended> {
     // Until it is waited for, its own use can still be told from that of its children.
     let time = now();
     let cpu_ns = Duration::from(clock_getcpuclockid(pid)?.now()?).as_nanos() as u64;
-    let page_faults = Stat::of(pid).map_or(0, |stat| stat.page_faults);
+    let page_faults = ProcessStat::read(child.pid()).map_or(0, |stat| stat.page_faults);
     let (pid, exit) = (child.pid(), child.wait()?);
     Ok(Ended { pid, exit, cut, time, cpu_ns, page_faults, peak_rss_bytes: peak })
-}
-
-struct Stat {
-    parent: Pid,
-    page_faults: u64,
-}
-
-impl Stat {
-    fn of(pid: Pid) -> Option<Self> {
-        let text = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let text = String::from_utf8_lossy(&text);
-        let fields: Vec<_> = text.rsplit_once(')')?.1.split_whitespace().collect();
-        let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
-        Some(Self {
-            parent: Pid::from_raw(number(1)? as i32),
-            page_faults: number(7)? + number(9)?,
-        })
-    }
 }
 
 /// Makes this process the parent of whatever its descendants leave behind. When dropped, it kills
@@ -155,6 +136,8 @@ impl Drop for Orphans {
 
 fn children() -> Vec<Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|it| it.file_name().to_str()?.parse().ok()).map(Pid::from_raw);
-    pids.filter(|pid| Stat::of(*pid).is_some_and(|stat| stat.parent == getpid())).collect()
+    let pids = entries.filter_map(|it| it.file_name().to_str()?.parse().ok());
+    let is_ours =
+        |pid: &i32| ProcessStat::read(*pid).is_some_and(|it| it.parent == getpid().as_raw());
+    pids.filter(is_ours).map(Pid::from_raw).collect()
 }

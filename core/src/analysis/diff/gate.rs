@@ -1,0 +1,85 @@
+//! Whether totals stay within a limit, and which of them tell what happened.
+
+use super::{Measure, Total};
+
+/// Wall time is noisy, so it must have changed this much to be news beside the other totals.
+const NOTABLE_WALL_CHANGE: f64 = 0.05;
+
+/// A limit on how much a total may grow.
+#[derive(Clone, Copy, Debug)]
+pub struct Gate {
+    /// 0.05 for 5%.
+    pub allowed: f64,
+    /// Whether wall time is judged too.
+    pub judges_wall: bool,
+}
+
+/// What a [`Gate`] makes of some totals.
+#[derive(Clone, Debug)]
+pub enum Ruling<'a> {
+    /// The whole interval of each of these lies above the limit. The largest rise is first.
+    Failed(Vec<&'a Total>),
+    /// None does, but that of this one reaches above it, and furthest.
+    Unsettled(&'a Total),
+    /// Every interval is within the limit.
+    Passed,
+}
+
+impl Gate {
+    /// Judges `totals`.
+    pub fn rule<'a>(&self, totals: &'a [Total]) -> Ruling<'a> {
+        let limit = 1.0 + self.allowed;
+        let judged =
+            totals.iter().filter(|total| self.judges_wall || total.measure != Measure::Wall);
+        let judged: Vec<_> = judged.filter_map(|total| Some((total, total.ratio?))).collect();
+        let mut above: Vec<_> = judged.iter().filter(|(_, ratio)| ratio.low > limit).collect();
+        above.sort_by(|a, b| b.1.low.total_cmp(&a.1.low));
+        if !above.is_empty() {
+            return Ruling::Failed(above.into_iter().map(|(total, _)| *total).collect());
+        }
+        // A few samples of CPU time leave no doubt where the kernel's account leaves none.
+        let is_vouched_for = |total: &Total| {
+            let mut charges = judged.iter().filter(|(other, _)| other.measure == Measure::Charged);
+            total.samples_cpu_time()
+                && charges.any(|(charge, ratio)| charge.side == total.side && ratio.high <= limit)
+        };
+        let open =
+            judged.iter().filter(|(total, ratio)| ratio.high > limit && !is_vouched_for(total));
+        let widest = open.max_by(|a, b| a.1.high.total_cmp(&b.1.high));
+        widest.map_or(Ruling::Passed, |(total, _)| Ruling::Unsettled(total))
+    }
+}
+
+/// The totals that say something of their own. Charged time takes the place of sampled CPU time
+/// where it shows a change that the samples miss, or is much surer. Wall time stands only if it
+/// went another way than the rest.
+pub fn telling_totals(totals: &[Total]) -> Vec<&Total> {
+    let width = |total: &Total| total.ratio.map_or(f64::INFINITY, |it| (it.high / it.low).ln());
+    let differs = |total: &Total, other: &Total| match (total.change(), other.ratio) {
+        (Some(change), Some(ratio)) => !(ratio.low..=ratio.high).contains(&change.ratio),
+        (change, _) => change.is_some(),
+    };
+    let replaces = |charge: &Total, sampled: &Total| {
+        let is_news =
+            differs(charge, sampled) || charge.change().is_some() > sampled.change().is_some();
+        is_news || sampled.change().is_none() && 2.0 * width(charge) < width(sampled)
+    };
+    let is_telling = |total: &&Total| {
+        let others = || totals.iter().filter(|other| other.side == total.side);
+        let mut charges = others().filter(|other| other.measure == Measure::Charged);
+        let mut clocks = others().filter(|other| other.samples_cpu_time()).peekable();
+        match total.measure {
+            Measure::Sampled { .. } => {
+                !(total.samples_cpu_time() && charges.any(|charge| replaces(charge, total)))
+            }
+            Measure::Charged if clocks.peek().is_none() => total.change().is_some(),
+            Measure::Charged => clocks.any(|sampled| replaces(total, sampled)),
+            Measure::Wall => {
+                let is_notable = |ratio: f64| (ratio - 1.0).abs() >= NOTABLE_WALL_CHANGE;
+                total.change().is_some_and(|change| is_notable(change.ratio))
+                    && others().all(|other| other.measure == Measure::Wall || differs(total, other))
+            }
+        }
+    };
+    totals.iter().filter(is_telling).collect()
+}
