@@ -117,6 +117,7 @@ impl Cache {
         if let Some(known) = self.recall(&stamp.text()).and_then(|text| text.parse().ok()) {
             return Ok(known);
         }
+        let _phase = tracing::info_span!("record.fill_cache", bytes = stamp.size).entered();
         let settled = stamp.is_settled();
         let digest = Digest::of_file(file)?;
         check_unwritten(file, &stamp)?;
@@ -156,6 +157,7 @@ impl Cache {
                 self.limit >> 20
             )));
         }
+        let _phase = tracing::info_span!("record.fill_cache", bytes = size).entered();
         self.make_room(size)?;
         let (_, copy) = self.contents.write(|copy| fill(copy).map(|()| digest))?;
         self.remember(&digest.to_string(), Stamp::of(&copy)?.text());

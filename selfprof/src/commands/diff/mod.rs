@@ -3,7 +3,7 @@
 mod blocks;
 mod compute;
 mod conclusion;
-mod figures;
+pub mod figures;
 mod headline;
 mod inputs;
 mod page;

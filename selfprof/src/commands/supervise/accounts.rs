@@ -7,8 +7,9 @@ use selfprof_core::capture::TracerTotals;
 use selfprof_core::load::{PhaseSpan, Quality, Recording};
 use selfprof_core::perfdata::{Note, RecorderWarning};
 
-use super::outcome::{Outcome, OuterEvent, Phase, ProcessCost, Workload, WorkloadFunction};
+use super::outcome::{Outcome, OuterEvent, Phase, ProcessCost, Source, Workload, WorkloadFunction};
 use super::watch::WatchedRun;
+use super::{ledger, sources};
 use crate::input::{Needs, ReadingArgs};
 use crate::output::{count, what_was_sampled};
 
@@ -76,6 +77,8 @@ fn phase(run: &WatchedRun, index: usize) -> Phase {
         records: totals.records,
         samples: functions.iter().map(|function| function.samples).sum(),
         top: functions.iter().take(FUNCTIONS_LISTED).cloned().collect(),
+        bookkeeping_ns: totals.bookkeeping_ns,
+        once: ledger::once(name),
     }
 }
 
@@ -97,11 +100,12 @@ pub struct Inner {
     pub workload: Option<Workload>,
     pub quality: Quality,
     pub tracer: Option<TracerTotals>,
-    /// No drain tells of the ptrace sampler's troubles, so its own words do.
-    pub tracer_warnings: Vec<String>,
+    pub sources: Vec<Source>,
+    /// The recorder's own.
+    pub warnings: Vec<String>,
 }
 
-pub fn inner(recording: &Path) -> anyhow::Result<Inner> {
+pub fn inner(recording: &Path, phases: &[Phase]) -> anyhow::Result<Inner> {
     let profile = ReadingArgs::default().open(recording, Needs::default())?.load()?.profile;
     let options = FlatOptions { keys: vec![SortKey::Symbol], ..FlatOptions::default() };
     let workload = profile.events.first().map(|event| {
@@ -118,11 +122,12 @@ pub fn inner(recording: &Path) -> anyhow::Result<Inner> {
             top: top.collect(),
         }
     });
+    let sources = sources::of(&profile, phases);
     let Recording { notes, quality, .. } = profile.recording;
     let tracer: Option<TracerTotals> = notes.iter().find_map(Note::get);
-    let warnings = notes.iter().filter(|_| tracer.is_some()).filter_map(Note::get);
-    let tracer_warnings = warnings.map(|warning: RecorderWarning| warning.text).collect();
-    Ok(Inner { workload, quality, tracer, tracer_warnings })
+    let warnings = notes.iter().filter_map(Note::get);
+    let warnings = warnings.map(|warning: RecorderWarning| warning.text).collect();
+    Ok(Inner { workload, quality, tracer, sources, warnings })
 }
 
 #[cfg(test)]

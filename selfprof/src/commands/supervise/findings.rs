@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use selfprof_core::load::Quality;
 
+use super::ledger::BinaryWork;
 use super::outcome::{Drain, Finding, Outcome, Phase, Ring};
 use super::watch::{Stage, WatchedRun};
 use crate::output::{bytes, count, duration};
@@ -82,7 +83,7 @@ fn starved(ring: &Ring, drains: &[Drain]) -> Option<Finding> {
             duration(ring.longest_delay_ns?),
             count(lost_in_rings(ring))
         ),
-        remedy: "leave it a CPU, or bridge longer waits with a larger -m; it has a high priority \
+        remedy: "leave the recorder a CPU, or bridge longer waits with a larger -m; it has a high priority \
                  only as root"
             .into(),
     })
@@ -141,18 +142,17 @@ fn throttled(quality: &Quality) -> Option<Finding> {
 
 fn slow_binaries(run: &WatchedRun) -> Vec<Finding> {
     let mut costs = BTreeMap::<(&str, usize), (u64, u64)>::new();
-    for work in &run.ledger.binaries {
+    // Filling the cache is no fault but a one-time cost, and the headline calls it so.
+    let is_loading = |work: &&BinaryWork| run.ledger.spans.names[work.span.phase] != "record.cache";
+    for work in run.ledger.binaries.iter().filter(is_loading) {
         let (cpu, blocked) = costs.entry((&work.binary, work.span.phase)).or_default();
         *cpu += work.cpu_ns;
         *blocked += run.blocked_during(work.span, work.cpu_ns);
     }
     let remedy = match run.stage {
-        Stage::Record => {
-            "keep it and SELFPROF_CACHE on a local disk; --call-graph fp needs no tables"
-        }
+        Stage::Record => "--call-graph fp needs no unwind tables",
         Stage::Report => {
-            "keep it on a local disk; --inline, --source and -s srcline read all its \
-             debug information, and --dsos leaves it out"
+            "--inline, --source and -s srcline read all its debug information, and --dsos leaves it out"
         }
     };
     let slow = costs.into_iter().filter(|(_, (cpu, blocked))| cpu + blocked >= SLOW_BINARY_NS);
@@ -165,7 +165,7 @@ fn slow_binaries(run: &WatchedRun) -> Vec<Finding> {
             duration(cpu),
             duration(blocked)
         ),
-        remedy: remedy.into(),
+        remedy: format!("keep {binary} on a local disk; {remedy}"),
     })
     .collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use selfprof_core::load::{PhaseSpan, PhaseSpans};
 
-use super::outcome::Drain;
+use super::outcome::{Drain, Once};
 use super::process::Ended;
 use super::ring;
 use super::watch::Stage;
@@ -19,8 +19,21 @@ pub fn is_waiting(phase: &str) -> bool {
     phase.ends_with(".wait")
 }
 
+/// What `phase` is paid once for, if it does not grow with the recording.
+pub fn once(phase: &str) -> Option<Once> {
+    match phase.split_once('.')? {
+        (_, "fill_cache") => Some(Once::Binary),
+        (
+            "record",
+            START | "setup" | "describe" | "probes" | "tables" | "cache" | "finish" | EXIT,
+        ) => Some(Once::Recording),
+        _ => None,
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
+    pub bookkeeping_ns: u64,
     pub cpu_ns: u64,
     pub page_faults: u64,
     pub bytes: u64,
@@ -86,6 +99,9 @@ impl Ledger {
             if let Happening::Drain(fields, cpu) = &what {
                 let began = thread.open.last().map_or(time, |(_, began)| began.time);
                 ledger.drains.extend(ring::drain(fields, began, tid, *cpu));
+                if let Some((phase, _)) = thread.open.last() {
+                    ledger.totals[*phase].bookkeeping_ns += bookkeeping_ns;
+                }
                 continue;
             }
             let current = match (thread.open.last(), thread.last, &what) {
@@ -98,6 +114,7 @@ impl Ledger {
             if let Some(phase) = current {
                 let birth = Mark { time: ended.exit.started, ..Mark::default() };
                 ledger.charge(phase, tid, since.unwrap_or(birth), mark);
+                ledger.totals[phase].bookkeeping_ns += bookkeeping_ns;
             }
             match what {
                 // Code that both processes run is named for one of them.
@@ -106,8 +123,9 @@ impl Ledger {
                     let phase = ledger.phase(stage, name);
                     // Between phases, the journal's cost goes to the one that causes it.
                     if current.is_none() {
-                        ledger.totals[phase].cpu_ns += bookkeeping_ns
-                            .min(cpu_ns.saturating_sub(since.unwrap_or_default().cpu_ns));
+                        let between = cpu_ns.saturating_sub(since.unwrap_or_default().cpu_ns);
+                        ledger.totals[phase].cpu_ns += bookkeeping_ns.min(between);
+                        ledger.totals[phase].bookkeeping_ns += bookkeeping_ns.min(between);
                     }
                     thread.open.push((phase, mark));
                 }

@@ -5,8 +5,11 @@
 //! [`Outcome`], which is all that the views know.
 
 mod accounts;
+mod against;
+mod attach;
 mod built_in;
 mod findings;
+mod headline;
 mod ledger;
 mod observed;
 mod outcome;
@@ -16,6 +19,7 @@ mod process;
 mod profiler;
 mod ring;
 mod session;
+mod sources;
 mod sweep;
 mod text;
 mod timeline;
@@ -29,10 +33,11 @@ use std::time::Duration;
 
 use selfprof_core::probe::Spec;
 
+use self::attach::AttachFlags;
 use self::outcome::Outcome;
 use super::record::flags::SamplingFlags;
 use super::record::values::{frequency, seconds};
-use crate::output::{self, Format, Output};
+use crate::output::{self, Format, Output, WrongUsage};
 
 const OVER_BUDGET: u8 = 3;
 
@@ -42,15 +47,18 @@ const OVER_BUDGET: u8 = 3;
   selfprof supervise                                   on a small built-in workload
   selfprof supervise --runs 10 -- ./program            how much does recording slow it?
   selfprof supervise --sweep --budget 2% -- ./program  which settings should I use?
+  selfprof supervise -p 1234 --duration 10             why does an attach lose samples?
   selfprof supervise --input perf.data --reader 'annotate main'
   selfprof supervise --profiler perf -g -- ./program")]
 pub struct Args {
     /// The workload [default: a small built-in one]
     #[arg(trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    attach: AttachFlags,
     /// Supervise only the reading of this recording
     #[arg(short, long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["command", "runs", "sweep", "budget"])]
+    #[arg(conflicts_with_all = ["command", "sweep", "budget"])]
     input: Option<PathBuf>,
     /// The command that reads the recording, which it gets with -i, or in place of {}
     #[arg(long, value_name = "COMMAND", default_value = "report")]
@@ -58,12 +66,19 @@ pub struct Args {
     /// Supervise perf, or another build of selfprof
     #[arg(long, value_name = "PROGRAM")]
     profiler: Option<OsString>,
+    /// Compare the phases with those of another build of selfprof, over --runs runs of each
+    #[arg(long, value_name = "PROGRAM")]
+    #[arg(conflicts_with_all = ["sweep", "budget", "keep", "timeline", "html"])]
+    against: Option<OsString>,
     /// Save the inner and the outer recordings in this folder
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
     /// End any one run that takes longer: seconds, or a time such as 500ms
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// Also show small phases, and functions with a sample or two
+    #[arg(short, long)]
+    verbose: bool,
     /// List phases, drains, switches and probe hits in order of time
     #[arg(long)]
     timeline: bool,
@@ -108,12 +123,21 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         built_in::work(rounds);
         return Ok(ExitCode::SUCCESS);
     }
-    let mut outcome = session::supervise(&args)?;
+    if let Some(old) = &args.against {
+        return against::compare(&args, old).map(|()| ExitCode::SUCCESS);
+    }
+    if args.input.is_some() && args.runs.is_some() {
+        Err(WrongUsage(
+            "with --input nothing is recorded; leave out --runs, or add --against".into(),
+        ))?;
+    }
+    let workload = session::workload(&args)?;
+    let mut outcome = session::supervise(&args, args.profiler.as_deref(), &workload)?;
     outcome.warnings.iter().for_each(output::warn);
     args.html.iter().try_for_each(|path| page::write(&outcome, path))?;
     outcome.timeline.take_if(|_| !args.timeline);
     // A reader that leaves early must hide neither a failure nor an exceeded budget.
-    let shown = show(&outcome, args.format);
+    let shown = show(&outcome, &args);
     if !outcome.failures.is_empty() {
         anyhow::bail!("the result is partial: {}", outcome.failures.join("; "));
     }
@@ -124,10 +148,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn show(outcome: &Outcome, format: Format) -> std::io::Result<()> {
+fn show(outcome: &Outcome, args: &Args) -> std::io::Result<()> {
     let mut out = Output::stdout()?;
-    match format {
-        Format::Text => text::write(outcome, &mut out)?,
+    match args.format {
+        Format::Text => text::write(outcome, args.verbose, &mut out)?,
         Format::Json => output::print_json(outcome)?,
         Format::Csv => text::write_csv(outcome, &mut out)?,
     }

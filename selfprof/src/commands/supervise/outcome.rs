@@ -5,13 +5,21 @@
 use selfprof_core::capture::TracerTotals;
 use serde::Serialize;
 
+use super::headline::Headline;
+
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {
+    pub headline: Headline,
+    /// Whether the inner recorder attached to what already ran.
+    pub is_attach: bool,
+    /// What the kernel charged the workload while it was recorded.
+    pub workload_cpu_ns: Option<u64>,
     /// What the inner recording holds; `None` if there is none to read.
     pub workload: Option<Workload>,
     /// The recorder's and then the reader's, each in order of first appearance.
     pub phases: Vec<Phase>,
     pub profiler: ProfilerCost,
+    pub sources: Vec<Source>,
     pub ring: Ring,
     /// What the inner recorder did, if it sampled by ptrace, and so had no rings.
     pub tracer: Option<TracerTotals>,
@@ -69,6 +77,34 @@ pub struct Phase {
     pub records: u64,
     pub samples: u64,
     pub top: Vec<Hot>,
+    /// The part of `cpu_ns` that went into the journal, and so is not spent without a supervisor.
+    pub bookkeeping_ns: u64,
+    /// `None` if its cost grows with the recording.
+    pub once: Option<Once>,
+}
+
+impl Phase {
+    pub fn own_cpu_ns(&self) -> u64 {
+        self.cpu_ns.saturating_sub(self.bookkeeping_ns)
+    }
+}
+
+/// What a one-time cost is paid once for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Once {
+    Recording,
+    Binary,
+}
+
+/// A way in which the inner recorder got samples or stacks.
+#[derive(Debug, Serialize)]
+pub struct Source {
+    pub name: &'static str,
+    pub samples: u64,
+    /// The phase that takes them, and its CPU time without the journal's.
+    pub phase: &'static str,
+    pub cpu_ns: u64,
 }
 
 /// The sums over both processes, and the larger of their peaks.

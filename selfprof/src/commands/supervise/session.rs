@@ -1,6 +1,6 @@
 //! A supervision from start to end.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
@@ -11,9 +11,10 @@ use selfprof_core::load::Quality;
 use selfprof_core::sys::{Launch, Stream};
 use tempfile::TempDir;
 
+use super::headline::Headline;
 use super::outcome::Outcome;
 use super::overhead::{self, Bench};
-use super::process::{Limits, Orphans};
+use super::process::{Cut, Limits, Orphans};
 use super::profiler::Profiler;
 use super::watch::{Outer, Stage, WatchedRun};
 use super::{Args, accounts, built_in, findings, ring, sweep, timeline};
@@ -21,7 +22,7 @@ use crate::input::open_reader;
 use crate::output::{Format, WrongUsage};
 use crate::signals::stop_on_signals;
 
-const DEFAULT_RUNS: u32 = 10;
+pub const DEFAULT_RUNS: u32 = 10;
 const DEFAULT_BUDGET_PERCENT: f64 = 2.0;
 
 /// The names of the files that `--keep` saves.
@@ -40,26 +41,37 @@ struct Session<'a> {
     outcome: Outcome,
 }
 
-pub fn supervise(args: &Args) -> anyhow::Result<Outcome> {
-    let mut session = Session::new(args)?;
+/// The command that the inner recorder runs.
+pub fn workload(args: &Args) -> std::io::Result<Vec<OsString>> {
+    match args.command.is_empty() && args.input.is_none() {
+        true if args.attach.are_given() => Ok(args.attach.timer()),
+        true => built_in::command(),
+        false => Ok(args.command.clone()),
+    }
+}
+
+/// Supervises `program`, or this very selfprof.
+pub fn supervise(
+    args: &Args,
+    program: Option<&OsStr>,
+    workload: &[OsString],
+) -> anyhow::Result<Outcome> {
+    let mut session = Session::new(args, program)?;
     let recording = args.input.clone().unwrap_or_else(|| session.path(INNER));
     let reader = session.profiler.reader(&args.reader, &recording)?;
-    let workload = match args.command.is_empty() && args.input.is_none() {
-        true => built_in::command()?,
-        false => args.command.clone(),
-    };
     if args.input.is_none() {
-        session.record(&workload, &recording)?;
+        session.record(workload, &recording)?;
     }
     if recording.exists() && !session.limits.interrupt.is_requested() {
         session.report(reader)?;
     }
     let wants_runs = args.runs.is_some() || args.budget.is_some() || args.sweep;
-    if wants_runs && session.outcome.failures.is_empty() {
-        session.measure_overhead(&workload);
+    if wants_runs && args.against.is_none() && session.outcome.failures.is_empty() {
+        session.measure_overhead(workload);
     }
     session.explain(&recording)?;
-    if session.outcome.failures.is_empty() && session.limits.interrupt.is_requested() {
+    let is_cut_short = session.limits.interrupt.is_requested() && !args.attach.are_given();
+    if session.outcome.failures.is_empty() && is_cut_short {
         session.outcome.failures.push("the supervisor was interrupted".into());
     }
     if session.outcome.failures.is_empty() {
@@ -69,7 +81,7 @@ pub fn supervise(args: &Args) -> anyhow::Result<Outcome> {
 }
 
 impl<'a> Session<'a> {
-    fn new(args: &'a Args) -> anyhow::Result<Self> {
+    fn new(args: &'a Args, program: Option<&OsStr>) -> anyhow::Result<Self> {
         if let Some(input) = &args.input {
             if input == Path::new("-") || input.exists() && !input.is_file() && !input.is_dir() {
                 Err(WrongUsage("--input is read twice, so it must be a file".into()))?;
@@ -81,7 +93,8 @@ impl<'a> Session<'a> {
             }
             open_reader(input)?;
         }
-        let profiler = Profiler::find(args.profiler.as_deref())?;
+        args.attach.check()?;
+        let profiler = Profiler::find(program)?;
         let limits = Limits { timeout: args.timeout, interrupt: stop_on_signals()? };
         let outer = Outer::new(args, &profiler, limits)?;
         if let Some(folder) = &args.keep {
@@ -93,7 +106,7 @@ impl<'a> Session<'a> {
         let parent = args.keep.clone().unwrap_or_else(std::env::temp_dir);
         let scratch = tempfile::Builder::new().prefix("selfprof-supervise-").tempdir_in(parent);
         let scratch = scratch.context("cannot make a temporary folder; set TMPDIR or --keep")?;
-        let mut outcome = Outcome::default();
+        let mut outcome = Outcome { is_attach: args.attach.are_given(), ..Outcome::default() };
         outcome.profiler.program = profiler.path.display().to_string();
         outcome.disturbance.outer_hertz = outer.hertz;
         args.sampling.sampler.announce();
@@ -111,12 +124,33 @@ impl<'a> Session<'a> {
         if recording.exists() {
             fs::rename(recording, recording.with_added_extension("old"))?;
         }
-        let mut launch =
-            self.profiler.recorder(&self.args.sampling.arguments(), recording, workload);
-        if self.args.format != Format::Text {
+        let Args { attach, sampling, .. } = self.args;
+        let flags = [sampling.arguments(), attach.arguments()].concat();
+        let mut launch = self.profiler.recorder(&flags, recording, workload);
+        if self.args.against.is_some() {
+            launch.stdout = Stream::Null;
+        } else if self.args.format != Format::Text {
             launch.stdout = Stream::Stderr;
         }
+        let attached_before = attach.cpu_ns();
         let run = self.watch(Stage::Record, launch)?;
+        let with_children = (run.ended.exit.user + run.ended.exit.system).as_nanos() as u64;
+        self.outcome.workload_cpu_ns = match attach.are_given() {
+            true => {
+                attach.cpu_ns().zip(attached_before).and_then(|(now, then)| now.checked_sub(then))
+            }
+            false => with_children.checked_sub(run.ended.cpu_ns),
+        };
+        // The timer is killed if the target ends first, and Ctrl-C is the usual end of an attach.
+        let has_saved = run.ledger.finished != Some(false) && recording.exists();
+        let is_usual_end = match run.ended.cut {
+            Some(cut) => cut == Cut::Interrupt,
+            None => run.ended.exit.code() == 128 + libc::SIGTERM as u8,
+        };
+        if attach.are_given() && has_saved && is_usual_end {
+            self.runs.push(run);
+            return Ok(());
+        }
         // A recorder that comes to its end has the workload's status.
         let subject = match run.ledger.finished {
             _ if run.ended.cut.is_some() => "the recording",
@@ -168,10 +202,13 @@ impl<'a> Session<'a> {
             accounts::add(outcome, run);
         }
         let mut quality = Quality::default();
-        match recording.exists().then(|| accounts::inner(recording)) {
+        match recording.exists().then(|| accounts::inner(recording, &outcome.phases)) {
             Some(Ok(inner)) => {
                 (outcome.workload, outcome.tracer) = (inner.workload, inner.tracer);
-                outcome.warnings.extend(inner.tracer_warnings);
+                outcome.sources = inner.sources;
+                // Drains tell of a launch's troubles with rings, and of no others.
+                let has_news = outcome.tracer.is_some() || outcome.is_attach;
+                outcome.warnings.extend(inner.warnings.into_iter().filter(|_| has_news));
                 quality = inner.quality;
             }
             Some(Err(error)) => outcome.warnings.push(format!("{error:#}")),
@@ -181,6 +218,7 @@ impl<'a> Session<'a> {
         outcome.ring = ring::summary(&drains, quality.lost_samples);
         outcome.findings = findings::diagnose(outcome, &self.runs, &drains, &quality);
         outcome.timeline = Some(timeline::build(&self.runs, drains));
+        outcome.headline = Headline::of(outcome);
         Ok(())
     }
 

@@ -4,16 +4,21 @@ use std::io::{self, Write};
 
 use selfprof_core::capture::TracerTotals;
 
-use super::outcome::{Disturbance, Outcome, Overhead, Phase, ProfilerCost, Ring, Sweep, Workload};
+use super::outcome::{
+    Disturbance, Once, Outcome, Overhead, Phase, ProfilerCost, Ring, Source, Sweep, Workload,
+};
 use super::timeline;
 use crate::output::Align::{Left, Right};
 use crate::output::{Table, bytes, count, duration, object, percent, printable};
 
 const WORKLOAD_FUNCTIONS: usize = 5;
 const PHASE_FUNCTIONS: usize = 3;
+/// Without -v, a phase needs this share of its process's CPU time, and a function these samples.
+const SMALL_SHARE: f64 = 0.03;
+const FEWEST_SAMPLES: u64 = 3;
 
-pub fn write(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
-    write_summary(outcome, out)?;
+pub fn write(outcome: &Outcome, verbose: bool, out: &mut impl Write) -> io::Result<()> {
+    write_details(outcome, verbose, out)?;
     let Some(moments) = &outcome.timeline else { return Ok(()) };
     writeln!(out)?;
     timeline::write(moments, out)
@@ -21,13 +26,30 @@ pub fn write(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
 
 /// All but the timeline.
 pub fn write_summary(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
+    write_details(outcome, true, out)
+}
+
+fn write_details(outcome: &Outcome, verbose: bool, out: &mut impl Write) -> io::Result<()> {
     for failure in &outcome.failures {
         writeln!(out, "Partial result: {}\n", printable(failure))?;
     }
-    if let Some(workload) = &outcome.workload {
-        write_workload(workload, out)?;
+    for (label, text) in outcome.headline.lines() {
+        writeln!(out, "{:15}{}", format!("{label}:"), printable(&text))?;
     }
-    write_phases(&outcome.phases, &outcome.profiler, out)?;
+    for finding in &outcome.findings {
+        let (problem, evidence) = (printable(&finding.problem), printable(&finding.evidence));
+        writeln!(out, "\nFinding: {problem}\n  evidence: {evidence}")?;
+    }
+    writeln!(out)?;
+    if let Some(workload) = &outcome.workload {
+        write_workload(workload, verbose, out)?;
+    }
+    write_phases(&outcome.phases, &outcome.profiler, verbose, out)?;
+    for Source { name, samples, phase, cpu_ns } in &outcome.sources {
+        let each = cpu_ns.checked_div(*samples).map(|time| format!(", {} each", duration(time)));
+        let (samples, time, each) = (count(*samples), duration(*cpu_ns), each.unwrap_or_default());
+        writeln!(out, "Source, {name}: {samples} samples took {time} in {phase}{each}")?;
+    }
     match &outcome.tracer {
         Some(tracer) => write_tracer(tracer, outcome.ring.lost_samples, out)?,
         None => write_ring(&outcome.ring, out)?,
@@ -41,14 +63,6 @@ pub fn write_summary(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> 
     if let Some(sweep) = &outcome.sweep {
         write_sweep(sweep, out)?;
     }
-    for finding in &outcome.findings {
-        let (problem, evidence) = (printable(&finding.problem), printable(&finding.evidence));
-        writeln!(
-            out,
-            "\nFinding: {problem}\n  evidence: {evidence}\n  remedy: {}",
-            finding.remedy
-        )?;
-    }
     Ok(())
 }
 
@@ -59,17 +73,26 @@ pub fn write_csv(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
     Table::of_records(&columns, outcome.phases.iter().map(row)).write_csv(out)
 }
 
-fn write_workload(workload: &Workload, out: &mut impl Write) -> io::Result<()> {
+fn write_workload(workload: &Workload, verbose: bool, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "Workload, {}", printable(&workload.description))?;
     let mut table = Table::new([("share", Right), ("samples", Right), ("function", Left)]);
-    for hot in workload.top.iter().take(WORKLOAD_FUNCTIONS) {
+    let telling = workload.top.iter().filter(|hot| verbose || hot.samples >= FEWEST_SAMPLES);
+    if telling.clone().next().is_none() {
+        return writeln!(out);
+    }
+    for hot in telling.take(WORKLOAD_FUNCTIONS) {
         table.push([percent(hot.period, workload.period), count(hot.samples), hot.symbol.clone()]);
     }
     table.write_text(out)?;
     writeln!(out)
 }
 
-fn write_phases(phases: &[Phase], profiler: &ProfilerCost, out: &mut impl Write) -> io::Result<()> {
+fn write_phases(
+    phases: &[Phase],
+    profiler: &ProfilerCost,
+    verbose: bool,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let figures = ["wall", "CPU", "faults", "switches", "bytes", "records", "samples"];
     let unless_zero =
         |number, show: fn(u64) -> String| if number == 0 { String::new() } else { show(number) };
@@ -83,9 +106,13 @@ fn write_phases(phases: &[Phase], profiler: &ProfilerCost, out: &mut impl Write)
             percent(process.cpu_ns - process.unattributed_cpu_ns, process.cpu_ns),
             bytes(process.peak_rss_bytes)
         )?;
-        let mut table =
-            Table::new([("phase", Left)].into_iter().chain(figures.map(|it| (it, Right))));
-        for phase in phases.iter().filter(|phase| phase.name.starts_with(process.name)) {
+        let columns = [("phase", Left)].into_iter().chain(figures.map(|it| (it, Right)));
+        let mut table = Table::new(columns.chain([("paid", Left)]));
+        let own = phases.iter().filter(|phase| phase.name.starts_with(process.name));
+        let least_ns = if verbose { 0 } else { (SMALL_SHARE * process.cpu_ns as f64) as u64 };
+        let (mut shown, small): (Vec<_>, Vec<_>) = own.partition(|it| it.cpu_ns >= least_ns);
+        shown.sort_by_key(|phase| std::cmp::Reverse(phase.cpu_ns));
+        for phase in shown {
             table.push([
                 phase.name.clone(),
                 duration(phase.wall_ns),
@@ -95,15 +122,22 @@ fn write_phases(phases: &[Phase], profiler: &ProfilerCost, out: &mut impl Write)
                 unless_zero(phase.bytes, bytes),
                 unless_zero(phase.records, count),
                 count(phase.samples),
+                match phase.once {
+                    Some(Once::Recording) => "once a recording".into(),
+                    Some(Once::Binary) => "once a binary".into(),
+                    None => String::new(),
+                },
             ]);
-            // One sample is no evidence, unless it is all there is.
-            let telling =
-                phase.top.iter().enumerate().filter(|(rank, it)| *rank == 0 || it.samples > 1);
-            for (_, hot) in telling.take(PHASE_FUNCTIONS) {
+            let telling = phase.top.iter().filter(|hot| verbose || hot.samples >= FEWEST_SAMPLES);
+            for hot in telling.take(PHASE_FUNCTIONS) {
                 table.push_line(format!("{:>7}  {}", count(hot.samples), hot.symbol));
             }
         }
         table.write_text(out)?;
+        if !small.is_empty() {
+            let time = duration(small.iter().map(|phase| phase.cpu_ns).sum());
+            writeln!(out, "smaller phases took {time} in all; -v lists them")?;
+        }
         writeln!(out)?;
     }
     Ok(())
@@ -189,7 +223,7 @@ fn wall_change(overhead: &Overhead) -> Option<[String; 2]> {
     Some(change(overhead.ratio?, overhead.low?, overhead.high?))
 }
 
-fn change(ratio: f64, low: f64, high: f64) -> [String; 2] {
+pub fn change(ratio: f64, low: f64, high: f64) -> [String; 2] {
     let [mean, low, high] = [ratio, low, high].map(|it| format!("{:+.1}%", 100.0 * (it - 1.0)));
     [mean, format!("{low} to {high}")]
 }
