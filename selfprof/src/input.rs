@@ -17,6 +17,7 @@ use selfprof_core::symbol::{Detail, Sources};
 use crate::output::while_waiting;
 use crate::search::SearchArgs;
 use crate::shape::ShapeArgs;
+use crate::weight::Weight;
 
 /// One recording, and how to read it.
 #[derive(Clone, clap::Args)]
@@ -159,6 +160,10 @@ impl ReadingArgs {
         self.shape.folding()
     }
 
+    pub fn weight(&self) -> Option<Weight> {
+        self.shape.weight.weight
+    }
+
     /// Whether stacks are shaped, for which they are named while they are read.
     pub fn shapes_stacks(&self) -> bool {
         !self.shape.shape().is_plain()
@@ -190,6 +195,7 @@ impl ReadingArgs {
             skip_callers: false,
         };
         let loader = Loader::new(reader, options).with_context(|| name.clone())?;
+        let loader = loader.with_elapsed_weights(self.weight() == Some(Weight::Elapsed));
         let loader = Box::new(loader.with_callers(callers).with_shape(shape));
         let mut sources = self.search.sources(&binaries);
         if embeds_source {

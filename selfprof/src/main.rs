@@ -11,6 +11,7 @@ mod search;
 mod shape;
 mod signals;
 mod source_text;
+mod weight;
 
 use std::process::ExitCode;
 

@@ -21,6 +21,8 @@ pub struct ShapeArgs {
     /// Let a function stand once in a stack
     #[arg(long)]
     fold_recursion: bool,
+    #[command(flatten)]
+    pub weight: crate::weight::WeightArgs,
     /// Fold no frames of start-up code, standard libraries and executors
     #[arg(long)]
     all_frames: bool,

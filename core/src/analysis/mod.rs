@@ -3,6 +3,8 @@
 pub mod annotate;
 pub mod branches;
 pub(crate) mod by_location;
+#[doc(hidden)]
+pub mod commands;
 pub mod diff;
 pub mod flat;
 pub mod latency;

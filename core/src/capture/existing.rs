@@ -14,6 +14,7 @@ use crate::event::{
     Attr, AttrFlags, BuildId, Comm, CpuMode, Inode, Mmap, Origin, Record, Task, encode_record,
 };
 use crate::symbol::running_kernel;
+use crate::sys::TaskStat;
 
 /// Collects records in the layout of the first event. Their time is zero: before all others.
 pub(super) struct Existing<'a> {
@@ -49,6 +50,8 @@ impl<'a> Existing<'a> {
     /// Describes the processes of `scope`. Returns those whose mappings this user may not read.
     pub fn add_processes(&mut self, scope: &Scope) -> Vec<i32> {
         let mut pids = scope.processes.clone().unwrap_or_else(|| numbers_in("/proc"));
+        // Parents come before their children, though numbers may have started over.
+        pids.sort_by_cached_key(|pid| (stat_field(*pid, |stat| stat.start()), *pid));
         pids.retain(|pid| {
             let tids = threads_of(*pid);
             tids.iter().for_each(|tid| self.add_thread(*pid, *tid));
@@ -68,7 +71,8 @@ impl<'a> Existing<'a> {
         let Ok(name) = fs::read(format!("/proc/{pid}/task/{tid}/comm")) else { return };
         let name = name.strip_suffix(b"\n").unwrap_or(&name);
         let name = kept_name(name);
-        let parent = if tid == pid { 0 } else { pid };
+        let parent =
+            if tid == pid { stat_field(pid, |stat| stat.parent()).unwrap_or(0) } else { pid };
         let task =
             Task { pid, tid, parent_pid: parent, parent_tid: parent, time: 0, preexisting: true };
         self.add(pid, tid, &Record::Fork(task));
@@ -115,6 +119,10 @@ impl<'a> Existing<'a> {
         // Only a path too long for any record fails, and its code is then left unnamed.
         let _ = encode_record(&self.attr, &origin, record, &mut self.records);
     }
+}
+
+fn stat_field<T>(pid: i32, field: impl FnOnce(&TaskStat) -> Option<T>) -> Option<T> {
+    field(&TaskStat::parse(&TaskStat::read_text(pid).ok()?)?)
 }
 
 /// The name as the kernel keeps it. /proc shows more for kernel threads, and adds a worker's task.

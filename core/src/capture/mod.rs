@@ -2,6 +2,7 @@
 //!
 //! A [`Recorder`] does all of it; [`counting`] opens the same events and takes no samples.
 
+mod arguments;
 mod asleep;
 mod cost;
 pub mod counting;
@@ -18,6 +19,7 @@ mod plan;
 mod probes;
 mod ptrace;
 mod refusal;
+mod relatives;
 mod rings;
 mod sampler;
 mod scope;
@@ -39,6 +41,8 @@ pub use plan::OFF_CPU_EVENT;
 pub use ptrace::{ThreadAccount, TracerTotals};
 #[doc(hidden)]
 pub use refusal::Refusal;
+#[doc(hidden)]
+pub use relatives::RunningProcesses;
 pub use sampler::Sampler;
 pub use session::{Recorder, record, record_with_last_notes};
 #[doc(hidden)]

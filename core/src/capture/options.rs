@@ -81,7 +81,7 @@ pub enum Target {
     /// The launched command, with its threads and children.
     #[default]
     Command,
-    /// Running processes, with their threads and new children.
+    /// Running processes, with their threads and new children. Any but the first may have ended.
     Processes(Vec<i32>),
     /// Running threads alone.
     Threads(Vec<i32>),

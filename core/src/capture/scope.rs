@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Error, Target};
-use crate::sys::{Watched, online_cpus};
+use crate::sys::{TaskStatus, Watched, online_cpus};
 
 /// What a target comes to on this machine.
 #[derive(Clone, Debug)]
@@ -40,12 +40,10 @@ impl Scope {
                 (threads(vec![workload.ok_or_else(missing)?]), Some(Vec::new()))
             }
             Target::Processes(pids) => {
-                for &pid in pids {
-                    let process = process_of(pid)?;
-                    if process != pid {
-                        return Err(Error::Impossible(format!(
-                            "{pid} is a thread of process {process}; use `-t {pid}` or `-p {process}`"
-                        )));
+                // The others may be descendants, which end as they please.
+                for (index, &pid) in pids.iter().enumerate() {
+                    if index == 0 || process_of(pid).is_ok_and(|process| process != pid) {
+                        check_process(pid)?;
                     }
                 }
                 let tids = pids.iter().flat_map(|pid| threads_of(*pid)).collect();
@@ -68,10 +66,18 @@ fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items
 }
 
+/// Fails unless `pid` is the number of a process.
+pub(super) fn check_process(pid: i32) -> Result<(), Error> {
+    match process_of(pid)? {
+        process if process == pid => Ok(()),
+        process => Err(Error::Impossible(format!(
+            "{pid} is a thread of process {process}; use `-t {pid}` or `-p {process}`"
+        ))),
+    }
+}
+
 fn process_of(tid: i32) -> Result<i32, Error> {
-    let status = fs::read(format!("/proc/{tid}/status")).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
-    let pid = status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok());
+    let pid = TaskStatus::read(tid).ok().and_then(|status| status.get("Tgid"));
     pid.ok_or_else(|| {
         Error::Impossible(format!("there is no process or thread {tid}; `ps -eL` lists them"))
     })

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use tracing::info_span;
 
+use super::arguments::{Arguments, ExecWatch};
 use super::asleep::sample_if_blocked;
 use super::cost::{CommandCost, Meter, RecorderCost};
 use super::destination::Destination;
@@ -16,6 +17,7 @@ use super::pipeline::{Pipeline, Setup};
 use super::plan::Role;
 use super::probes::Probes;
 use super::ptrace::PtraceSource;
+use super::relatives::MissedChildren;
 use super::scope::threads_of;
 use super::source::Source;
 use super::sources::Sources;
@@ -53,6 +55,7 @@ pub struct Recorder<'a> {
     options: &'a Options,
     sampler: Sampler,
     completes_stacks: bool,
+    stores_arguments: bool,
     last_notes: Box<dyn FnOnce() -> Vec<Note> + 'a>,
     cost: Option<&'a Cell<RecorderCost>>,
 }
@@ -64,6 +67,7 @@ impl<'a> Recorder<'a> {
             options,
             sampler: Sampler::Auto,
             completes_stacks: true,
+            stores_arguments: true,
             last_notes: Box::new(Vec::new),
             cost: None,
         }
@@ -78,6 +82,12 @@ impl<'a> Recorder<'a> {
     /// unless this says otherwise.
     pub fn with_stack_completion(self, completes_stacks: bool) -> Self {
         Self { completes_stacks, ..self }
+    }
+
+    /// Whether the arguments and titles of processes are stored, as they are unless this says
+    /// otherwise. They can hold secrets.
+    pub fn with_arguments(self, stores_arguments: bool) -> Self {
+        Self { stores_arguments, ..self }
     }
 
     /// Adds notes that are known only once sampling is over.
@@ -99,7 +109,7 @@ impl<'a> Recorder<'a> {
 }
 
 fn run(
-    Recorder { options, sampler, completes_stacks, last_notes, cost }: Recorder,
+    Recorder { options, sampler, completes_stacks, stores_arguments, last_notes, cost }: Recorder,
     stop: &Stop,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Summary, Error> {
@@ -125,6 +135,7 @@ fn run(
         scope = probes.await_code(held, child, options)?;
     }
     probes.place(&scope)?;
+    let missed_children = MissedChildren::of(&options.target);
     let mut warnings = options.probes.iter().flat_map(|it| it.warnings.clone()).collect();
     // Sources beside the sampler's.
     let companions: Vec<Box<dyn Source>> = Vec::new();
@@ -140,6 +151,7 @@ fn run(
         Destination::create(&options.output, metadata, options.compression)?;
     let binaries = Arc::new(Binaries::new(options.search.clone()));
     let queue_bytes = options.queue_bytes;
+    let arguments = Arc::new(Arguments::new(stores_arguments));
     let (pipeline, inlets) = Pipeline::start(Setup {
         source: &*source,
         cpus: scope.cpus.len(),
@@ -147,9 +159,11 @@ fn run(
         binaries: &binaries,
         queue_bytes,
         completes_stacks,
+        arguments: &arguments,
     })
     .map_err(Error::failed_to("start the recorder's threads"))?;
     source.feed(inlets)?;
+    let execs = (!by_ptrace).then(|| ExecWatch::start(&options.target, &scope, &arguments));
     let mut session =
         Session { options, source, pipeline, warnings, span: RecordedSpan::default() };
     probes.notes.drain(..).for_each(|note| session.pipeline.note(note));
@@ -162,6 +176,11 @@ fn run(
     progress(Progress::Started { pid });
     let mut exit = None;
     let ending = session.watch(&scope, stop, &mut workload, &mut exit, progress)?;
+    drop(execs);
+    if let Some(text) = missed_children.warning() {
+        session.pipeline.warn(&text);
+        session.warnings.push(text);
+    }
     last_notes().into_iter().for_each(|note| session.pipeline.note(note));
     if let Some(exit) =
         exit.filter(|_| options.target == Target::Command && options.delay.is_zero())

@@ -36,6 +36,7 @@ pub(super) struct Plan {
     pub callers: Callers,
     pub shape: Shape,
     pub max_stacks: usize,
+    pub by_elapsed_time: bool,
 }
 
 /// How to load a recording.
@@ -118,7 +119,12 @@ impl Loader {
             ranges.anchor(first.min(last), last);
         }
         let callers = if options.skip_callers { Callers::Skipped } else { Callers::Kept };
-        let plan = Plan { callers, shape: Shape::default(), max_stacks: MAX_STACKS };
+        let plan = Plan {
+            callers,
+            shape: Shape::default(),
+            max_stacks: MAX_STACKS,
+            by_elapsed_time: false,
+        };
         Ok(Self { reader, options, plan })
     }
 
@@ -133,6 +139,14 @@ impl Loader {
     #[must_use]
     pub fn with_shape(mut self, shape: Shape) -> Self {
         self.plan.shape = shape;
+        self
+    }
+
+    /// Whether to divide the period of each sample of CPU time or cycles by the number of recorded
+    /// threads that ran at that moment, so that they add up to elapsed time.
+    #[must_use]
+    pub fn with_elapsed_weights(mut self, by_elapsed_time: bool) -> Self {
+        self.plan.by_elapsed_time = by_elapsed_time;
         self
     }
 

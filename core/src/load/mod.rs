@@ -6,6 +6,7 @@ mod chain;
 mod cores;
 mod counters;
 mod cycle_time;
+mod elapsed;
 mod feed;
 mod fields;
 mod filters;

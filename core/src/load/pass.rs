@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::chain::Chain;
 use super::counters::Counters;
+use super::elapsed::ElapsedWeights;
 use super::feed::{Ending, News};
 use super::filters::names_event;
 use super::finders::Found;
@@ -49,16 +50,17 @@ pub struct Pass<'a, S> {
     stacks: Stacks,
     namer: Namer,
     tally: Tally,
+    elapsed: Option<ElapsedWeights>,
     branches: Vec<LoadedBranch>,
 }
 
 impl<'a, S: Sink> Pass<'a, S> {
     pub fn new(options: LoadOptions, plan: Plan, sink: &'a mut S) -> Self {
-        let Plan { callers, shape, max_stacks } = plan;
+        let Plan { callers, shape, max_stacks, by_elapsed_time } = plan;
         Self {
             names_at_once: sink.needs_names() || !options.filters.symbols.is_empty(),
             sink,
-            recording: Recording::default(),
+            recording: Recording { by_elapsed_time, ..Recording::default() },
             decoder: Arc::default(),
             callers,
             max_stacks,
@@ -72,6 +74,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             stacks: Stacks::default(),
             namer: Namer::new(Symbolizer::new(options.binaries.clone()), options.detail),
             tally: Tally::default(),
+            elapsed: by_elapsed_time.then(ElapsedWeights::default),
             branches: Vec::new(),
             options,
         }
@@ -186,6 +189,7 @@ impl<'a, S: Sink> Pass<'a, S> {
         if let Some(id) = thread.filter(|_| !matches!(record, Record::Switch(_))) {
             self.recording.processes.follow(origin.time, &record, id, &self.recording.catalog[id]);
         }
+        self.elapsed.iter_mut().for_each(|elapsed| elapsed.follow(&origin, &record));
         self.tally.record(&origin, &record);
         self.sink.record(&self.recording, &origin, thread, &record);
         Ok(())
@@ -222,6 +226,9 @@ impl<'a, S: Sink> Pass<'a, S> {
     fn deliver_as(&mut self, event: usize, period: u64, sample: &Sample, chain: &Chain) {
         let origin = &sample.origin;
         self.tally.running.sample(event, &self.recording.metadata.events[event], origin, period);
+        let period = self.elapsed.as_mut().map_or(period, |elapsed| {
+            elapsed.weigh(event, &self.recording.metadata.events[event], origin, period)
+        });
         let thread = self.machine.thread(origin.pid, origin.tid);
         if thread.0 as usize >= self.recording.catalog.threads.len() {
             self.update_catalog();

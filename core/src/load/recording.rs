@@ -29,6 +29,7 @@ pub struct Recording {
     pub gap: Option<String>,
     pub(super) notices: Vec<Notice>,
     pub(super) phases: Phases,
+    pub(super) by_elapsed_time: bool,
     pub(crate) processes: crate::process::Processes,
     pub(super) cores: super::cores::Cores,
     pub(super) probes: std::sync::OnceLock<Vec<Option<crate::probe::Description>>>,

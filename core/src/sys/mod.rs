@@ -21,5 +21,5 @@ pub(crate) use event::{PerfEvent, Watched};
 pub(crate) use hold::Held;
 pub(crate) use ring::Ring;
 pub(crate) use system::{favour_this_thread, raise_file_limit};
-pub(crate) use task::{KeptFile, Schedule, TaskStat, TaskStatus};
+pub(crate) use task::{KeptFile, Schedule, TaskStat, TaskStatus, command_line};
 pub(crate) use wait::process_descriptor;

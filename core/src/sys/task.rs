@@ -1,7 +1,7 @@
 //! What /proc tells of a thread.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::str::FromStr;
 
@@ -33,6 +33,15 @@ fn word<T: FromStr>(text: &[u8], index: usize) -> Option<T> {
     str::from_utf8(text).ok()?.split_ascii_whitespace().nth(index)?.parse().ok()
 }
 
+/// The arguments of a process or the title that it has put in their place, joined by spaces and cut
+/// at 16 kB. `None` for the kernel's threads, during an exec, and after the end.
+pub(crate) fn command_line(pid: i32) -> Option<String> {
+    let mut bytes = Vec::with_capacity(4096);
+    File::open(path(pid, "cmdline")).ok()?.take(16 << 10).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes).replace('\0', " ");
+    Some(text.trim_end().to_owned()).filter(|text| !text.is_empty())
+}
+
 /// The file `schedstat`. While the thread runs, its running time may be a scheduler tick behind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Schedule {
@@ -57,6 +66,10 @@ pub(crate) struct TaskStat<'a> {
 }
 
 impl<'a> TaskStat<'a> {
+    pub fn read_text(tid: i32) -> io::Result<Vec<u8>> {
+        fs::read(path(tid, "stat"))
+    }
+
     pub fn parse(text: &'a [u8]) -> Option<Self> {
         let (open, close) = (memchr::memchr(b'(', text)?, memchr::memrchr(b')', text)?);
         Some(Self { name: text.get(open + 1..close)?, rest: &text[close + 1..] })
@@ -70,6 +83,26 @@ impl<'a> TaskStat<'a> {
     /// Whether it waits for something other than a CPU or its tracer.
     pub fn is_blocked(&self) -> bool {
         !self.is_runnable() && !self.rest.starts_with(b" t")
+    }
+
+    /// The process that started its own.
+    pub fn parent(&self) -> Option<i32> {
+        self.field(4)
+    }
+
+    /// How many threads its process has.
+    pub fn threads(&self) -> Option<u32> {
+        self.field(20)
+    }
+
+    /// When it began, in the kernel's ticks since the boot.
+    pub fn start(&self) -> Option<u64> {
+        self.field(22)
+    }
+
+    /// Whether it and all other threads of its process have ended.
+    pub fn has_process_ended(&self) -> bool {
+        matches!(self.field(3), Some('Z' | 'X')) && self.threads().is_none_or(|count| count <= 1)
     }
 
     /// The CPU that it last ran on.

@@ -32,6 +32,10 @@ pub fn what_was_sampled(recording: &Recording, event: &EventProfile) -> String {
         Some(time) => format!("~{time} of CPU time{scope} (estimated from {total} cycles)"),
         None => format!("{total} {unit}{scope}"),
     };
+    let total = match recording.is_weighed_by_elapsed_time() {
+        true => total.replace("of CPU time", "of elapsed time"),
+        false => total,
+    };
     format!("{}: {samples} samples{rate}, {total}", event.name)
 }
 

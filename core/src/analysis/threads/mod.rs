@@ -10,6 +10,7 @@ mod code;
 mod lanes;
 mod model;
 mod pools;
+mod processes;
 mod signal;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,8 @@ pub use model::{
     Delays, Figures, Parallelism, StateTimes, ThreadTimes, Threads, Wait, WakeUps, Waker,
 };
 pub use pools::{Pool, pools};
+#[doc(hidden)]
+pub use processes::{ProcessTimes, process_tree};
 
 pub use crate::schedule::State;
 #[doc(hidden)]

@@ -1,17 +1,18 @@
 //! Counting where perf events are refused, from the accounts that the kernel keeps anyway.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
 use super::counters::starts_at_exec;
+use super::period::count_until_end;
 use super::{Count, CountedEvent, Counts, ThreadCounts, Uncounted};
 use crate::capture::ending::Endings;
 use crate::capture::events::software;
 use crate::capture::ptrace::{ThreadAccount, TracerThread};
 use crate::capture::workload::{Waiting, end_workload};
-use crate::capture::{Ending, Error, EventSpec, Options, Refusal, Scope, Target};
+use crate::capture::{Error, EventSpec, Options, Refusal, Scope, Target};
 use crate::event::{AttrFlags, EventType};
 use crate::sys::{Stop, Usage};
 
@@ -36,23 +37,16 @@ pub(super) fn count(
     let mut tracer = needs_tracer.then(|| TracerThread::counting(options, &scope)).transpose()?;
     let enable = || tracer.iter().for_each(TracerThread::enable);
 
-    let (before, mut started) = (usage_of_children()?, Instant::now());
+    let (before, started) = (usage_of_children()?, Instant::now());
     options.delay.is_zero().then(enable);
     let workload = waiting.map(Waiting::release).transpose()?;
     let mut endings = Endings::new([stop, stop], workload.as_ref(), &options.target);
-    let mut wait = |time: Option<Duration>| {
-        endings.wait(time.and_then(|time| Instant::now().checked_add(time)))
-    };
-    let mut ending = Ending::TimeUp;
-    if !options.delay.is_zero() {
-        ending = wait(Some(options.delay))?;
-        started = Instant::now();
+    let enable = |_: &mut ()| {
         enable();
-    }
-    if ending == Ending::TimeUp {
-        ending = wait(options.duration)?;
-    }
-    let elapsed = started.elapsed();
+        Ok(())
+    };
+    let wait = |_: &(), deadline| endings.wait(deadline);
+    let (ending, elapsed) = count_until_end(options, started, &mut (), enable, wait)?;
     let mut traced = tracer.as_mut().map(TracerThread::finish).unwrap_or_default();
     let workload = workload.map(|child| end_workload(child, ending)).transpose()?;
 

@@ -3,6 +3,7 @@
 mod accounted;
 mod counters;
 mod exits;
+mod period;
 mod presence;
 mod reading;
 mod run;

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::counters::{Counter, starts_at_exec};
 use super::exits::Exits;
+use super::period::count_until_end;
 use super::presence::Presence;
 use super::{Count, Counts, ThreadCounts, accounted};
 use crate::capture::ending::Endings;
@@ -39,23 +40,20 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
     let mut exits = followed.map(|pid| Exits::watch(pid, &scope.cpus, &counters)).transpose()?;
     let threads = if per_thread { existing_threads(&scope) } else { Vec::new() };
 
-    let mut started = Instant::now();
+    let started = Instant::now();
     if options.delay.is_zero() && !starts_at_exec(options) {
         counters.iter_mut().try_for_each(Counter::enable)?;
     }
     let workload = waiting.map(Waiting::release).transpose()?;
     let mut endings = Endings::new([stop, stop], workload.as_ref(), &options.target);
-    let mut ending = Ending::TimeUp;
-    if !options.delay.is_zero() {
-        ending = wait(&mut endings, Some(options.delay), exits.as_mut(), &counters)?;
-        started = Instant::now();
-        counters.iter_mut().try_for_each(Counter::enable)?;
-    }
-    if ending == Ending::TimeUp {
-        ending = wait(&mut endings, options.duration, exits.as_mut(), &counters)?;
-    }
+    let (ending, elapsed) = count_until_end(
+        options,
+        started,
+        &mut counters,
+        |counters| counters.iter_mut().try_for_each(Counter::enable),
+        |counters, deadline| wait(&mut endings, deadline, exits.as_mut(), counters),
+    )?;
     counters.iter_mut().try_for_each(Counter::disable)?;
-    let elapsed = started.elapsed();
     let workload = workload.map(|child| end_workload(child, ending)).transpose()?;
 
     exits.iter_mut().for_each(|exits| exits.drain(&counters));
@@ -87,11 +85,10 @@ fn existing_threads(scope: &Scope) -> Vec<ThreadCounts> {
 
 fn wait(
     endings: &mut Endings,
-    at_most: Option<Duration>,
+    deadline: Option<Instant>,
     exits: Option<&mut Exits>,
     counters: &[Counter],
 ) -> Result<Ending, Error> {
-    let deadline = at_most.and_then(|time| Instant::now().checked_add(time));
     let Some(exits) = exits else { return endings.wait(deadline) };
     loop {
         let next = Instant::now() + BETWEEN_DRAINS;

@@ -165,6 +165,11 @@ impl Inlet {
         }
     }
 
+    /// Notes the arguments of a process that has just run an exec, before it can end.
+    pub fn note_arguments(&self, pid: i32, since: u64) {
+        self.layout.arguments.look_at_new(pid, since);
+    }
+
     pub fn note(&self, note: Note) {
         // It fails only once the writer has failed.
         let _ = self.to_writer.send(Writing::Notes(vec![note]));

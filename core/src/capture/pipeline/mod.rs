@@ -32,6 +32,7 @@ use self::queue::{Block, Entry, Queue, Queued};
 use self::rewrite::{Counts, Rewriter, Unwinders};
 use self::write::Writing;
 use super::CompletedStacks;
+use super::arguments::Arguments;
 use super::plan::{Planned, Role};
 use super::source::{Source, SourceTotals};
 use crate::binary::Binaries;
@@ -50,6 +51,7 @@ struct Layout {
     /// For each, one of its ids.
     ids: Vec<u64>,
     decoder: Decoder,
+    arguments: Arc<Arguments>,
 }
 
 impl Layout {
@@ -66,6 +68,7 @@ pub(super) struct Setup<'a> {
     pub binaries: &'a Arc<Binaries>,
     pub queue_bytes: Option<usize>,
     pub completes_stacks: bool,
+    pub arguments: &'a Arc<Arguments>,
 }
 
 /// What went through the pipeline.
@@ -101,13 +104,15 @@ pub(super) struct Pipeline {
 impl Pipeline {
     /// Also returns the inlets for the source.
     pub fn start(setup: Setup) -> io::Result<(Self, Vec<Inlet>)> {
-        let Setup { source, cpus, writer, binaries, queue_bytes, completes_stacks } = setup;
+        let Setup { source, cpus, writer, binaries, queue_bytes, completes_stacks, arguments } =
+            setup;
         let events = source.events();
         let layout = Arc::new(Layout {
             events: events.planned.clone(),
             stored: events.planned.iter().map(Planned::stored_attr).collect(),
             ids: events.ids.iter().map(|ids| ids.first().copied().unwrap_or(0)).collect(),
             decoder: Decoder::new(&events.described(), ByteOrder::NATIVE),
+            arguments: arguments.clone(),
         });
         let default_bytes = (cpus * QUEUE_BYTES_PER_CPU).max(SMALLEST_DEFAULT_QUEUE);
         let queue = Arc::new(Queue::new(queue_bytes.unwrap_or(default_bytes)));

@@ -159,6 +159,7 @@ impl Sequencer {
             return;
         }
         self.ordered.last_time = self.ordered.last_time.max(origin.time);
+        layout.arguments.follow(&origin, &record);
         if let Record::Sample(sample) = &record {
             if sample.mode == CpuMode::User
                 && self.machine.space(origin.pid).find(RuntimeAddress(sample.ip)).is_none()
@@ -235,6 +236,10 @@ impl Sequencer {
 
     /// Sends a job to an unwinder, and its place in the file to the writer.
     fn dispatch(&mut self, commit: bool) {
+        let notes = self.layout.arguments.take_notes();
+        if !notes.is_empty() {
+            let _ = self.outlets.to_writer.send(Writing::Notes(notes));
+        }
         if self.steps.is_empty() {
             if commit {
                 let _ = self.outlets.to_writer.send(Writing::Commit);

@@ -84,7 +84,11 @@ impl Sampling {
             self.mappings.remove(&thread.pid);
         }
         let comm = Comm { pid: thread.pid, tid: thread.tid, name: &thread.name, exec };
-        self.inlet.take_record(origin_of(thread), &Record::Comm(comm));
+        let origin = origin_of(thread);
+        self.inlet.take_record(origin, &Record::Comm(comm));
+        if exec {
+            self.inlet.note_arguments(thread.pid, origin.time);
+        }
     }
 
     pub fn ended(&mut self, thread: &Thread, with_its_process: bool) {

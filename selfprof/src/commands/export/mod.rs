@@ -18,12 +18,14 @@ use selfprof_core::symbol::Detail;
 
 use crate::input::{InputArgs, Needs, Opened};
 use crate::output::{self, Output, WrongUsage};
+use crate::weight::Weight;
 
 /// Shorter stretches of a thread's states are merged once a trace has this many.
 const TRACE_INTERVALS: usize = 2_000_000;
 
 /// Convert a recording for a browser or another viewer
 #[derive(clap::Args)]
+#[command(mut_arg("weight", crate::weight::with_samples))]
 #[command(after_help = "Examples:
   selfprof export -o profile.html         one page with everything; needs no network
   selfprof export -o flames.svg
@@ -40,9 +42,6 @@ pub struct Args {
     /// Leave out inlined functions and lines
     #[arg(long)]
     no_inline: bool,
-    /// What the lines of folded stacks end with
-    #[arg(long, value_enum, default_value = "samples")]
-    weight: Weight,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -74,12 +73,6 @@ const ENDINGS: [(&str, ExportFormat); 9] = [
     ("trace.json", ExportFormat::Trace),
     (".trace", ExportFormat::Trace),
 ];
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Weight {
-    Samples,
-    Period,
-}
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let format = args.format.map_or_else(|| guess_format(&args.output), Ok)?;
@@ -128,8 +121,14 @@ impl Args {
         let recording = match format {
             ExportFormat::Folded => {
                 let profile = opened.load()?.profile;
-                let options =
-                    FoldedOptions { inline: true, by_period: self.weight == Weight::Period };
+                let options = FoldedOptions {
+                    inline: true,
+                    by_period: self
+                        .input
+                        .reading
+                        .weight()
+                        .is_some_and(|weight| weight != Weight::Samples),
+                };
                 if let Some(event) = only_event(&profile) {
                     folded::write(&profile.recording.catalog, event, options, out)?;
                     if !options.by_period && counts_mislead(event) {

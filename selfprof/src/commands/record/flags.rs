@@ -49,6 +49,9 @@ pub struct SamplingFlags {
     /// Leave a stack cut where its copy ends, and read no more of it from the live process
     #[arg(long)]
     no_complete_stacks: bool,
+    /// Do not store the arguments and titles of processes, which can hold secrets
+    #[arg(long)]
+    no_arguments: bool,
     /// Also record where and for how long threads block; needs privilege
     #[arg(long)]
     pub off_cpu: bool,
@@ -101,7 +104,7 @@ impl SamplingFlags {
 
     pub fn recorder<'a>(&self, options: &'a Options) -> Recorder<'a> {
         let recorder = Recorder::new(options).with_sampler(self.sampler.sampler());
-        recorder.with_stack_completion(!self.no_complete_stacks)
+        recorder.with_stack_completion(!self.no_complete_stacks).with_arguments(!self.no_arguments)
     }
 
     /// The arguments that give another `selfprof record` these flags.
@@ -119,6 +122,7 @@ impl SamplingFlags {
         let switches = [
             ("keep-stacks", self.keep_stacks),
             ("no-complete-stacks", self.no_complete_stacks),
+            ("no-arguments", self.no_arguments),
             ("off-cpu", self.off_cpu),
             ("branch-any", self.branch_any),
             ("data", self.data),

@@ -39,7 +39,8 @@ pub fn print(summary: &Summary, options: &Options, cost: RecorderCost) {
             summary.ring_bytes >> 10
         ));
     }
-    if summary.samples() == 0 {
+    if summary.samples() == 0 && !summary.warnings.iter().any(|text| text.contains("--descendants"))
+    {
         warn(
             "the target hardly ran, or the events did not happen; try a longer run or a higher -F",
         );

@@ -7,16 +7,18 @@ use std::time::Duration;
 use selfprof_core::capture::{Options, Target};
 use selfprof_core::sys::Launch;
 
+use super::process_flag::{self, Process};
 use super::values::{CpuList, cpu_list, milliseconds, seconds};
 use crate::output::WrongUsage;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct TargetFlags {
-    /// Watch running processes, with their threads and new children
     #[arg(short = 'p', long = "pid", value_name = "PIDS", value_delimiter = ',')]
-    #[arg(value_parser = clap::value_parser!(i32).range(1..))]
+    #[arg(value_parser = process_flag::process, help = process_flag::HELP)]
     #[arg(conflicts_with_all = ["target_tids", "all_cpus", "cgroup"])]
-    target_pids: Vec<i32>,
+    target_pids: Vec<Process>,
+    #[arg(long, requires = "target_pids", help = process_flag::DESCENDANTS_HELP)]
+    descendants: bool,
     /// Watch running threads alone
     #[arg(short = 't', long = "tid", value_name = "TIDS", value_delimiter = ',')]
     #[arg(value_parser = clap::value_parser!(i32).range(1..))]
@@ -44,9 +46,9 @@ pub struct TargetFlags {
 
 impl TargetFlags {
     /// What the flags name; `Target::Command` if nothing.
-    pub fn target(&self) -> Target {
-        if !self.target_pids.is_empty() {
-            Target::Processes(self.target_pids.clone())
+    pub fn target(&self) -> anyhow::Result<Target> {
+        Ok(if !self.target_pids.is_empty() {
+            process_flag::target(&self.target_pids, self.descendants)?
         } else if !self.target_tids.is_empty() {
             Target::Threads(self.target_tids.clone())
         } else if !self.cgroup.is_empty() {
@@ -55,16 +57,16 @@ impl TargetFlags {
             Target::System
         } else {
             Target::Command
-        }
+        })
     }
 
     /// Sets the target, the command and the times of `options`.
-    pub fn apply(&self, options: &mut Options, command: &[OsString]) -> Result<(), WrongUsage> {
-        options.target = self.target();
+    pub fn apply(&self, options: &mut Options, command: &[OsString]) -> anyhow::Result<()> {
+        options.target = self.target()?;
         if command.is_empty() && options.target == Target::Command {
-            return Err(WrongUsage(
+            Err(WrongUsage(
                 "name a command after `--`, or a target with -p, -t, -a, -C or -G".into(),
-            ));
+            ))?;
         }
         options.command = (!command.is_empty()).then(|| Launch::new(command));
         options.cpus = self.target_cpus.clone().map(|list| list.0);

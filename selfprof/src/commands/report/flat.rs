@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::Write;
 
+use selfprof_core::analysis::commands::brief;
 use selfprof_core::analysis::flat::{self, FlatOptions, Row, SortKey};
 use selfprof_core::load::{Catalog, Frame, FunctionKind};
 use selfprof_core::profile::{EventProfile, LabelValue, Weight};
@@ -66,6 +67,9 @@ impl View for Flat<'_> {
     fn write_text(&self, event: &EventProfile, out: &mut Output) -> anyhow::Result<()> {
         let (rows, hidden) = self.rows(event);
         let recording = &self.loaded.profile.recording;
+        if self.args.sort.is_empty() {
+            super::commands::write_text(recording, event, out)?;
+        }
         let estimate = |period| recording.estimated_time(&event.name, period);
         let figures = [
             self.args.children.then_some("total"),
@@ -103,6 +107,9 @@ impl View for Flat<'_> {
             let values =
                 self.options.keys.iter().zip(&row.values).map(|(key, value)| match (key, unit) {
                     (SortKey::Symbol, Some(unit)) => format!("{value} [{unit}]"),
+                    (SortKey::Label(label), _) if label.name() == Some("cmdline") => {
+                        brief(&value.to_string())
+                    }
                     _ => value.to_string(),
                 });
             table.push(cells.chain(values));

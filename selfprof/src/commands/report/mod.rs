@@ -1,6 +1,7 @@
 //! `selfprof report`: where the time went.
 
 mod branches;
+mod commands;
 mod flat;
 mod latency;
 mod tree;

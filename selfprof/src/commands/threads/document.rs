@@ -40,6 +40,7 @@ impl View<'_> {
         });
         json!({
             "threads": rows.collect::<Value>(),
+            "processes": self.process_list(),
             "elapsed_ns": threads.end - threads.start,
             "parallelism": parallelism,
             "kernel": threads.samples_kernel.then(|| kernel.collect::<Value>()),

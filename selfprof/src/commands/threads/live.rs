@@ -9,6 +9,7 @@ use selfprof_core::capture::{Options, Output, Progress, Rate, Recorder, Stacks, 
 use selfprof_core::sys::{Exit, Launch, Stream};
 use tempfile::TempDir;
 
+use crate::commands::record::process_flag::{self, Process};
 use crate::commands::record::sampler_flag::SamplerFlag;
 use crate::commands::record::values::{frequency, ring_size, seconds};
 use crate::output::{Format, WrongUsage, tell};
@@ -17,10 +18,11 @@ use crate::signals::stop_on_signals;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("target").multiple(true).conflicts_with("input"))]
 pub struct LiveArgs {
-    /// Watch running processes, with their threads and new children
-    #[arg(short, value_name = "PIDS", value_delimiter = ',', group = "target")]
-    #[arg(value_parser = clap::value_parser!(i32).range(1..), conflicts_with_all = ["tids", "all_cpus"])]
-    pids: Vec<i32>,
+    #[arg(short, value_name = "PIDS", value_delimiter = ',', group = "target", help = process_flag::HELP)]
+    #[arg(value_parser = process_flag::process, conflicts_with_all = ["tids", "all_cpus"])]
+    pids: Vec<Process>,
+    #[arg(long, requires = "pids", help = process_flag::DESCENDANTS_HELP)]
+    descendants: bool,
     /// Watch running threads alone, which may be the kernel's
     #[arg(short, value_name = "TIDS", value_delimiter = ',', group = "target")]
     #[arg(value_parser = clap::value_parser!(i32).range(1..), conflicts_with = "all_cpus")]
@@ -60,16 +62,16 @@ pub struct Recorded {
 
 impl LiveArgs {
     pub fn has_target(&self) -> bool {
-        !self.command.is_empty() || self.target() != Target::Command
+        self.all_cpus || !(self.command.is_empty() && self.pids.is_empty() && self.tids.is_empty())
     }
 
-    fn target(&self) -> Target {
-        match (&self.pids[..], &self.tids[..]) {
+    fn target(&self) -> anyhow::Result<Target> {
+        Ok(match (&self.pids[..], &self.tids[..]) {
             _ if self.all_cpus => Target::System,
             ([], []) => Target::Command,
-            (pids, []) => Target::Processes(pids.into()),
+            (processes, []) => process_flag::target(processes, self.descendants)?,
             (_, tids) => Target::Threads(tids.into()),
-        }
+        })
     }
 
     pub fn record(&self, format: Format) -> anyhow::Result<Recorded> {
@@ -78,7 +80,7 @@ impl LiveArgs {
         // The hottest functions need no stacks, and copying those would lengthen what is timed.
         let wants_stacks = self.off_cpu || self.output.is_some();
         let options = Options {
-            target: self.target(),
+            target: self.target()?,
             command: (!self.command.is_empty())
                 .then(|| Launch { stdout, ..Launch::new(&self.command) }),
             duration: self.duration,

@@ -2,6 +2,7 @@
 
 mod document;
 mod live;
+mod processes;
 mod tables;
 mod timeline;
 
@@ -10,7 +11,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use selfprof_core::analysis::threads::{
-    DEFAULT_INTERVALS, HotCode, Pool, State, Threads, ThreadsBuilder, pools,
+    DEFAULT_INTERVALS, HotCode, Pool, ProcessTimes, State, Threads, ThreadsBuilder, pools,
+    process_tree,
 };
 use selfprof_core::load::{Callers, Notice};
 use selfprof_core::profile::Profile;
@@ -64,6 +66,7 @@ struct View<'a> {
     code: HotCode<'a>,
     /// Sorted, and not yet limited.
     rows: Vec<Pool<'a>>,
+    processes: Vec<ProcessTimes<'a>>,
     grouped: bool,
     limit: Option<usize>,
     /// What the kernel charged the command, if one has just been run.
@@ -105,6 +108,7 @@ impl Args {
             profile: &profile,
             code: HotCode::new(&profile),
             rows: self.rows(&threads),
+            processes: process_tree(&threads, &profile.recording),
             grouped: self.group,
             limit: self.limit,
             charged,

@@ -15,7 +15,7 @@ use crate::output::{Table, count, duration, percent};
 pub const ROWS_SHOWN: usize = 20;
 const FUNCTIONS_A_THREAD: usize = 3;
 const FUNCTIONS_A_MODULE: usize = 5;
-const UNKNOWN: &str = "?";
+pub const UNKNOWN: &str = "?";
 
 impl View<'_> {
     pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
@@ -23,6 +23,10 @@ impl View<'_> {
             return Ok(());
         }
         writeln!(out, "{}\n", self.headline())?;
+        if let Some(processes) = self.process_table() {
+            processes.write_text(out)?;
+            writeln!(out)?;
+        }
         self.times().write_text(out)?;
         self.footnotes().iter().try_for_each(|line| writeln!(out, "{line}"))?;
         if self.threads.has_switches {
