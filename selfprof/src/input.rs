@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use selfprof_core::analysis::flat::{FlatOptions, SortKey};
 use selfprof_core::binary::Binaries;
+use selfprof_core::event::WALL_CLOCK;
 use selfprof_core::load::{
     Callers, Filters, LoadOptions, Loader, Recording, Sink, TimeRanges, Unnamed,
 };
@@ -35,6 +36,9 @@ pub struct ReadingArgs {
     /// Fail if a recording is cut or unfinished
     #[arg(long)]
     strict: bool,
+    /// Show the one event wall-clock: running, preempted and blocked time together
+    #[arg(long)]
+    wall: bool,
     #[command(flatten)]
     filters: FilterArgs,
     #[command(flatten)]
@@ -87,6 +91,10 @@ pub struct Needs {
     pub labels: Vec<Label>,
     /// A page is made to be passed on, so it takes source only from folders that the user chose.
     pub embeds_source: bool,
+    /// Whether it wants the event `wall-clock` beside the recorded ones, also without `--wall`.
+    pub wall_clock: bool,
+    /// Whether it is for people, to whom a wait is shown at the user's own function.
+    pub charges_waits: bool,
 }
 
 impl Needs {
@@ -164,6 +172,11 @@ impl ReadingArgs {
         self.shape.weight.weight
     }
 
+    /// As if `--wall` were given, if `wall`. Commands that record have that flag for both purposes.
+    pub fn with_wall(self, wall: bool) -> Self {
+        Self { wall, ..self }
+    }
+
     /// Whether stacks are shaped, for which they are named while they are read.
     pub fn shapes_stacks(&self) -> bool {
         !self.shape.shape().is_plain()
@@ -185,16 +198,27 @@ impl ReadingArgs {
         reader.read_metadata().with_context(|| name.clone())?;
         let binaries =
             Arc::new(Binaries::new(self.search.options().for_recording(path, reader.metadata())));
-        let Needs { detail, refuses_lines, branches, callers, labels, embeds_source } = needs;
+        let Needs { detail, refuses_lines, branches, callers, labels, embeds_source, .. } = needs;
+        let mut filters = self.filters.parse();
+        if self.wall {
+            filters.events = vec![WALL_CLOCK.into()];
+        }
+        let wants_wall = needs.wall_clock || filters.events.iter().any(|name| name == WALL_CLOCK);
         let shape = self.shape.shape();
         let options = LoadOptions {
             binaries: binaries.clone(),
             detail: if shape.needs_lines() && !refuses_lines { Detail::Lines } else { detail },
-            filters: self.filters.parse(),
+            filters,
             branches,
             skip_callers: false,
         };
-        let loader = Loader::new(reader, options).with_context(|| name.clone())?;
+        let mut loader = Loader::new(reader, options).with_context(|| name.clone())?;
+        if wants_wall {
+            loader = loader.with_wall_clock();
+        }
+        if needs.charges_waits && self.shape.charges_waits() {
+            loader = loader.with_charged_waits();
+        }
         let loader = loader.with_elapsed_weights(self.weight() == Some(Weight::Elapsed));
         let loader = Box::new(loader.with_callers(callers).with_shape(shape));
         let mut sources = self.search.sources(&binaries);

@@ -45,6 +45,11 @@ impl ShapeArgs {
         if self.fold_recursion { shape.fold_recursion() } else { shape }
     }
 
+    /// Whether a view for people may leave out the frames by which a wait was made.
+    pub fn charges_waits(&self) -> bool {
+        !self.all_frames
+    }
+
     /// What a view for people does to the loaded profile: it folds runtime frames, but for those
     /// that the user has asked about. `None` if they are all to be shown.
     pub fn folding(&self) -> Option<Shape> {

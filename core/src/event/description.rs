@@ -20,6 +20,8 @@ pub enum EventKind {
     Cycles,
     /// The time for which threads were blocked.
     Blocked,
+    /// All the time of threads: running, preempted and blocked.
+    Wall,
     /// Hits of a tracepoint, a probe or a breakpoint.
     Hits,
     /// Anything else that the kernel or the CPU counts.
@@ -53,6 +55,7 @@ impl EventDescription {
         let kind = match attr.kind {
             _ if attr.is_clock() => EventKind::Clock,
             _ if name == OFF_CPU => EventKind::Blocked,
+            _ if name == super::WALL_CLOCK => EventKind::Wall,
             // On hybrid CPUs, the upper half of `config` names the PMU.
             EventType::HARDWARE if attr.config as u32 == 0 => EventKind::Cycles,
             EventType::TRACEPOINT | EventType::BREAKPOINT => EventKind::Hits,
@@ -78,7 +81,7 @@ impl EventDescription {
     pub fn unit(&self) -> Unit {
         match self.kind {
             _ if self.joins_cores => Unit::Nanoseconds,
-            EventKind::Clock | EventKind::Blocked => Unit::Nanoseconds,
+            EventKind::Clock | EventKind::Blocked | EventKind::Wall => Unit::Nanoseconds,
             EventKind::Cycles | EventKind::Hits | EventKind::Counter => Unit::Count,
         }
     }
@@ -86,7 +89,7 @@ impl EventDescription {
     /// Whether a sample is a stretch of time, as long as its period, and not an instant. One stretch
     /// may be a million times as long as another, so their number says little.
     pub fn is_stretch(&self) -> bool {
-        self.kind == EventKind::Blocked
+        matches!(self.kind, EventKind::Blocked | EventKind::Wall)
     }
 
     /// The nanoseconds that a thread runs between two samples, if it samples by time.

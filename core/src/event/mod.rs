@@ -11,6 +11,7 @@ mod name;
 mod record;
 mod sample;
 mod tracepoint;
+mod wait;
 
 pub(crate) use attr::LINK_REGISTER_ALONE;
 pub use attr::{Attr, AttrFlags, Event, EventType, ReadFormat, SampleType};
@@ -27,3 +28,5 @@ pub use record::{
 };
 pub use sample::{CounterValue, Registers, Sample, context};
 pub use tracepoint::{FieldFormat, FieldValue, TracepointFormat};
+pub(crate) use wait::WaitDetail;
+pub use wait::{WALL_CLOCK, WaitKind};

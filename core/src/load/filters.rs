@@ -52,8 +52,13 @@ impl Filters {
     /// Whether a record passes, by its CPU, time and phase.
     #[inline]
     pub fn allows_origin(&self, origin: &Origin, recording: &Recording) -> bool {
+        self.time.as_ref().is_none_or(|ranges| ranges.contains(origin.time))
+            && self.allows_cpu_and_phase(origin, recording)
+    }
+
+    #[inline]
+    pub(super) fn allows_cpu_and_phase(&self, origin: &Origin, recording: &Recording) -> bool {
         allows(&self.cpus, |cpus| origin.cpu.is_some_and(|cpu| cpus.contains(&cpu)))
-            && self.time.as_ref().is_none_or(|ranges| ranges.contains(origin.time))
             && allows(&self.phases, |wanted| {
                 let phase = recording.phase_at(origin.tid, origin.time);
                 let rest = phase.and_then(|phase| phase.strip_prefix(wanted.as_str()));

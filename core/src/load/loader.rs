@@ -6,7 +6,6 @@ use super::feed::{Ending, Feed, Piece};
 use super::pass::Pass;
 use super::{Filters, Recording, Shape, Sink, Unnamed};
 use crate::binary::{Binaries, SearchOptions};
-use crate::event::RecordKind;
 use crate::perfdata::{ReadError, Reader};
 use crate::symbol::Detail;
 
@@ -32,11 +31,15 @@ pub enum Callers {
 }
 
 /// What a loader is told beyond its options.
+#[derive(Default)]
 pub(super) struct Plan {
     pub callers: Callers,
     pub shape: Shape,
     pub max_stacks: usize,
     pub by_elapsed_time: bool,
+    pub has_wall_clock: bool,
+    pub charges_waits: bool,
+    pub calls: Option<Vec<(i32, u64, u64)>>,
 }
 
 /// How to load a recording.
@@ -109,22 +112,10 @@ impl Loader {
     /// Prepares to load what a new `reader` reads.
     pub fn new(reader: Reader, mut options: LoadOptions) -> Result<Self, LoadError> {
         if let Some(ranges) = options.filters.time.as_mut().filter(|ranges| ranges.is_relative()) {
-            let mut ahead = reader.fork().ok_or(LoadError::RelativeTimeInPipe)?;
-            let (mut first, mut last) = (u64::MAX, 0);
-            while let Some(record) = ahead.next_record()? {
-                if record.kind == RecordKind::SAMPLE {
-                    (first, last) = (first.min(record.time), last.max(record.time));
-                }
-            }
-            ranges.anchor(first.min(last), last);
+            ranges.anchor_to(reader.fork().ok_or(LoadError::RelativeTimeInPipe)?)?;
         }
         let callers = if options.skip_callers { Callers::Skipped } else { Callers::Kept };
-        let plan = Plan {
-            callers,
-            shape: Shape::default(),
-            max_stacks: MAX_STACKS,
-            by_elapsed_time: false,
-        };
+        let plan = Plan { callers, max_stacks: MAX_STACKS, ..Plan::default() };
         Ok(Self { reader, options, plan })
     }
 
@@ -147,6 +138,30 @@ impl Loader {
     #[must_use]
     pub fn with_elapsed_weights(mut self, by_elapsed_time: bool) -> Self {
         self.plan.by_elapsed_time = by_elapsed_time;
+        self
+    }
+
+    /// Adds the event [`WALL_CLOCK`](crate::event::WALL_CLOCK) after the recorded ones. Its samples
+    /// are stretches of running, preempted and blocked time, which add up to each thread's life.
+    /// They come nearly in time order, and those without a stack may come last.
+    #[must_use]
+    pub fn with_wall_clock(mut self) -> Self {
+        self.plan.has_wall_clock = true;
+        self
+    }
+
+    /// Ends each wait's stack at the innermost function of the user's own, with a last frame such as
+    /// `load [disk]`. The waits of idle threads all have the one frame `[idle]`.
+    #[must_use]
+    pub fn with_charged_waits(mut self) -> Self {
+        self.plan.charges_waits = true;
+        self
+    }
+
+    /// Keeps only what happened inside these calls: each a thread's number, a start and an end.
+    #[must_use]
+    pub fn with_calls(mut self, calls: Vec<(i32, u64, u64)>) -> Self {
+        self.plan.calls = Some(calls);
         self
     }
 

@@ -28,6 +28,8 @@ mod stacks;
 mod time_range;
 mod trie;
 mod unnamed;
+mod waits;
+mod window;
 
 pub use catalog::{
     Catalog, Frame, Function, FunctionId, FunctionKind, Location, LocationId, Place, StackId,
@@ -44,3 +46,4 @@ pub use time_range::TimeRanges;
 pub(crate) use trie::{RankedSet, Trie};
 #[doc(hidden)]
 pub use unnamed::Unnamed;
+pub use waits::{Activity, Wait};

@@ -1,5 +1,7 @@
 //! Drives a recording's records through process state, filters and naming, in time order.
 
+mod stretches;
+
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -16,13 +18,17 @@ use super::quality::Tally;
 use super::samples::{self, Decoding, Waiting};
 use super::shape::Shaper;
 use super::stacks::{Depth, Interned, Stacks};
+use super::waits::{Explainer, StandIns, Wakers, WallClock};
+use super::window::Window;
 use super::{
     Callers, LoadError, LoadOptions, LoadedBranch, LoadedSample, Recording, Sink, Unnamed,
 };
-use crate::event::{Decoder, Event, Origin, Record, RecordKind, Sample, SampleType, Words};
+use crate::event::{
+    Decoder, Event, EventKind, Origin, Record, RecordKind, Sample, SampleType, Words,
+};
 use crate::perfdata::{ReadError, StoredRecord};
 use crate::process::{Machine, ThreadId};
-use crate::symbol::Symbolizer;
+use crate::symbol::{Detail, Symbolizer};
 use crate::unwind::Cut;
 
 /// Frames that no other stack shares. They take four bytes each, and have ids of 32 bits.
@@ -40,6 +46,16 @@ pub struct Pass<'a, S> {
     shaper: Option<Shaper>,
     /// By event: how much of its stacks is wanted, if it passes the filters.
     depths: Vec<Option<Depth>>,
+    /// By event: whether its samples are waits.
+    is_wait: Vec<bool>,
+    window: Window,
+    /// Its event is the last.
+    wall: Option<WallClock>,
+    /// Present if there are waits, and the sink or the shape asks about them.
+    explainer: Option<Explainer>,
+    charges_waits: bool,
+    wakers: Wakers,
+    stand_ins: StandIns,
     names_at_once: bool,
     /// Whether the sink has seen enough.
     pub stopped: bool,
@@ -56,7 +72,15 @@ pub struct Pass<'a, S> {
 
 impl<'a, S: Sink> Pass<'a, S> {
     pub fn new(options: LoadOptions, plan: Plan, sink: &'a mut S) -> Self {
-        let Plan { callers, shape, max_stacks, by_elapsed_time } = plan;
+        let Plan {
+            callers,
+            shape,
+            max_stacks,
+            by_elapsed_time,
+            has_wall_clock,
+            charges_waits,
+            calls,
+        } = plan;
         Self {
             names_at_once: sink.needs_names() || !options.filters.symbols.is_empty(),
             sink,
@@ -66,6 +90,13 @@ impl<'a, S: Sink> Pass<'a, S> {
             max_stacks,
             shaper: (!shape.is_plain()).then(|| Shaper::new(shape)),
             depths: Vec::new(),
+            is_wait: Vec::new(),
+            window: Window::new(options.filters.time.as_ref(), calls),
+            wall: has_wall_clock.then(WallClock::default),
+            explainer: None,
+            charges_waits,
+            wakers: Wakers::default(),
+            stand_ins: StandIns::default(),
             stopped: false,
             machine: Machine::default(),
             waiting: Waiting::default(),
@@ -81,7 +112,19 @@ impl<'a, S: Sink> Pass<'a, S> {
     }
 
     pub fn learn(&mut self, news: &mut News) {
-        if let Some((metadata, decoder)) = news.metadata.take() {
+        if let Some((mut metadata, decoder)) = news.metadata.take() {
+            if let Some(wall) = &mut self.wall {
+                wall.learn_events(&metadata.events);
+                metadata.events.push(Event::wall_clock());
+            }
+            let kinds = metadata.events.iter().map(|event| event.description().kind());
+            self.is_wait = kinds.map(|kind| kind == EventKind::Blocked).collect();
+            if self.is_wait.contains(&true) && (self.charges_waits || self.sink.needs_waits()) {
+                self.explainer.get_or_insert_default();
+                self.wakers.learn(&metadata);
+                // Only lines tell the user's code from that of its dependencies.
+                self.namer.detail = Detail::Lines;
+            }
             self.machine.list_build_ids(&metadata.build_ids);
             self.depths = metadata.events.iter().map(|event| self.depth_of(event)).collect();
             (self.recording.metadata, self.recording.byte_order) = (metadata, decoder.order());
@@ -91,6 +134,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             self.namer.symbolizer.exclusive().learn(&note);
             self.recording.phases.learn(&note);
             self.recording.processes.learn(&note);
+            self.wall.iter_mut().for_each(|wall| wall.learn_note(&note));
             self.recording.notes.push(note);
         }
         self.update_catalog();
@@ -192,6 +236,10 @@ impl<'a, S: Sink> Pass<'a, S> {
         self.elapsed.iter_mut().for_each(|elapsed| elapsed.follow(&origin, &record));
         self.tally.record(&origin, &record);
         self.sink.record(&self.recording, &origin, thread, &record);
+        if let Some(wall) = &mut self.wall {
+            wall.record(&origin, thread, &record, &self.window);
+            self.deliver_wall_parts();
+        }
         Ok(())
     }
 
@@ -234,39 +282,28 @@ impl<'a, S: Sink> Pass<'a, S> {
             self.update_catalog();
         }
         self.sink.unfiltered(&self.recording, event, thread, sample);
-        let filters = &self.options.filters;
+        if self.stopped {
+            return;
+        }
+        if self.is_wait[event] {
+            return self.deliver_wait((event, period), thread, sample, chain);
+        }
+        if self.wall.is_some() || self.explainer.is_some() {
+            self.note_waker(event, sample, chain);
+            self.note_running((event, period), thread, sample, chain);
+        }
         let Some(depth) = self.depths[event] else { return };
         if self.stopped
-            || !filters.allows_thread(&self.recording.catalog[thread])
-            || !filters.allows_origin(origin, &self.recording)
+            || !self.window.contains(origin.tid, origin.time)
+            || !self.allows(thread, origin)
         {
             return;
         }
-        let catalog = &mut self.recording.catalog;
-        let spaces = Spaces {
-            user: self.machine.space(origin.pid),
-            kernel: self.machine.kernel(),
-            jit_epoch: self.namer.symbolizer.jit_epoch(origin.pid, origin.time),
-        };
-        if self.callers == Callers::Fleeting && catalog.stack_count() > MAX_FLEETING_FRAMES {
-            self.stacks.forget(catalog);
-        }
-        let interned = match &mut self.shaper {
-            None => self.stacks.intern(chain, depth, &spaces, catalog),
-            Some(shaper) => {
-                let (top, cut) = self.stacks.locate(chain, &spaces, catalog);
-                self.namer.name_new_locations(catalog);
-                if !shaper.apply(&mut self.stacks.path, catalog) {
-                    return;
-                }
-                if depth != Depth::Whole {
-                    self.stacks.path.truncate(1);
-                }
-                Interned { stack: self.stacks.intern_path(catalog), top, cut }
-            }
-        };
+        let Some(interned) = self.intern(depth, origin, chain) else { return };
         self.branches.clear();
         if self.options.branches {
+            let catalog = &mut self.recording.catalog;
+            let spaces = spaces_of(&self.machine, &self.namer, origin);
             // Unused slots of the hardware's buffer read as zeros.
             let taken = sample.branches.iter().filter(|it| it.from != 0 || it.to != 0);
             self.branches.extend(taken.map(|branch| LoadedBranch {
@@ -275,22 +312,59 @@ impl<'a, S: Sink> Pass<'a, S> {
                 mispredicted: branch.mispredicted,
                 cycles: branch.cycles,
             }));
+            if self.names_at_once {
+                self.namer.name_new_locations(catalog);
+            }
         }
+        self.tally.sample(interned.top, interned.cut);
+        let (stack, branches) = (interned.stack, &self.branches[..]);
+        let loaded = LoadedSample { event, thread, stack, period, branches, recorded: sample };
+        self.stopped = give(self.sink, &mut self.recording, &loaded);
+    }
+
+    /// Whether the filters on threads, CPUs and phases let a sample pass.
+    #[inline]
+    fn allows(&self, thread: ThreadId, origin: &Origin) -> bool {
+        let filters = &self.options.filters;
+        filters.allows_thread(&self.recording.catalog[thread])
+            && filters.allows_cpu_and_phase(origin, &self.recording)
+    }
+
+    /// A chain's stack; `None` if the shape or the filters on code drop it.
+    #[inline(always)]
+    fn intern(&mut self, depth: Depth, origin: &Origin, chain: &Chain) -> Option<Interned> {
+        let (catalog, filters) = (&mut self.recording.catalog, &self.options.filters);
+        let spaces = spaces_of(&self.machine, &self.namer, origin);
+        // The wall clock holds stacks for a while.
+        if self.callers == Callers::Fleeting
+            && catalog.stack_count() > MAX_FLEETING_FRAMES
+            && self.wall.is_none()
+        {
+            self.stacks.forget(catalog);
+        }
+        let interned = match &mut self.shaper {
+            None => self.stacks.intern(chain, depth, &spaces, catalog),
+            Some(shaper) => {
+                let (top, cut) = self.stacks.locate(chain, &spaces, catalog);
+                self.namer.name_new_locations(catalog);
+                if !shaper.apply(&mut self.stacks.path, catalog) {
+                    return None;
+                }
+                if depth != Depth::Whole {
+                    self.stacks.path.truncate(1);
+                }
+                Interned { stack: self.stacks.intern_path(catalog), top, cut }
+            }
+        };
         if self.names_at_once {
             self.namer.name_new_locations(catalog);
         }
-        if filters.looks_at_code() && !filters.allows_code(catalog, interned.top) {
-            return;
-        }
-        self.tally.sample(interned.top, interned.cut);
-        let span = self.recording.sampled_span.get_or_insert((origin.time, origin.time));
-        *span = (span.0.min(origin.time), span.1.max(origin.time));
-        let (stack, branches) = (interned.stack, &self.branches[..]);
-        let loaded = LoadedSample { event, thread, stack, period, branches, recorded: sample };
-        self.stopped = self.sink.sample(&self.recording, &loaded) == ControlFlow::Break(());
+        (!filters.looks_at_code() || filters.allows_code(catalog, interned.top)).then_some(interned)
     }
 
-    pub fn finish(self, ending: Ending) -> Result<Unnamed, LoadError> {
+    pub fn finish(mut self, ending: Ending) -> Result<Unnamed, LoadError> {
+        let of_wall = self.wall.as_mut().and_then(|wall| wall.finish(&self.window));
+        self.deliver_wall_parts();
         let (filters, events) = (&self.options.filters, &self.recording.metadata.events);
         let is_absent = |wanted: &&String| !events.iter().any(|it| names_event(wanted, &it.name));
         if let Some(wanted) = filters.events.iter().find(is_absent) {
@@ -304,7 +378,7 @@ impl<'a, S: Sink> Pass<'a, S> {
         }
         let Self { recording, namer, mut tally, stacks, shaper, .. } = self;
         tally.running.end();
-        let notices = shaper.iter().flat_map(Shaper::notices).collect();
+        let notices = shaper.iter().flat_map(Shaper::notices).chain(of_wall).collect();
         Ok(Unnamed {
             recording,
             namer,
@@ -314,4 +388,19 @@ impl<'a, S: Sink> Pass<'a, S> {
             notices,
         })
     }
+}
+
+#[inline]
+fn spaces_of<'a>(machine: &'a Machine, namer: &Namer, origin: &Origin) -> Spaces<'a> {
+    let jit_epoch = namer.symbolizer.jit_epoch(origin.pid, origin.time);
+    Spaces { user: machine.space(origin.pid), kernel: machine.kernel(), jit_epoch }
+}
+
+/// Returns whether the sink has seen enough.
+#[inline]
+fn give(sink: &mut impl Sink, recording: &mut Recording, sample: &LoadedSample) -> bool {
+    let time = sample.recorded.origin.time;
+    let span = recording.sampled_span.get_or_insert((time, time));
+    *span = (span.0.min(time), span.1.max(time));
+    sink.sample(recording, sample) == ControlFlow::Break(())
 }

@@ -30,6 +30,8 @@ pub struct Recording {
     pub(super) notices: Vec<Notice>,
     pub(super) phases: Phases,
     pub(super) by_elapsed_time: bool,
+    /// That of the last stretch of time that a sink was given.
+    pub(super) activity: Option<super::Activity>,
     pub(crate) processes: crate::process::Processes,
     pub(super) cores: super::cores::Cores,
     pub(super) probes: std::sync::OnceLock<Vec<Option<crate::probe::Description>>>,
@@ -74,6 +76,11 @@ pub trait Sink {
         false
     }
 
+    /// Whether it asks [`Recording::activity_of`] what threads waited for.
+    fn needs_waits(&self) -> bool {
+        false
+    }
+
     /// Takes a sample; `Break` ends the loading early.
     fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()>;
 
@@ -110,6 +117,10 @@ impl Sink for () {
 impl<A: Sink, B: Sink> Sink for (&mut A, &mut B) {
     fn needs_names(&self) -> bool {
         self.0.needs_names() || self.1.needs_names()
+    }
+
+    fn needs_waits(&self) -> bool {
+        self.0.needs_waits() || self.1.needs_waits()
     }
 
     fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()> {

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::event::Malformed;
+use crate::event::{Malformed, RecordKind};
+use crate::perfdata::{ReadError, Reader};
 
 const FORMS: Malformed = Malformed(
     "give START,END in seconds as `script` prints them (5.25,6), in seconds after the first sample \
@@ -26,7 +27,24 @@ impl TimeRanges {
         self.0.as_flattened().iter().any(|moment| !matches!(moment, Moment::Absolute(_)))
     }
 
-    pub(super) fn anchor(&mut self, first: u64, last: u64) {
+    /// Reads a recording for the times of its first and last sample. A wait counts from its start.
+    pub(super) fn anchor_to(&mut self, mut reader: Reader) -> Result<(), ReadError> {
+        let (mut first, mut last) = (u64::MAX, 0);
+        while let Some(record) = reader.next_record()? {
+            if record.kind == RecordKind::SAMPLE {
+                let event = reader.metadata().events.get(record.event());
+                let wait = event.filter(|event| event.description().is_stretch());
+                let wait =
+                    wait.and_then(|_| reader.decoder().sample(record.raw(), record.event()).ok());
+                let start = record.time.saturating_sub(wait.map_or(0, |wait| wait.period));
+                (first, last) = (first.min(start), last.max(record.time));
+            }
+        }
+        self.anchor(first.min(last), last);
+        Ok(())
+    }
+
+    fn anchor(&mut self, first: u64, last: u64) {
         for moment in self.0.as_flattened_mut() {
             *moment = Moment::Absolute(match *moment {
                 Moment::Absolute(time) => time,

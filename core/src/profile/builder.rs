@@ -76,6 +76,10 @@ impl ProfileBuilder {
 }
 
 impl Sink for ProfileBuilder {
+    fn needs_waits(&self) -> bool {
+        self.labels.iter().any(|label| label.name() == Some("wait"))
+    }
+
     #[inline]
     fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()> {
         let labels = if self.labels.is_empty() {

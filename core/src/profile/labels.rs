@@ -16,6 +16,10 @@ const NAMED: &[(&str, ValueOf)] = &[
         let origin = &sample.recorded.origin;
         recording.processes.cmdline_at(origin.pid, origin.time).map(LabelValue::Text)
     }),
+    ("state", |recording, sample| Some(LabelValue::Text(recording.state_of(sample).name().into()))),
+    ("wait", |recording, sample| {
+        Some(LabelValue::Text(recording.activity_of(sample)?.wait.as_ref()?.kind.name().into()))
+    }),
 ];
 
 /// A label without a variant of its own is a field whose name begins so, as no tracepoint's does.

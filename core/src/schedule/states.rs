@@ -40,7 +40,7 @@ impl ThreadStates {
             Record::Comm(comm) if comm.exec => self.see_running(comm.tid, origin),
             // An earlier thread of this number may have been seen to leave once more after its exit.
             Record::Fork(task) if !task.preexisting && time > 0 => {
-                _ = self.threads.remove(&task.tid)
+                self.threads.insert(task.tid, Standing::new(State::Preempted, time));
             }
             Record::Exit(task) => {
                 if let Some(mut standing) = self.threads.remove(&task.tid) {
@@ -64,6 +64,11 @@ impl ThreadStates {
         {
             standing.change(true, State::Blocked, time);
         }
+    }
+
+    /// Says what a thread has been doing `since` a time, unless something is known of it.
+    pub(crate) fn assume(&mut self, tid: i32, state: State, since: u64) {
+        self.threads.entry(tid).or_insert(Standing::new(state, since));
     }
 
     /// The stretch that a thread is in, up to `now`.

@@ -57,7 +57,8 @@ fn record_and_report(mut args: Args) -> anyhow::Result<ExitCode> {
         command.stdout = Stream::Stderr;
     }
     let summary = args.flags.record(&options)?;
-    let reading = ReadingArgs::unfiltered(args.search).shaped(args.shape);
+    let reading =
+        ReadingArgs::unfiltered(args.search).shaped(args.shape).with_wall(args.flags.sampling.wall);
     unless_reader_left(args.view.show(&InputArgs { input: args.output, reading }))?;
     Ok(summary.exit_code().into())
 }

@@ -20,6 +20,7 @@ pub fn what_was_sampled(recording: &Recording, event: &EventProfile) -> String {
     let unit = match event.description().kind() {
         EventKind::Clock => "of CPU time",
         EventKind::Blocked => "blocked",
+        EventKind::Wall => "of all threads' time",
         _ => "events",
     };
     let scope =

@@ -96,7 +96,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if args.keep.is_some() {
         tell(format!("the recordings are in {}", folder.display()));
     }
-    let reading = ReadingArgs::unfiltered(args.search).shaped(args.shape);
+    let reading =
+        ReadingArgs::unfiltered(args.search).shaped(args.shape).with_wall(args.sampling.wall);
     let maker = Maker::Ab { shell: &shell_binary() };
     let code = args.view.show(&recorded, &reading, &args.sides, maker)?;
     Ok(if is_cut_short { INTERRUPTED.into() } else { code })

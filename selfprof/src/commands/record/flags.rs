@@ -52,9 +52,12 @@ pub struct SamplingFlags {
     /// Do not store the arguments and titles of processes, which can hold secrets
     #[arg(long)]
     no_arguments: bool,
-    /// Also record where and for how long threads block; needs privilege
+    /// Also record where and for how long threads block
     #[arg(long)]
     pub off_cpu: bool,
+    /// Like --off-cpu; what is then shown is running, preempted and blocked time together
+    #[arg(long)]
+    pub wall: bool,
     /// Record the last branches before each sample
     #[arg(short, long, conflicts_with = "branch_filter")]
     branch_any: bool,
@@ -91,7 +94,7 @@ impl SamplingFlags {
             rate: self.count.map(Rate::Period).or(self.freq.map(Rate::Frequency)),
             stacks: self.call_graph.as_ref().map(|it| it.value).unwrap_or_default(),
             keep_stacks: self.keep_stacks,
-            off_cpu: self.off_cpu,
+            off_cpu: self.off_cpu || self.wall,
             branches: self.branch_filter.as_ref().map(|it| it.value).or(any_branch).unwrap_or(0),
             data_addresses: self.data,
             no_switches: self.no_switch_events,
@@ -123,7 +126,7 @@ impl SamplingFlags {
             ("keep-stacks", self.keep_stacks),
             ("no-complete-stacks", self.no_complete_stacks),
             ("no-arguments", self.no_arguments),
-            ("off-cpu", self.off_cpu),
+            ("off-cpu", self.off_cpu || self.wall),
             ("branch-any", self.branch_any),
             ("data", self.data),
             ("no-switch-events", self.no_switch_events),
