@@ -56,11 +56,14 @@ impl Binaries {
         }
     }
 
-    /// Takes in what the recorder noted about a binary, and returns its path. Other notes are
-    /// ignored.
+    /// Takes in what the recorder noted about a binary, and returns its path if that is news.
+    /// Other notes are ignored.
     pub(crate) fn learn(&self, note: &Note) -> Option<String> {
         let kept = note.get::<Kept>()?;
         let path = kept.path.clone();
+        if lock(&self.kept).get(&kept.module) == Some(&kept) {
+            return None;
+        }
         lock(&self.opened).remove(&path);
         let mut known = lock(&self.kept);
         // The recorder's threads may write the hash after the refusal that takes it back.
@@ -102,9 +105,18 @@ impl Binaries {
 
     /// Makes the next `open` look again.
     pub(super) fn forget(&self, key: &ModuleKey) {
-        if let Some(slots) = lock(&self.opened).get_mut(&*key.path.to_string_lossy()) {
+        let (mut opened, path) = (lock(&self.opened), key.path.to_string_lossy());
+        if let Some(slots) = opened.get_mut(&*path) {
             slots.remove(key);
+            if slots.is_empty() {
+                opened.remove(&*path);
+            }
         }
+    }
+
+    /// The same for every module.
+    pub(crate) fn close_all(&self) {
+        lock(&self.opened).clear();
     }
 }
 

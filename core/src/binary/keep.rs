@@ -12,7 +12,7 @@ use crate::address::RuntimeAddress;
 use crate::perfdata::{Note, NoteBody};
 
 /// Which bytes a module stood for while it was recorded.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Kept {
     /// See [`ModuleKey::identity`].
     pub module: String,

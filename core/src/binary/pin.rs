@@ -101,6 +101,17 @@ impl Binaries {
         }
     }
 
+    /// Lets go of a file that no process maps any more.
+    pub(crate) fn unpin(&self, key: &ModuleKey) {
+        lock(&self.pins).by_key.remove(key);
+        self.forget(key);
+    }
+
+    /// Whether the module's file is held.
+    pub(crate) fn is_pinned(&self, key: &ModuleKey) -> bool {
+        lock(&self.pins).by_key.contains_key(key)
+    }
+
     pub(super) fn pinned(&self, key: &ModuleKey) -> Option<Arc<Pin>> {
         lock(&self.pins).by_key.get(key).cloned()
     }

@@ -26,6 +26,7 @@ mod scope;
 mod session;
 mod source;
 mod sources;
+mod standby;
 mod summary;
 mod survey;
 mod workload;
@@ -33,6 +34,8 @@ mod workload;
 pub(crate) use cost::CommandCost;
 #[doc(hidden)]
 pub use cost::RecorderCost;
+#[doc(hidden)]
+pub use destination::{Delivery, History, Saved, Series, Window};
 pub use error::Error;
 pub use events::{EventParser, EventSpec, parse_branch_filter};
 pub use options::{Options, Output, Rate, Stacks, Target};
@@ -45,6 +48,8 @@ pub use refusal::Refusal;
 pub use relatives::RunningProcesses;
 pub use sampler::Sampler;
 pub use session::{Recorder, record, record_with_last_notes};
+#[doc(hidden)]
+pub use standby::Standby;
 #[doc(hidden)]
 pub use summary::CompletedStacks;
 pub use summary::{Ending, Progress, RecordedEvent, RecordedSpan, Summary};

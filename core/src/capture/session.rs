@@ -9,7 +9,7 @@ use tracing::info_span;
 use super::arguments::{Arguments, ExecWatch};
 use super::asleep::sample_if_blocked;
 use super::cost::{CommandCost, Meter, RecorderCost};
-use super::destination::Destination;
+use super::destination::{Delivery, NewFile};
 use super::ending::{Endings, wait_for_children};
 use super::existing::Existing;
 use super::perf::PerfSource;
@@ -56,6 +56,7 @@ pub struct Recorder<'a> {
     sampler: Sampler,
     completes_stacks: bool,
     stores_arguments: bool,
+    delivery: Delivery,
     last_notes: Box<dyn FnOnce() -> Vec<Note> + 'a>,
     cost: Option<&'a Cell<RecorderCost>>,
 }
@@ -68,6 +69,7 @@ impl<'a> Recorder<'a> {
             sampler: Sampler::Auto,
             completes_stacks: true,
             stores_arguments: true,
+            delivery: Delivery::Whole,
             last_notes: Box::new(Vec::new),
             cost: None,
         }
@@ -90,6 +92,12 @@ impl<'a> Recorder<'a> {
         Self { stores_arguments, ..self }
     }
 
+    /// Chooses what becomes of the records, in place of one file that has them all.
+    #[doc(hidden)]
+    pub fn with_delivery(self, delivery: Delivery) -> Self {
+        Self { delivery, ..self }
+    }
+
     /// Adds notes that are known only once sampling is over.
     pub fn with_last_notes(self, last_notes: impl FnOnce() -> Vec<Note> + 'a) -> Self {
         Self { last_notes: Box::new(last_notes), ..self }
@@ -109,13 +117,14 @@ impl<'a> Recorder<'a> {
 }
 
 fn run(
-    Recorder { options, sampler, completes_stacks, stores_arguments, last_notes, cost }: Recorder,
+    Recorder { options, sampler, completes_stacks, stores_arguments, delivery, last_notes, cost }: Recorder,
     stop: &Stop,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Summary, Error> {
     let meter = Meter::start();
     let setup = info_span!("record.setup").entered();
     raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
+    let is_live = delivery.is_live();
     let by_ptrace = sampler.resolve() == Sampler::Ptrace;
     if by_ptrace {
         PtraceSource::check(options)?;
@@ -147,15 +156,15 @@ fn run(
     let mut source: Box<dyn Source> =
         Box::new(Sources::new([sampling].into_iter().chain(companions).collect()));
     let metadata = host::metadata(source.events(), &scope.cpus);
-    let (mut destination, writer) =
-        Destination::create(&options.output, metadata, options.compression)?;
-    let binaries = Arc::new(Binaries::new(options.search.clone()));
+    let binaries = delivery.binaries(options);
+    let (mut file, destination) = delivery.open(options, metadata)?;
     let queue_bytes = options.queue_bytes;
     let arguments = Arc::new(Arguments::new(stores_arguments));
     let (pipeline, inlets) = Pipeline::start(Setup {
         source: &*source,
         cpus: scope.cpus.len(),
-        writer,
+        destination,
+        is_live,
         binaries: &binaries,
         queue_bytes,
         completes_stacks,
@@ -170,7 +179,7 @@ fn run(
     session.begin(&scope, &binaries)?;
     let mut workload =
         waiting.map(Waiting::release).transpose()?.or(started.map(|(child, _held)| child));
-    destination.install()?;
+    file.install()?;
     drop(setup);
 
     progress(Progress::Started { pid });
@@ -193,7 +202,7 @@ fn run(
         cost.inspect(|cost| cost.set(read));
         Note::new(&read)
     };
-    let finish = || session.finish(ending, &destination, &read_meter);
+    let finish = || session.finish(ending, &file, &read_meter);
     let summary = info_span!("record.finish").in_scope(finish);
     if let Some(child) = workload {
         exit = Some(end_workload(child, ending)?);
@@ -258,6 +267,7 @@ impl Session<'_> {
             self.span.start = now();
             self.source.enable(&|role| role != Role::Mappings)?;
         }
+        self.pipeline.began(self.span.start);
         self.sample_blocked_threads(scope, workload.as_ref());
         let deadline = options.duration.and_then(|duration| Instant::now().checked_add(duration));
         if ending == Ending::TimeUp {
@@ -307,14 +317,14 @@ impl Session<'_> {
     fn finish(
         mut self,
         ending: Ending,
-        file: &Destination,
+        file: &NewFile,
         last_note: &dyn Fn() -> Note,
     ) -> Result<Summary, Error> {
         let events = self.source.events().stored();
         let source = self.source.finish();
         self.span.end = source.end;
         self.pipeline.note(Note::new(&self.span));
-        let totals = self.pipeline.finish(&source, last_note).map_err(|cause| {
+        let mut totals = self.pipeline.finish(&source, last_note).map_err(|cause| {
             Error::Impossible(format!(
                 "cannot write {}: {cause}; what was written before is readable. Make room, or \
                  write less with -z or a lower -F",
@@ -322,6 +332,12 @@ impl Session<'_> {
             ))
         })?;
         self.warnings.extend(totals.warnings);
+        if let Some(part) = totals.written.part {
+            (self.span, totals.counts.samples) = (part.span, part.samples);
+            // They were counted over the whole recording; a report counts those of the part.
+            totals.counts.cuts.clear();
+            self.warnings.extend(part.warning);
+        }
         let events = events.into_iter().zip(totals.counts.samples);
         Ok(Summary {
             events: events
@@ -332,7 +348,7 @@ impl Session<'_> {
             dropped_copies: source.given_up.copies,
             cut_stacks: totals.counts.cuts,
             ring_bytes: source.ring_bytes,
-            bytes: totals.bytes,
+            bytes: totals.written.bytes,
             span: self.span,
             ending,
             workload: None,

@@ -7,7 +7,7 @@ use super::pass::Pass;
 use super::{Filters, Recording, Shape, Sink, Unnamed};
 use crate::binary::{Binaries, SearchOptions};
 use crate::perfdata::{ReadError, Reader};
-use crate::symbol::Detail;
+use crate::symbol::{Detail, KnownNames};
 
 /// About 3 GB of memory, and as much again for their frames.
 const MAX_STACKS: usize = 30_000_000;
@@ -40,6 +40,7 @@ pub(super) struct Plan {
     pub has_wall_clock: bool,
     pub charges_waits: bool,
     pub calls: Option<Vec<(i32, u64, u64)>>,
+    pub known: Option<KnownNames>,
 }
 
 /// How to load a recording.
@@ -170,6 +171,15 @@ impl Loader {
     #[must_use]
     pub fn with_stack_limit(mut self, stacks: usize) -> Self {
         self.plan.max_stacks = stacks;
+        self
+    }
+
+    /// Uses the binaries and the names that earlier loads have read, and adds to them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_known_names(mut self, known: KnownNames) -> Self {
+        self.options.binaries = known.binaries().clone();
+        self.plan.known = Some(known);
         self
     }
 

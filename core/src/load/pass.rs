@@ -80,7 +80,9 @@ impl<'a, S: Sink> Pass<'a, S> {
             has_wall_clock,
             charges_waits,
             calls,
+            known,
         } = plan;
+        let known = known.unwrap_or_else(|| KnownNames::new(options.binaries.clone()));
         Self {
             names_at_once: sink.needs_names() || !options.filters.symbols.is_empty(),
             sink,
@@ -103,7 +105,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             counters: Counters::default(),
             call_records: samples::CallRecords::default(),
             stacks: Stacks::default(),
-            namer: Namer::new(Symbolizer::new(options.binaries.clone()), options.detail),
+            namer: Namer::new(Symbolizer::knowing(known), options.detail),
             tally: Tally::default(),
             elapsed: by_elapsed_time.then(ElapsedWeights::default),
             branches: Vec::new(),

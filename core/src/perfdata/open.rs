@@ -40,6 +40,11 @@ impl Reader {
         Ok(reader)
     }
 
+    /// Reads a regular file that is open already.
+    pub(crate) fn from_file(file: File) -> Result<Self, ReadError> {
+        Self::from_storage(Storage::file(file)?)
+    }
+
     /// Reads a recording that is in memory.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ReadError> {
         if bytes.starts_with(GZIP_MAGIC) {

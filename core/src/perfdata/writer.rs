@@ -141,6 +141,11 @@ impl Writer {
         self.flush()
     }
 
+    /// How many bytes have been written.
+    pub(crate) fn size(&self) -> u64 {
+        self.written
+    }
+
     /// Completes the recording, and returns its size.
     pub fn finish(mut self, build_ids: Vec<ListedBuildId>) -> io::Result<u64> {
         self.write_note(&Note::new(&End {}))?;

@@ -100,6 +100,7 @@ impl Inspector {
         if self.last_searches.get(&pid).is_some_and(|last| time < last + SEARCH_PAUSE_NS) {
             return None;
         }
+        self.last_searches.retain(|_, last| time < *last + SEARCH_PAUSE_NS);
         self.last_searches.insert(pid, time);
         let listed =
             listed_mappings(pid).into_iter().find(|listed| listed.range.contains(&address))?;

@@ -59,9 +59,22 @@ pub struct Machine {
     threads: Vec<Thread>,
     by_tid: HashMap<i32, ThreadId>,
     last_version: u64,
+    /// A thread is never forgotten, so a recorder, which needs none, keeps none.
+    ignores_threads: bool,
 }
 
 impl Machine {
+    /// One that follows the mappings alone.
+    pub(crate) fn of_mappings() -> Self {
+        Self { ignores_threads: true, ..Self::default() }
+    }
+
+    /// Now and then drops and returns the modules that nothing refers to any more. From then on,
+    /// [`Self::modules`] is no longer by id.
+    pub(crate) fn forget_unmapped(&mut self) -> Vec<Arc<Module>> {
+        self.modules.forget_unused()
+    }
+
     /// States the build ids of later mappings that carry none.
     pub fn list_build_ids(&mut self, listed: &[ListedBuildId]) {
         self.modules.listed_build_ids.extend(listed.iter().map(|it| (it.path.clone(), it.id)));
@@ -134,6 +147,9 @@ impl Machine {
             self.processes
                 .insert(comm.pid, Process { live_threads, start_seen: true, ..Process::default() });
         }
+        if self.ignores_threads {
+            return;
+        }
         let name = String::from_utf8_lossy(comm.name);
         let id = self.thread(comm.pid, comm.tid);
         match &mut self.threads[id.0 as usize].comm {
@@ -146,7 +162,7 @@ impl Machine {
     fn fork(&mut self, task: &Task) {
         let parent = self.by_tid.get(&task.parent_tid).filter(|_| !task.preexisting);
         let comm = parent.and_then(|id| self.threads[id.0 as usize].comm.clone());
-        if !(task.preexisting && self.by_tid.contains_key(&task.tid)) {
+        if !(self.ignores_threads || task.preexisting && self.by_tid.contains_key(&task.tid)) {
             self.add_thread(task.pid, task.tid, comm);
         }
         if task.pid != task.parent_pid && !task.preexisting {

@@ -13,6 +13,9 @@ use crate::event::{BuildId, CpuMode, Mmap};
 /// The name of the made-up mapping, and of the frame, that ends a cut stack.
 pub const TRUNCATED_NAME: &str = "[truncated]";
 
+/// So many modules are added between two searches for unused ones.
+const MODULES_BETWEEN_SEARCHES: u32 = 256;
+
 const KERNEL_NAME: &str = "[kernel.kallsyms]";
 
 /// A module's index, in order of first appearance.
@@ -41,14 +44,17 @@ pub struct Module {
 pub(super) struct Modules {
     pub all: Vec<Arc<Module>>,
     by_key: HashMap<ModuleKey, Arc<Module>>,
+    next_id: u32,
+    /// What that was at the last search.
+    searched_at: u32,
     /// Recordings whose mappings lack build ids list them by path.
     pub listed_build_ids: HashMap<PathBuf, BuildId>,
 }
 
 impl Default for Modules {
     fn default() -> Self {
-        let mut modules =
-            Self { all: Vec::new(), by_key: HashMap::new(), listed_build_ids: HashMap::new() };
+        let (all, by_key, listed_build_ids) = Default::default();
+        let mut modules = Self { all, by_key, next_id: 0, searched_at: 0, listed_build_ids };
         modules.intern(ModuleKey::new(ModuleKind::Unknown, "[unknown]"));
         modules.intern(ModuleKey::new(ModuleKind::Truncated, TRUNCATED_NAME));
         modules
@@ -58,12 +64,26 @@ impl Default for Modules {
 impl Modules {
     pub fn intern(&mut self, key: ModuleKey) -> Arc<Module> {
         let module = self.by_key.entry(key).or_insert_with_key(|key| {
-            let id = ModuleId(self.all.len() as u32);
+            let id = ModuleId(self.next_id);
+            self.next_id += 1;
             let module = Arc::new(Module { id, key: key.clone(), name: key.short_name().into() });
             self.all.push(module.clone());
             module
         });
         module.clone()
+    }
+
+    pub fn forget_unused(&mut self) -> Vec<Arc<Module>> {
+        if self.next_id - self.searched_at < MODULES_BETWEEN_SEARCHES {
+            return Vec::new();
+        }
+        self.searched_at = self.next_id;
+        // The list and the table each hold one reference.
+        let is_unused =
+            |module: &mut Arc<Module>| module.id > ModuleId::TRUNCATED && Arc::strong_count(module) == 2;
+        let unused: Vec<_> = self.all.extract_if(.., is_unused).collect();
+        unused.iter().for_each(|module| _ = self.by_key.remove(&module.key));
+        unused
     }
 
     pub fn of(&mut self, mmap: &Mmap) -> Arc<Module> {

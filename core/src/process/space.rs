@@ -92,7 +92,7 @@ impl AddressSpace {
     }
 
     /// Adds `new`, which replaces whatever it overlaps, as in mmap(2).
-    pub(super) fn insert(&mut self, new: Mapping, version: u64) {
+    pub(crate) fn insert(&mut self, new: Mapping, version: u64) {
         self.version = version;
         if new.module.key.is_jitdump() {
             self.jitdump = Some(new.module.clone());

@@ -9,6 +9,9 @@ use super::kernel::keep_symbols;
 use crate::binary::{Binaries, ModuleKey, ModuleKind};
 use crate::perfdata::Note;
 
+/// Past so many sampled files, those that the recorder has let go of are no longer watched.
+const MAX_UNPINNED_FILES: usize = 512;
+
 /// Runs beside a recorder: copies sampled binaries into the cache on a thread of its own, reads
 /// the names of JIT code, and makes the notes that a [`Symbolizer`](super::Symbolizer) learns from.
 pub struct Keeper {
@@ -59,6 +62,9 @@ impl Keeper {
         let mut notes = self.watcher.poll();
         notes.extend(self.notes.try_iter());
         self.files.retain(|key| self.binaries.refusal(key).map(|note| notes.push(note)).is_none());
+        if self.files.len() > MAX_UNPINNED_FILES {
+            self.files.retain(|key| self.binaries.is_pinned(key));
+        }
         notes
     }
 

@@ -7,6 +7,7 @@ mod extent;
 mod jit;
 mod keeper;
 mod kernel;
+mod known;
 mod lines;
 mod names;
 mod plt;
@@ -24,6 +25,8 @@ pub use demangle::demangle;
 pub use jit::{JitSymbol, parse_jitdump, parse_perf_map};
 pub use keeper::Keeper;
 pub use kernel::{KernelMapping, running_kernel};
+#[doc(hidden)]
+pub use known::KnownNames;
 pub use names::Names;
 pub use resolved::{Detail, Query, Resolved, SourceFrame, Symbol};
 pub(crate) use shared_code::own_name;

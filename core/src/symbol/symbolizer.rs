@@ -7,19 +7,20 @@ use hashbrown::HashMap;
 
 use super::jit::Jit;
 use super::kernel::Kernel;
-use super::{Detail, Names, Query, Resolved, Symbol};
+use super::{Detail, KnownNames, Names, Query, Resolved, Symbol};
 use crate::address::ElfAddress;
 use crate::binary::{Binaries, Missing, ModuleKey, ModuleKind, lock};
 use crate::perfdata::Note;
 use crate::process::Mapping;
 
 type NamesByModule = Memo<ModuleKey, Result<Arc<Names>, Missing>>;
+/// By path first, since a note outdates all that is known of one.
+pub(super) type NamesByPath = Memo<String, Arc<NamesByModule>>;
 
 /// Names the addresses of one recording.
 pub struct Symbolizer {
     binaries: Arc<Binaries>,
-    /// By path first, since a note outdates all that is known of one.
-    names: Memo<String, Arc<NamesByModule>>,
+    names: Arc<NamesByPath>,
     pub(super) kernel: Kernel,
     pub(super) jit: Jit,
 }
@@ -27,7 +28,14 @@ pub struct Symbolizer {
 impl Symbolizer {
     /// Reads nothing yet.
     pub fn new(binaries: Arc<Binaries>) -> Self {
-        Self { binaries, names: Memo::default(), kernel: Kernel::default(), jit: Jit::default() }
+        Self::knowing(KnownNames::new(binaries))
+    }
+
+    /// One that uses what others have read, and adds to it.
+    pub(crate) fn knowing(known: KnownNames) -> Self {
+        known.make_room();
+        let KnownNames { binaries, by_path, kernel } = known;
+        Self { binaries, names: by_path, kernel: Kernel::new(kernel), jit: Jit::default() }
     }
 
     /// Where its binaries come from.
@@ -163,6 +171,12 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
+    /// Returns whether it had more than `most` keys.
+    pub fn clear_if_over(&self, most: usize) -> bool {
+        let mut slots = lock(&self.0);
+        (slots.len() > most).then(|| slots.clear()).is_some()
+    }
+
     pub fn get(&self, key: &K, compute: impl FnOnce() -> V) -> V {
         let known = lock(&self.0).get(key).cloned();
         let slot = known.unwrap_or_else(|| lock(&self.0).entry(key.clone()).or_default().clone());

@@ -33,11 +33,12 @@ use self::rewrite::{Counts, Rewriter, Unwinders};
 use self::write::Writing;
 use super::CompletedStacks;
 use super::arguments::Arguments;
+use super::destination::{Destination, Written};
 use super::plan::{Planned, Role};
 use super::source::{Source, SourceTotals};
 use crate::binary::Binaries;
 use crate::event::{Attr, ByteOrder, Decoder, Origin, Record, encode_record};
-use crate::perfdata::{Note, RecorderWarning, Writer};
+use crate::perfdata::{Note, RecorderWarning};
 use crate::sys::Stop;
 
 const CPUS_PER_UNWINDER: usize = 4;
@@ -52,6 +53,8 @@ struct Layout {
     ids: Vec<u64>,
     decoder: Decoder,
     arguments: Arc<Arguments>,
+    /// Whether parts of the recording are read while it goes on.
+    is_live: bool,
 }
 
 impl Layout {
@@ -64,7 +67,8 @@ impl Layout {
 pub(super) struct Setup<'a> {
     pub source: &'a dyn Source,
     pub cpus: usize,
-    pub writer: Writer,
+    pub destination: Box<dyn Destination>,
+    pub is_live: bool,
     pub binaries: &'a Arc<Binaries>,
     pub queue_bytes: Option<usize>,
     pub completes_stacks: bool,
@@ -75,7 +79,7 @@ pub(super) struct Setup<'a> {
 pub(super) struct Totals {
     pub counts: Counts,
     pub lost_in_ring: u64,
-    pub bytes: u64,
+    pub written: Written,
     pub warnings: Vec<String>,
 }
 
@@ -98,13 +102,13 @@ pub(super) struct Pipeline {
     order: JoinHandle<Sequencer>,
     unwinders: Vec<JoinHandle<Counts>>,
     keep: JoinHandle<keep::Kept>,
-    write: JoinHandle<io::Result<Writer>>,
+    write: JoinHandle<io::Result<Box<dyn Destination>>>,
 }
 
 impl Pipeline {
     /// Also returns the inlets for the source.
     pub fn start(setup: Setup) -> io::Result<(Self, Vec<Inlet>)> {
-        let Setup { source, cpus, writer, binaries, queue_bytes, completes_stacks, arguments } =
+        let Setup { source, cpus, destination, is_live, binaries, queue_bytes, completes_stacks, arguments } =
             setup;
         let events = source.events();
         let layout = Arc::new(Layout {
@@ -113,6 +117,7 @@ impl Pipeline {
             ids: events.ids.iter().map(|ids| ids.first().copied().unwrap_or(0)).collect(),
             decoder: Decoder::new(&events.described(), ByteOrder::NATIVE),
             arguments: arguments.clone(),
+            is_live,
         });
         let default_bytes = (cpus * QUEUE_BYTES_PER_CPU).max(SMALLEST_DEFAULT_QUEUE);
         let queue = Arc::new(Queue::new(queue_bytes.unwrap_or(default_bytes)));
@@ -149,7 +154,7 @@ impl Pipeline {
         let keep = spawn("keep", move || keep::run(binaries, &sightings, &notes))?;
         let failed = failure.clone();
         let write =
-            spawn("write", move || write::run(writer, writings).inspect_err(|_| failed.request()))?;
+            spawn("write", move || write::run(destination, writings).inspect_err(|_| failed.request()))?;
         let pipeline = Self {
             watching,
             layout,
@@ -177,6 +182,11 @@ impl Pipeline {
             Entry { time: time.unwrap_or(0), event, found_blocked: true, ..Entry::default() };
         let records = vec![Queued { entry, block: Block::apart(sample) }];
         let _ = self.to_order.send(Pass { begun: None, records });
+    }
+
+    /// Tells the destination when sampling began.
+    pub fn began(&self, time: u64) {
+        let _ = self.to_writer.send(Writing::Began(time));
     }
 
     pub fn warn(&self, text: &str) {
@@ -226,8 +236,8 @@ impl Pipeline {
             writer.write_note(&Note::new(&CompletedStacks { samples: counts.completed }))?;
         }
         writer.write_note(&last_note())?;
-        let bytes = writer.finish(kept.build_ids)?;
-        Ok(Totals { counts, lost_in_ring: lost.values().sum(), bytes, warnings })
+        let written = writer.finish(kept.build_ids)?;
+        Ok(Totals { counts, lost_in_ring: lost.values().sum(), written, warnings })
     }
 }
 

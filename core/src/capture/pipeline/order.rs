@@ -70,7 +70,7 @@ impl Sequencer {
             layout,
             binaries,
             outlets,
-            machine: Machine::default(),
+            machine: Machine::of_mappings(),
             duplicates: may_overlap.then(Duplicates::default),
             steps: Vec::new(),
             step_bytes: 0,
@@ -112,7 +112,8 @@ impl Sequencer {
             let complete = begun.iter().min().map_or(0, |time| time.saturating_sub(PUBLISHING));
             span.record("records", self.release(&mut pending, complete));
             if complete >= committed + COMMIT_INTERVAL {
-                self.dispatch(true);
+                self.dispatch(Some(complete));
+                self.forget_unmapped();
                 committed = complete;
             }
         }
@@ -126,7 +127,7 @@ impl Sequencer {
         for step in self.blocked.take().into_iter().flat_map(|blocked| blocked.finish(end)) {
             self.push(step);
         }
-        self.dispatch(true);
+        self.dispatch(Some(end));
         self.ordered
     }
 
@@ -226,23 +227,30 @@ impl Sequencer {
         }
     }
 
+    /// A recording that may go on for months cannot hold every binary that it has met.
+    fn forget_unmapped(&mut self) {
+        if self.layout.is_live {
+            self.machine.forget_unmapped().iter().for_each(|old| self.binaries.unpin(&old.key));
+        }
+    }
+
     fn push(&mut self, step: Step) {
         self.step_bytes += step.queued.record().size();
         self.steps.push(step);
         if self.step_bytes >= JOB_BYTES || self.steps.len() >= JOB_RECORDS {
-            self.dispatch(false);
+            self.dispatch(None);
         }
     }
 
     /// Sends a job to an unwinder, and its place in the file to the writer.
-    fn dispatch(&mut self, commit: bool) {
+    fn dispatch(&mut self, commit: Option<u64>) {
         let notes = self.layout.arguments.take_notes();
         if !notes.is_empty() {
             let _ = self.outlets.to_writer.send(Writing::Notes(notes));
         }
         if self.steps.is_empty() {
-            if commit {
-                let _ = self.outlets.to_writer.send(Writing::Commit);
+            if let Some(until) = commit {
+                let _ = self.outlets.to_writer.send(Writing::Commit(until));
             }
             return;
         }

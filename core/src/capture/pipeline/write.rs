@@ -1,4 +1,4 @@
-//! Writing finished jobs in the order in which they were made.
+//! Giving finished jobs to the destination, in the order in which they were made.
 
 use std::io;
 use std::sync::mpsc::Receiver;
@@ -7,22 +7,24 @@ use tracing::info_span;
 
 use super::queue::Block;
 use super::waiting;
-use crate::perfdata::{Note, Writer};
+use crate::capture::destination::Destination;
+use crate::perfdata::Note;
 
 pub(super) enum Writing {
-    /// A job, which may still be under way.
-    Records {
-        records: Receiver<Block>,
-        commit: bool,
-    },
+    /// Sampling began at this time.
+    Began(u64),
+    /// A job, which may still be under way, and perhaps a commit after it.
+    Records { records: Receiver<Block>, commit: Option<u64> },
     Notes(Vec<Note>),
-    /// Makes what came before readable after a crash.
-    Commit,
+    /// All from before this time has come, and is to be readable after a crash.
+    Commit(u64),
 }
 
 /// Runs until there is no more to write, or to the first error.
-pub(super) fn run(mut writer: Writer, writings: Receiver<Writing>) -> io::Result<Writer> {
-    let mut uncommitted = false;
+pub(super) fn run(
+    mut destination: Box<dyn Destination>,
+    writings: Receiver<Writing>,
+) -> io::Result<Box<dyn Destination>> {
     while let Ok(writing) = waiting(|| writings.recv()) {
         let block = match &writing {
             Writing::Records { records, .. } => {
@@ -32,16 +34,17 @@ pub(super) fn run(mut writer: Writer, writings: Receiver<Writing>) -> io::Result
         };
         let bytes = block.as_ref().map_or(&[][..], |block| &block.bytes);
         let _span = info_span!("record.write", bytes = bytes.len()).entered();
-        writer.write_records(bytes)?;
-        if let Writing::Notes(notes) = &writing {
-            notes.iter().try_for_each(|note| writer.write_note(note))?;
-        }
-        uncommitted |= !matches!(writing, Writing::Commit);
-        if uncommitted && matches!(writing, Writing::Commit | Writing::Records { commit: true, .. })
-        {
-            writer.commit()?;
-            uncommitted = false;
+        match writing {
+            Writing::Began(time) => destination.begin(time),
+            Writing::Records { commit, .. } => {
+                destination.write_records(bytes)?;
+                commit.into_iter().try_for_each(|until| destination.commit(until))?;
+            }
+            Writing::Notes(notes) => {
+                notes.iter().try_for_each(|note| destination.write_note(note))?
+            }
+            Writing::Commit(until) => destination.commit(until)?,
         }
     }
-    Ok(writer)
+    Ok(destination)
 }

@@ -29,11 +29,17 @@ impl NoteBody for KeptSymbols {
 
 type Loaded = Result<Arc<Kallsyms>, String>;
 
+/// The lists of symbols that have been read.
 #[derive(Default)]
-pub(super) struct Kernel {
-    kept: Option<(Digest, OnceLock<Option<Arc<Kallsyms>>>)>,
+pub(super) struct Listings {
+    cached: Memo<String, Option<Arc<Kallsyms>>>,
     running: OnceLock<Loaded>,
     files: Memo<PathBuf, Loaded>,
+}
+
+pub(super) struct Kernel {
+    kept: Option<Digest>,
+    read: Arc<Listings>,
     chosen: Memo<ModuleKey, Result<Listing, String>>,
 }
 
@@ -48,9 +54,13 @@ struct Listing {
 }
 
 impl Kernel {
+    pub fn new(read: Arc<Listings>) -> Self {
+        Self { kept: None, read, chosen: Memo::default() }
+    }
+
     pub fn learn(&mut self, note: &Note) {
         if let Some(KeptSymbols { digest }) = note.get() {
-            (self.kept, self.chosen) = (Some((digest, OnceLock::new())), Memo::default());
+            (self.kept, self.chosen) = (Some(digest), Memo::default());
         }
     }
 }
@@ -124,16 +134,16 @@ impl Symbolizer {
     fn listing(&self, module: &ModuleKey) -> Result<Listing, String> {
         self.kernel.chosen.get(module, || {
             let search = &self.binaries().search;
-            let file = |path: &Path| self.kernel.files.get(&path.into(), || Kallsyms::read(path));
+            let file = |path: &Path| self.kernel.read.files.get(&path.into(), || Kallsyms::read(path));
             let unpacked = search.unpacked(module, Part::Symbols).filter(|path| path.exists());
             if let Some(path) = search.options.kallsyms.clone().or(unpacked) {
                 let symbols = file(&path)?;
                 let slide = slide(&symbols, module).unwrap_or(0);
                 return Ok(Listing { symbols, slide, same_boot: false });
             }
-            if let Some((digest, loaded)) = &self.kernel.kept {
+            if let Some(digest) = &self.kernel.kept {
                 let load = || Kallsyms::of_file(&search.cache().ok()?.get(*digest)?).ok();
-                if let Some(symbols) = loaded.get_or_init(load).clone() {
+                if let Some(symbols) = self.kernel.read.cached.get(&digest.to_string(), load) {
                     return Ok(Listing { symbols, slide: 0, same_boot: true });
                 }
             }
@@ -166,7 +176,7 @@ impl Symbolizer {
             Kallsyms::parse(text)
         };
         let why = |error| format!("/proc/kallsyms cannot be used: {error}");
-        self.kernel.running.get_or_init(|| load().map_err(why)).clone()
+        self.kernel.read.running.get_or_init(|| load().map_err(why)).clone()
     }
 }
 

@@ -11,35 +11,49 @@ use std::path::{Path, PathBuf};
 use nix::unistd::geteuid;
 use tempfile::TempPath;
 
-use super::{Error, Output};
-use crate::perfdata::{Metadata, Writer};
+use super::{Destination, Written};
+use crate::capture::{Error, Output};
+use crate::perfdata::{ListedBuildId, Metadata, Note, Writer};
 
-pub(super) struct Destination {
+/// What each file of a recording begins with.
+#[derive(Clone)]
+pub(super) struct Template {
+    pub metadata: Metadata,
+    pub compression: Option<i32>,
+}
+
+/// A file that has yet to take its name. It goes away if this is dropped before.
+pub(in crate::capture) struct NewFile {
     /// How messages name it.
     pub name: String,
     rename: Option<(TempPath, PathBuf)>,
 }
 
-impl Destination {
-    /// Starts a recording under a temporary name, which goes away if `self` is dropped.
-    pub fn create(
-        output: &Output,
-        metadata: Metadata,
-        compression: Option<i32>,
-    ) -> Result<(Self, Writer), Error> {
+impl NewFile {
+    pub(super) fn create(output: &Output, template: &Template) -> Result<(Self, Writer), Error> {
         let name = match output {
             Output::Path(path) => path.display().to_string(),
             Output::Pipe(_) => "the pipe".into(),
         };
         let created = open(output).and_then(|(file, rename)| {
             let start = if rename.is_some() { Writer::to_file } else { Writer::to_pipe };
-            Ok((start(file, metadata, compression)?, rename))
+            Ok((start(file, template.metadata.clone(), template.compression)?, rename))
         });
         let failure = |cause| {
             Error::Impossible(format!("cannot write {name}: {cause}; choose another place with -o"))
         };
         let (writer, rename) = created.map_err(failure)?;
         Ok((Self { name, rename }, writer))
+    }
+
+    /// For a destination that has nothing to install.
+    pub(super) fn none(name: String) -> Self {
+        Self { name, rename: None }
+    }
+
+    /// The name that it is to take; a stream has none.
+    pub(super) fn path(&self) -> Option<&Path> {
+        self.rename.as_ref().map(|(_, path)| path.as_path())
     }
 
     /// Gives the file its name, and moves an earlier one aside.
@@ -57,13 +71,48 @@ impl Destination {
     }
 }
 
+/// Takes all of a recording.
+pub(super) struct WholeFile {
+    pub writer: Writer,
+    has_news: bool,
+}
+
+impl WholeFile {
+    pub fn new(writer: Writer) -> Self {
+        Self { writer, has_news: false }
+    }
+}
+
+impl Destination for WholeFile {
+    fn write_records(&mut self, records: &[u8]) -> io::Result<()> {
+        self.has_news = true;
+        self.writer.write_records(records)
+    }
+
+    fn write_note(&mut self, note: &Note) -> io::Result<()> {
+        self.has_news = true;
+        self.writer.write_note(note)
+    }
+
+    fn commit(&mut self, _until: u64) -> io::Result<()> {
+        if std::mem::take(&mut self.has_news) { self.writer.commit() } else { Ok(()) }
+    }
+
+    fn finish(self: Box<Self>, build_ids: Vec<ListedBuildId>) -> io::Result<Written> {
+        Ok(Written { bytes: self.writer.finish(build_ids)?, part: None })
+    }
+}
+
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+}
+
 fn open(output: &Output) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
     let path = match output {
         Output::Pipe(pipe) => return Ok((pipe.try_clone()?, None)),
         Output::Path(path) => path,
     };
-    let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-    let folder = folder.canonicalize()?;
+    let folder = folder_of(path).canonicalize()?;
     let stream = |flags| Ok((File::options().write(true).custom_flags(flags).open(path)?, None));
     match fs::symlink_metadata(path).map(|it| it.file_type()) {
         Ok(kind) if kind.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),

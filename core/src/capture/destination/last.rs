@@ -1,0 +1,112 @@
+//! A flight recorder: it keeps the last seconds, and writes them on request and at the end.
+
+use std::collections::VecDeque;
+use std::io;
+use std::path::PathBuf;
+use std::thread::JoinHandle;
+
+use super::file::{NewFile, Template};
+use super::history::{Historian, History};
+use super::series::{next_in_series, no_names_beside};
+use super::{Destination, Series, Written};
+use crate::capture::pipeline::{join, spawn};
+use crate::capture::{Error, Output};
+use crate::perfdata::{ListedBuildId, Note, Writer};
+
+pub(super) struct LastSeconds {
+    historian: Historian,
+    series: Series,
+    template: Template,
+    output: Place,
+    /// When sampling began, or the last file ended.
+    since: Option<u64>,
+    /// One file is written at a time, on a thread of its own. It returns the files that were made.
+    saving: Option<JoinHandle<VecDeque<PathBuf>>>,
+}
+
+enum Place {
+    /// The file is made at the end, so that a recorder that is killed leaves nothing behind.
+    File(PathBuf),
+    Stream(String, Box<Writer>),
+}
+
+impl LastSeconds {
+    /// `file` has shown that the output can be written.
+    pub fn new(
+        history: History,
+        series: Series,
+        template: Template,
+        file: NewFile,
+        writer: Writer,
+    ) -> Self {
+        let output = match file.path() {
+            Some(path) => Place::File(path.into()),
+            None => Place::Stream(file.name, writer.into()),
+        };
+        let historian = Historian::new(history, template.clone());
+        Self { historian, series, template, output, since: None, saving: None }
+    }
+
+    fn save_if_due(&mut self, time: u64) {
+        let (series, Some(since)) = (self.series, self.since) else { return };
+        if !series.is_due(since, time, 0) {
+            return;
+        }
+        self.since = Some(time);
+        let output = match &self.output {
+            Place::File(path) => path.clone(),
+            Place::Stream(name, _) => return (series.tell)(Err(no_names_beside(name))),
+        };
+        let Some(window) = self.historian.history.latest() else { return };
+        let mut made = self.saving.take().map(join).unwrap_or_default();
+        let save = move || {
+            let _span = tracing::info_span!("record.write").entered();
+            series.add(window.save(&next_in_series(&output)), &mut made);
+            made
+        };
+        let failed = |cause| (series.tell)(Err(Error::failed_to("start a thread to write")(cause)));
+        self.saving = spawn("save", save).map_err(failed).ok();
+    }
+}
+
+impl Destination for LastSeconds {
+    fn begin(&mut self, time: u64) {
+        self.since = Some(time);
+        self.historian.begin(time);
+    }
+
+    fn write_records(&mut self, records: &[u8]) -> io::Result<()> {
+        self.historian.write_records(records)
+    }
+
+    fn write_note(&mut self, note: &Note) -> io::Result<()> {
+        self.historian.write_note(note)
+    }
+
+    fn commit(&mut self, until: u64) -> io::Result<()> {
+        self.historian.commit(until)?;
+        if self.saving.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.save_if_due(self.historian.settled());
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>, build_ids: Vec<ListedBuildId>) -> io::Result<Written> {
+        self.historian.close();
+        self.series.every = None;
+        self.save_if_due(u64::MAX);
+        self.saving.take().map(join);
+        let window = self.historian.history.latest().ok_or(io::ErrorKind::UnexpectedEof)?;
+        let (bytes, part) = match self.output {
+            Place::Stream(_, writer) => window.write(*writer, build_ids)?,
+            Place::File(path) => {
+                let created = NewFile::create(&Output::Path(path), &self.template);
+                let (mut file, writer) = created.map_err(io::Error::other)?;
+                let written = window.write(writer, build_ids);
+                file.install().map_err(io::Error::other)?;
+                written?
+            }
+        };
+        Ok(Written { bytes, part: Some(part) })
+    }
+}
