@@ -1,14 +1,22 @@
 //! What signals do to selfprof.
 
 use std::io;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+use libc::{
+    SIGALRM, SIGHUP, SIGINT, SIGIO, SIGPROF, SIGPWR, SIGQUIT, SIGSTKFLT, SIGTERM, SIGUSR1, SIGUSR2,
+    SIGVTALRM, SIGXCPU, SIGXFSZ,
+};
 use nix::sys::signal::{SigHandler, Signal, signal};
-use selfprof_core::sys::Stop;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use selfprof_core::sys::{Stop, now};
+use signal_hook::low_level::register;
 
-/// The request that Ctrl-C, `SIGTERM` and `SIGHUP` make from now on, in place of ending selfprof.
+/// When `SIGUSR2` last came, until a recorder has saved a file for it.
+pub static SAVE_REQUESTED: AtomicU64 = AtomicU64::new(0);
+
+/// The request that Ctrl-C, `SIGTERM` and the other signals that would end selfprof make from now
+/// on. `SIGUSR1` then does nothing, and `SIGUSR2` sets [`SAVE_REQUESTED`].
 pub fn stop_on_signals() -> io::Result<&'static Stop> {
     static STOP: OnceLock<Stop> = OnceLock::new();
     if let Some(stop) = STOP.get() {
@@ -16,15 +24,22 @@ pub fn stop_on_signals() -> io::Result<&'static Stop> {
     }
     let fresh = Stop::new()?;
     let stop = STOP.get_or_init(|| fresh);
-    // Under nohup the hang-up is ignored, and must stay so for the workload too.
-    for signal in
-        [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|it| *it != SIGHUP || !is_ignored(*it))
-    {
+    // One that is ignored, as the hang-up is under nohup, must stay so for the workload too.
+    let others = [SIGHUP, SIGQUIT, SIGALRM, SIGVTALRM, SIGPROF, SIGIO, SIGPWR, SIGSTKFLT, SIGXCPU];
+    let others = others.into_iter().chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
+    // The ptrace sampler's timer has this one.
+    let others = others.filter(|signal| *signal != libc::SIGRTMAX() - 3 && !is_ignored(*signal));
+    for signal in [SIGINT, SIGTERM].into_iter().chain(others) {
         // SAFETY: the handler only writes to a descriptor.
-        unsafe { signal_hook::low_level::register(signal, || stop.request()) }?;
+        unsafe { register(signal, || stop.request()) }?;
     }
+    // SAFETY: the handler only reads the clock and stores a number.
+    unsafe { register(SIGUSR2, || SAVE_REQUESTED.store(now(), SeqCst)) }?;
     // With a handler, a file past `ulimit -f` is an error of the write, like a full disk.
-    signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default())?;
+    for signal in [SIGXFSZ, SIGUSR1].into_iter().filter(|signal| !is_ignored(*signal)) {
+        // SAFETY: the handler does nothing.
+        unsafe { register(signal, || {}) }?;
+    }
     Ok(stop)
 }
 

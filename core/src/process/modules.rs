@@ -79,8 +79,9 @@ impl Modules {
         }
         self.searched_at = self.next_id;
         // The list and the table each hold one reference.
-        let is_unused =
-            |module: &mut Arc<Module>| module.id > ModuleId::TRUNCATED && Arc::strong_count(module) == 2;
+        let is_unused = |module: &mut Arc<Module>| {
+            module.id > ModuleId::TRUNCATED && Arc::strong_count(module) == 2
+        };
         let unused: Vec<_> = self.all.extract_if(.., is_unused).collect();
         unused.iter().for_each(|module| _ = self.by_key.remove(&module.key));
         unused

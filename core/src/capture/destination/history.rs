@@ -43,7 +43,8 @@ struct State {
 impl History {
     /// One that keeps `span` of time, or less if that takes over `limit` bytes.
     pub fn new(span: Duration, limit: usize) -> Self {
-        let history = Self(Arc::new((Mutex::new(State { limit, ..State::default() }), Condvar::new())));
+        let history =
+            Self(Arc::new((Mutex::new(State { limit, ..State::default() }), Condvar::new())));
         history.keep(span);
         history
     }

@@ -17,8 +17,8 @@ use std::time::Duration;
 
 pub(super) use self::file::NewFile;
 use self::file::{Template, WholeFile};
-pub use self::history::History;
 use self::history::Historian;
+pub use self::history::History;
 use self::last::LastSeconds;
 use self::parts::Parts;
 pub use self::series::{Saved, Series};

@@ -53,7 +53,9 @@ impl Series {
     pub(super) fn is_due(&self, since: u64, time: u64, bytes: u64) -> bool {
         let served = |asked| (1..=time).contains(&asked).then_some(0);
         self.requested.fetch_update(SeqCst, SeqCst, served).is_ok()
-            || self.every.is_some_and(|every| time.saturating_sub(since) as u128 >= every.as_nanos())
+            || self
+                .every
+                .is_some_and(|every| time.saturating_sub(since) as u128 >= every.as_nanos())
             || self.bytes.is_some_and(|limit| bytes >= limit)
     }
 
@@ -62,7 +64,8 @@ impl Series {
         if let (Ok(saved), Some(most)) = (&saved, self.max_files) {
             made.push_back(saved.path.clone());
             // One that somebody has fetched meanwhile is no concern.
-            made.drain(..made.len().saturating_sub(most)).for_each(|old| _ = std::fs::remove_file(old));
+            made.drain(..made.len().saturating_sub(most))
+                .for_each(|old| _ = std::fs::remove_file(old));
         }
         (self.tell)(saved);
     }

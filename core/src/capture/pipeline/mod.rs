@@ -153,8 +153,9 @@ impl Pipeline {
         let (binaries, notes) = (binaries.clone(), to_writer.clone());
         let keep = spawn("keep", move || keep::run(binaries, &sightings, &notes))?;
         let failed = failure.clone();
-        let write =
-            spawn("write", move || write::run(destination, writings).inspect_err(|_| failed.request()))?;
+        let write = spawn("write", move || {
+            write::run(destination, writings).inspect_err(|_| failed.request())
+        })?;
         let pipeline = Self {
             watching,
             layout,

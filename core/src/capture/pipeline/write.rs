@@ -14,7 +14,10 @@ pub(super) enum Writing {
     /// Sampling began at this time.
     Began(u64),
     /// A job, which may still be under way, and perhaps a commit after it.
-    Records { records: Receiver<Block>, commit: Option<u64> },
+    Records {
+        records: Receiver<Block>,
+        commit: Option<u64>,
+    },
     Notes(Vec<Note>),
     /// All from before this time has come, and is to be readable after a crash.
     Commit(u64),

@@ -134,7 +134,8 @@ impl Symbolizer {
     fn listing(&self, module: &ModuleKey) -> Result<Listing, String> {
         self.kernel.chosen.get(module, || {
             let search = &self.binaries().search;
-            let file = |path: &Path| self.kernel.read.files.get(&path.into(), || Kallsyms::read(path));
+            let file =
+                |path: &Path| self.kernel.read.files.get(&path.into(), || Kallsyms::read(path));
             let unpacked = search.unpacked(module, Part::Symbols).filter(|path| path.exists());
             if let Some(path) = search.options.kallsyms.clone().or(unpacked) {
                 let symbols = file(&path)?;

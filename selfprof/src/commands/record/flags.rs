@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use selfprof_core::capture::{Options, Rate, Recorder, Stacks, parse_branch_filter};
 
 use super::event_flags::EventFlags;
+use super::keep_flags::KeepFlags;
 use super::sampler_flag::SamplerFlag;
 use super::target_flags::TargetFlags;
 use super::values::{Spelled, frequency, ring_size, size, spelled};
@@ -83,6 +84,8 @@ pub struct SamplingFlags {
     #[arg(short = 'z', long, value_name = "LEVEL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "1", value_parser = clap::value_parser!(i32).range(1..=22))]
     compression_level: Option<i32>,
+    #[command(flatten)]
+    pub keep: KeepFlags,
 }
 
 impl SamplingFlags {
@@ -107,6 +110,7 @@ impl SamplingFlags {
 
     pub fn recorder<'a>(&self, options: &'a Options) -> Recorder<'a> {
         let recorder = Recorder::new(options).with_sampler(self.sampler.sampler());
+        let recorder = recorder.with_delivery(self.keep.delivery(false));
         recorder.with_stack_completion(!self.no_complete_stacks).with_arguments(!self.no_arguments)
     }
 
@@ -141,6 +145,7 @@ impl SamplingFlags {
             .chain(stacks)
             .chain(values)
             .chain(switches)
+            .chain(self.keep.arguments())
             .map(OsString::from)
             .collect()
     }

@@ -3,6 +3,7 @@
 pub mod event_flags;
 pub mod flags;
 pub mod process_flag;
+pub mod keep_flags;
 pub mod sampler_flag;
 mod summary;
 pub mod target_flags;
@@ -55,6 +56,7 @@ pub fn failure(error: anyhow::Error) -> anyhow::Result<ExitCode> {
 impl RecordFlags {
     /// The options for recording `command`, which may be empty, into `output`.
     pub fn options(&self, command: &[OsString], output: &Path) -> anyhow::Result<Options> {
+        self.sampling.keep.check()?;
         let mut options = self.sampling.options()?;
         self.target.apply(&mut options, command)?;
         self.probes.apply(&mut options)?;
@@ -77,6 +79,7 @@ impl RecordFlags {
             _ if self.quiet => {}
             Progress::Started { .. } => {
                 sampler.announce();
+                self.sampling.keep.announce();
                 open_ended.then(|| tell("recording; Ctrl-C ends it"));
             }
             Progress::ChildrenOutlive => tell(
@@ -86,6 +89,7 @@ impl RecordFlags {
         };
         let cost = std::cell::Cell::default();
         let recorder = self.sampling.recorder(options).telling_cost(&cost);
+        let recorder = recorder.with_delivery(self.sampling.keep.delivery(self.quiet));
         let summary = recorder.record(stop_on_signals()?, &mut say)?;
         if !self.quiet {
             summary::print(&summary, options, cost.get());
