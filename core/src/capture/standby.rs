@@ -1,6 +1,6 @@
 //! A target that runs unsampled, for a caller that attaches to it now and then.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::ending::Endings;
 use super::workload::{Waiting, end_workload};
@@ -28,6 +28,11 @@ impl<'a> Standby<'a> {
     pub fn wait(&self, stop: &Stop) -> Result<Ending, Error> {
         let deadline = self.options.duration.and_then(|time| Instant::now().checked_add(time));
         Endings::new([stop, stop], self.workload.as_ref(), &self.options.target).wait(deadline)
+    }
+
+    /// Whether the command that it has started ends within `patience`.
+    pub fn ends_within(&self, patience: Duration) -> bool {
+        self.workload.as_ref().is_some_and(|child| child.ends_within(patience).unwrap_or(false))
     }
 
     /// Terminates the command if it still runs, and tells how it ended.

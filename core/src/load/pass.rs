@@ -28,7 +28,7 @@ use crate::event::{
 };
 use crate::perfdata::{ReadError, StoredRecord};
 use crate::process::{Machine, ThreadId};
-use crate::symbol::{Detail, Symbolizer};
+use crate::symbol::{Detail, KnownNames, Symbolizer};
 use crate::unwind::Cut;
 
 /// Frames that no other stack shares. They take four bytes each, and have ids of 32 bits.

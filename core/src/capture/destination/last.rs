@@ -9,6 +9,7 @@ use super::file::{NewFile, Template};
 use super::history::{Historian, History};
 use super::series::{next_in_series, no_names_beside};
 use super::{Destination, Series, Written};
+use crate::capture::cost::Meter;
 use crate::capture::pipeline::{join, spawn};
 use crate::capture::{Error, Output};
 use crate::perfdata::{ListedBuildId, Note, Writer};
@@ -18,6 +19,7 @@ pub(super) struct LastSeconds {
     series: Series,
     template: Template,
     output: Place,
+    meter: Meter,
     /// When sampling began, or the last file ended.
     since: Option<u64>,
     /// One file is written at a time, on a thread of its own. It returns the files that were made.
@@ -44,7 +46,15 @@ impl LastSeconds {
             None => Place::Stream(file.name, writer.into()),
         };
         let historian = Historian::new(history, template.clone());
-        Self { historian, series, template, output, since: None, saving: None }
+        Self {
+            historian,
+            series,
+            template,
+            output,
+            meter: Meter::start(),
+            since: None,
+            saving: None,
+        }
     }
 
     fn save_if_due(&mut self, time: u64) {
@@ -57,7 +67,8 @@ impl LastSeconds {
             Place::File(path) => path.clone(),
             Place::Stream(name, _) => return (series.tell)(Err(no_names_beside(name))),
         };
-        let Some(window) = self.historian.history.latest() else { return };
+        let Some(mut window) = self.historian.history.latest() else { return };
+        window.notes.push(Note::new(&self.meter.read()).into());
         let mut made = self.saving.take().map(join).unwrap_or_default();
         let save = move || {
             let _span = tracing::info_span!("record.write").entered();

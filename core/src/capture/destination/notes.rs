@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::past::Past;
 use crate::capture::{CommandCost, CompletedStacks, RecordedSpan, ThreadAccount, TracerTotals};
 use crate::perfdata::{Note, NoteBody};
+use crate::process::SeenArguments;
 
 /// Notes go around the stage that orders records, so one may precede its process's first record.
 const EARLINESS: u64 = 2_000_000_000;
@@ -29,6 +30,8 @@ pub(super) struct Notes {
 struct OfProcess {
     notes: VecDeque<Arc<Note>>,
     bytes: usize,
+    /// Its arguments and titles, with their times. Each holds until the next.
+    titles: VecDeque<(u64, Arc<Note>)>,
     last_came: u64,
 }
 
@@ -46,6 +49,10 @@ impl Notes {
         if is_total(note) {
         } else if kind == <Vec<ThreadAccount>>::KIND.as_bytes() {
             self.accounts.push_back((time, note.clone().into()));
+        } else if let Some(SeenArguments { pid, time: seen, .. }) = note.get() {
+            let own = self.by_process.entry(pid).or_default();
+            own.titles.push_back((seen, note.clone().into()));
+            own.last_came = time.max(seen);
         } else if let Some(Subject { pid }) = subject() {
             let own = self.by_process.entry(pid).or_default();
             own.notes.push_back(note.clone().into());
@@ -64,12 +71,18 @@ impl Notes {
     pub fn forget(&mut self, past: &Past, time: u64) {
         let is_old = |came: u64| came + EARLINESS < time;
         self.by_process.retain(|pid, own| !is_old(own.last_came) || past.has_process(*pid));
+        for OfProcess { titles, .. } in self.by_process.values_mut() {
+            titles.drain(..titles.partition_point(|(seen, _)| *seen < time).saturating_sub(1));
+        }
         while self.accounts.pop_front_if(|(came, _)| is_old(*came)).is_some() {}
     }
 
     /// Those for the part that covers `span`.
     pub fn within(&self, span: RecordedSpan) -> Vec<Arc<Note>> {
-        let of_processes = self.by_process.values().flat_map(|own| &own.notes);
+        let of_processes = self
+            .by_process
+            .values()
+            .flat_map(|own| own.notes.iter().chain(own.titles.iter().map(|(_, note)| note)));
         let accounts = self.accounts.iter().filter_map(|(_, note)| accounts_within(note, span));
         self.lasting.iter().chain(of_processes).cloned().chain(accounts.map(Arc::new)).collect()
     }

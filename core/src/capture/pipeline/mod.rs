@@ -108,8 +108,16 @@ pub(super) struct Pipeline {
 impl Pipeline {
     /// Also returns the inlets for the source.
     pub fn start(setup: Setup) -> io::Result<(Self, Vec<Inlet>)> {
-        let Setup { source, cpus, destination, is_live, binaries, queue_bytes, completes_stacks, arguments } =
-            setup;
+        let Setup {
+            source,
+            cpus,
+            destination,
+            is_live,
+            binaries,
+            queue_bytes,
+            completes_stacks,
+            arguments,
+        } = setup;
         let events = source.events();
         let layout = Arc::new(Layout {
             events: events.planned.clone(),

@@ -2,8 +2,8 @@
 
 pub mod event_flags;
 pub mod flags;
-pub mod process_flag;
 pub mod keep_flags;
+pub mod process_flag;
 pub mod sampler_flag;
 mod summary;
 pub mod target_flags;
