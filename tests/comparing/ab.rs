@@ -1,8 +1,9 @@
 //! `ab`.
 
 use super::builds::THREE;
-use super::{assert_near, called, diff};
-use crate::support::{Run, Scratch, User, perf_events, rows};
+use super::{assert_near, called, diff, warns};
+use crate::formats::terminal::Terminal;
+use crate::support::{Run, Scratch, User, have, perf_events, rows};
 
 #[test]
 fn finds_the_slower_function_and_keeps_the_recordings() {
@@ -60,4 +61,52 @@ fn an_interruption_compares_the_whole_rounds() {
     assert_eq!(finished.status.code(), Some(130), "{}", finished.stderr);
     assert!(finished.stderr.contains("interrupted after 2 of 10 runs"), "{}", finished.stderr);
     assert!(finished.stdout.contains("(mean of 2 runs)"));
+}
+
+#[test]
+fn the_warm_up_sets_the_rate_unless_the_user_has() {
+    if !perf_events() {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.build("workloads/shares.c", "shares", "");
+    let milliseconds_a_sample = |flags: &str| {
+        let line = format!("ab --runs 1 --format json {flags} './shares 50' './shares 50'");
+        let finished = scratch.selfprof(&line).succeed();
+        let changes: serde_json::Value = serde_json::from_str(&finished.stdout).unwrap();
+        (50.0 / changes["events"][0]["new"]["samples"].as_f64().unwrap(), finished.stderr)
+    };
+    let (chosen, messages) = milliseconds_a_sample("");
+    assert!(messages.contains("so sampling at"), "{messages}");
+    // A busy machine may not keep up, which is then said.
+    assert!(chosen < 0.6 || messages.contains("starting again"), "{chosen}");
+    let (given, messages) = milliseconds_a_sample("-F 199");
+    assert!(given > 2.0 && !messages.contains("so sampling at"), "{given}: {messages}");
+}
+
+#[test]
+fn its_own_shell_is_not_warned_of() {
+    let scratch = Scratch::new();
+    let count = "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done";
+    let changes = scratch.selfprof("ab --runs 1 --warmup 0 --format json").args([count; 2]).json();
+    let shell = std::fs::canonicalize("/bin/sh").unwrap();
+    let shell = shell.file_name().unwrap().to_str().unwrap();
+    assert!(rows(&changes).iter().any(|row| row["dso"] == shell), "{changes:#}");
+    assert!(!warns(&changes, &format!(" {shell}")), "{}", changes["warnings"]);
+}
+
+#[test]
+fn at_a_terminal_output_shows_only_on_failure_or_request() {
+    if !have("tmux") {
+        return;
+    }
+    let screen = |arguments: &str| {
+        let scratch = Scratch::new();
+        let script = format!("selfprof ab --runs 1 --warmup 0 --limit 0 {arguments}");
+        let screen = Terminal::run(&scratch, &script).shows("ended with");
+        screen.lines().filter(|line| line.trim() == "4242").count()
+    };
+    assert_eq!(screen("'seq 4242 4242' 'seq 4242 4242 >&2'"), 0);
+    assert_eq!(screen("--show-output 'seq 4242 4242' 'seq 4242 4242 >&2'"), 2);
+    assert_eq!(screen("'seq 4242 4242' 'seq 4242; false'"), 1);
 }

@@ -8,7 +8,7 @@ use selfprof_core::event::{
     Attr, AttrFlags, BranchStack, BuildId, CpuMode, Event, EventType, Mmap, Origin, Record, Sample,
     SampleType, Words, context, encode_record,
 };
-use selfprof_core::perfdata::{Metadata, Writer};
+use selfprof_core::perfdata::{Metadata, Note, Writer};
 
 use crate::support::{Run, Scratch};
 
@@ -65,6 +65,7 @@ impl Program {
 pub struct Built {
     pub event: &'static str,
     pub attr: Attr,
+    pub notes: Vec<Note>,
     mappings: Vec<(CpuMode, u64, PathBuf, BuildId)>,
     /// Each chain and branch stack, and how many samples have them.
     samples: Vec<(Vec<u64>, Vec<u64>, u64)>,
@@ -80,7 +81,13 @@ impl Built {
             flags: AttrFlags::SAMPLE_ID_ALL,
             ..Attr::default()
         };
-        Self { event: "cpu-clock", attr, mappings: Vec::new(), samples: Vec::new() }
+        Self {
+            event: "cpu-clock",
+            attr,
+            notes: Vec::new(),
+            mappings: Vec::new(),
+            samples: Vec::new(),
+        }
     }
 
     /// Samples of `program`: each stack is the comments of its lines, innermost first, between `<`.
@@ -167,6 +174,7 @@ impl Built {
         let file = File::create(scratch.path(name)).unwrap();
         let mut writer = Writer::to_file(file, metadata, None).unwrap();
         writer.write_records(&bytes).unwrap();
+        self.notes.iter().for_each(|note| writer.write_note(note).unwrap());
         writer.finish(Vec::new()).unwrap();
     }
 }

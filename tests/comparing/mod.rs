@@ -3,6 +3,7 @@
 mod ab;
 mod builds;
 mod built;
+mod gate;
 mod like_perf;
 mod matching;
 mod model;

@@ -4,7 +4,7 @@ mod explorer;
 mod habits;
 mod names;
 mod readers;
-mod terminal;
+pub mod terminal;
 
 pub use self::names::recorded_odd_names;
 use crate::support::{Run, Scratch};

@@ -155,8 +155,8 @@ fn has_a_workload_of_its_own() {
     let text = scratch.selfprof("supervise -F 199 --outer-freq 499 --timeline").succeed().stdout;
     let place = |words| text.find(words).unwrap_or_else(|| panic!("no `{words}` in {text}"));
     assert!(
-        place("count_primes") < place("record.drain")
-            && place("record.drain") < place("report.load")
+        place("count_primes") < place("Profiler, record")
+            && place("Profiler, record") < place("Profiler, report")
     );
     for words in [
         "longest_collatz",

@@ -3,6 +3,7 @@
 mod accounting;
 mod failures;
 mod findings;
+mod headline;
 mod manual;
 mod overhead;
 

@@ -26,16 +26,22 @@ const WORKLOADS: [(&str, &str); 5] = [
     ("stress", "-pthread stress.c"),
 ];
 
+/// Builds a crate with debug information, unless its program is at hand.
+pub fn install(bench: &Bench, package: &str, program: &str) -> anyhow::Result<()> {
+    if bench.output(&format!("{program} --help")).is_err() {
+        eprintln!("building {package}");
+        bench.output(&format!(
+            "env CARGO_PROFILE_RELEASE_DEBUG=true CARGO_PROFILE_RELEASE_STRIP=none \
+             cargo install --locked --root peers {package}"
+        ))?;
+    }
+    Ok(())
+}
+
 pub fn build(bench: &Bench) -> anyhow::Result<()> {
     let peers = [("ripgrep", "rg"), ("samply", "samply"), ("inferno", "inferno-collapse-perf")];
     for (package, program) in peers.into_iter().filter(|(package, _)| bench.has_peer(package)) {
-        if bench.output(&format!("{program} --help")).is_err() {
-            eprintln!("building {package}");
-            bench.output(&format!(
-                "env CARGO_PROFILE_RELEASE_DEBUG=true CARGO_PROFILE_RELEASE_STRIP=none \
-                 cargo install --locked --root peers {package}"
-            ))?;
-        }
+        install(bench, package, program)?;
     }
     // perf ignores `PERF_BUILDID_DIR`, and would fill the user's own cache.
     let config = format!("[buildid]\ndir = {}\n", bench.args.dir.join("perf-cache").display());

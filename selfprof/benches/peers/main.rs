@@ -1,12 +1,14 @@
 //! Builds the inputs, runs selfprof and its peers in turn, and prints a table in Markdown.
 
 mod agreement;
+mod commit;
 mod inputs;
 mod measure;
 mod reading;
 mod recording;
 mod samplers;
 mod stacks;
+mod trials;
 
 use std::path::PathBuf;
 
@@ -32,6 +34,12 @@ struct Args {
     /// Also make a recording of ten minutes
     #[arg(long)]
     long: bool,
+    /// Only compare this build with that of COMMIT, phase by phase
+    #[arg(long, value_name = "COMMIT")]
+    against: Option<String>,
+    /// Only count how often `ab` finds a small slowdown, in N trials of 12 s
+    #[arg(long, value_name = "N", conflicts_with = "against")]
+    trials: Option<usize>,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -44,6 +52,11 @@ fn main() -> anyhow::Result<()> {
         return Ok(());
     }
     let bench = measure::Bench::new(args)?;
+    if let Some(commit) = &bench.args.against {
+        return commit::compare(&bench, commit);
+    } else if let Some(count) = bench.args.trials {
+        return trials::run(&bench, count);
+    }
     inputs::build(&bench)?;
     println!(
         "| work | tool | time | CPU | peak memory | time over selfprof's |\n|---|---|--:|--:|--:|--:|"

@@ -40,8 +40,7 @@ pub enum Maker<'a> {
 
 #[derive(Clone, Default, clap::Args)]
 pub struct ViewArgs {
-    /// What rows are told apart by: comm, pid, tid, cpu, dso, symbol, srcfile, srcline, phase,
-    /// field:NAME [default: dso,symbol]
+    #[arg(help = format!("What rows are told apart by: {} [default: dso,symbol]", SortKey::choices()))]
     #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', conflicts_with = "stream")]
     pub(super) sort: Vec<SortKey>,
     /// Compare each function with its callees
