@@ -23,6 +23,10 @@ struct Setting {
 const USUAL: Setting =
     Setting { runs: 5, samples: 10_000.0, noise: |_| 0.02, drift: 0.0, change: 1.0 };
 
+/// A short program at the rate that `ab` chooses, on a machine whose speed wanders.
+const AS_AB_RECORDS: Setting =
+    Setting { runs: 10, samples: 4000.0, noise: |_| 0.01, drift: 0.03, change: 1.0 };
+
 fn normal(random: &mut Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
 }
@@ -73,6 +77,7 @@ fn noise_is_seldom_called_a_change() {
         ("1 run, no noise", Setting { runs: 1, noise: |_| 0.0, ..USUAL }),
         ("200 samples", Setting { samples: 200.0, ..USUAL }),
         ("10% drift", Setting { drift: 0.1, ..USUAL }),
+        ("as ab records", AS_AB_RECORDS),
         ("one of 30%", Setting { noise: |rank| if rank == 3 { 0.3 } else { 0.02 }, ..USUAL }),
         ("1% to 16%", Setting { noise: |rank| 0.01 * f64::from(1 << (rank % 5)), ..USUAL }),
     ] {
@@ -92,9 +97,12 @@ fn slowed(seed: u64) -> Ratio {
 
 #[test]
 fn a_slowdown_of_a_tenth_is_found() {
-    let found = (0..COMPARISONS).filter(|seed| slowed(*seed).verdict == Verdict::Slower).count();
-    println!("found in {found}");
-    assert!(found >= 900, "{found}");
+    for setting in [USUAL, AS_AB_RECORDS] {
+        let verdict = |seed| compare(Setting { change: 1.1, ..setting }, seed).1[0].verdict;
+        let found = (0..COMPARISONS).filter(|seed| verdict(*seed) == Verdict::Slower).count();
+        println!("with {} runs, found in {found}", setting.runs);
+        assert!(found >= 900, "{found}");
+    }
 }
 
 /// A thousand comparisons would blur the rate by more than a point.

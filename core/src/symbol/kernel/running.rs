@@ -123,6 +123,7 @@ pub(in crate::symbol) fn keep_symbols(search: &Search) -> io::Result<Note> {
     let digest = match cache.find(&subject) {
         Some((digest, _)) => digest,
         None => {
+            let _phase = tracing::info_span!("record.fill_cache").entered();
             let digest = cache.keep_bytes(&read_symbols()?)?;
             cache.remember(&subject, digest);
             digest

@@ -5,13 +5,14 @@ use selfprof_core::analysis::diff::{
 };
 use selfprof_core::analysis::statistics::{Ratio, Verdict};
 use selfprof_core::event::{EventKind, Unit};
+use selfprof_core::symbol::fit_name;
 use serde::Serialize;
 
 use super::figures;
-use crate::output::{count, fit, fixed};
+use crate::output::{count, fixed};
 
-const ROWS_NAMED: usize = 3;
-const NAME_COLUMNS: usize = 60;
+const ROWS_NAMED: usize = 2;
+const NAME_COLUMNS: usize = 40;
 /// A row is named only if it moved the total by this much.
 const NOTABLE_SHARE: f64 = 0.005;
 /// The change that more runs are advised for, unless a gate asks for another.
@@ -77,19 +78,34 @@ impl Headline {
                 let change = open.change().map_or(gate.allowed, distance);
                 (Tone::Neutral, finding, vec![what_would_settle(open, change)])
             }
-            Ruling::Passed => (Tone::Good, words.changes(&telling), vec![]),
+            Ruling::Passed => {
+                let has_risen = |total: &&&Total| total.change().is_some_and(|it| it.ratio > 1.0);
+                let remark = match telling.iter().rfind(has_risen).map(|total| total.measure) {
+                    Some(Measure::Wall) if !gate.judges_wall => {
+                        "; only --gate-wall judges wall time".into()
+                    }
+                    Some(_) => format!(", within the limit of {limit}"),
+                    None => String::new(),
+                };
+                (Tone::Good, words.changes(&telling) + &remark, vec![])
+            }
         };
         let (opening, reason) = match &ruling {
             Ruling::Failed(_) => ("Failed:", finding.clone()),
             Ruling::Unsettled(_) => ("Passed, but", format!("{finding}. {}", details.concat())),
-            Ruling::Passed => ("Passed:", format!("no total rose by more than {limit}: {finding}")),
+            Ruling::Passed => ("Passed:", finding.clone()),
         };
         let result = GateResult {
             passed: !matches!(ruling, Ruling::Failed(_)),
             settled: !matches!(ruling, Ruling::Unsettled(_)),
             reason: reason.trim_end_matches('.').into(),
         };
-        Self { tone, sentence: format!("{opening} {finding}{rows}."), details, gate: Some(result) }
+        Self {
+            tone,
+            sentence: ending_with(format!("{opening} {finding}"), &rows),
+            details,
+            gate: Some(result),
+        }
     }
 }
 
@@ -103,14 +119,18 @@ impl Words<'_> {
         let are_times =
             changed.iter().all(|it| it.unit() == Unit::Nanoseconds || it.samples_cpu_time());
         let finding = self.changes(telling);
+        if changed.is_empty() && !rows.is_empty() {
+            let tone = if has_a_row_risen { Tone::Bad } else { Tone::Good };
+            let sentence = format!("Changed: {rows}; in all, {finding}.");
+            return Headline { tone, sentence, details: Vec::new(), gate: None };
+        }
         let (tone, opening) = match rises {
-            _ if changed.is_empty() && has_a_row_risen => (Tone::Bad, ""),
             _ if changed.is_empty() => (Tone::Neutral, ""),
             0 => (Tone::Good, if are_times { "Faster: " } else { "Changed: " }),
             _ if are_times && rises == changed.len() => (Tone::Bad, "Slower: "),
             _ => (Tone::Bad, "Changed: "),
         };
-        let mut sentence = format!("{opening}{finding}{rows}.");
+        let mut sentence = ending_with(format!("{opening}{finding}"), rows);
         sentence.get_mut(..1).map(str::make_ascii_uppercase);
         let open = widest_open(telling).filter(|_| changed.is_empty());
         let details = open.map(|total| what_would_settle(total, CHANGE_OF_INTEREST));
@@ -163,7 +183,7 @@ impl Words<'_> {
         format!("{name} {} ({}){place}", movement(&ratio), range(&ratio))
     }
 
-    /// `; lookup rose by 101%`, for the first event that has such rows; and whether any rose.
+    /// `lookup rose by 101%`, for the first event that has such rows; and whether any rose.
     fn changed_rows(&self, totals: &[Total]) -> (String, bool) {
         let of_total = |total: &Total| {
             let Measure::Sampled { index, .. } = total.measure else { return None };
@@ -186,14 +206,18 @@ impl Words<'_> {
                 Presence::Gone => "is gone".into(),
                 Presence::Both => movement(&row.change.ratio),
             };
-            format!("{} {what}", fit(&name, NAME_COLUMNS))
+            format!("{} {what}", fit_name(&name, NAME_COLUMNS))
         };
         let mut clauses: Vec<_> = rows.iter().take(ROWS_NAMED).map(clause).collect();
         let more = rows.len().saturating_sub(ROWS_NAMED) as u64;
         clauses.extend((more > 0).then(|| format!("and {} more changed", count(more))));
         let has_risen = rows.iter().any(|row| row.change.ratio.verdict == Verdict::Slower);
-        (format!("; {}", clauses.join(", ")), has_risen)
+        (clauses.join(", "), has_risen)
     }
+}
+
+fn ending_with(opening: String, rows: &str) -> String {
+    if rows.is_empty() { opening + "." } else { format!("{opening}; {rows}.") }
 }
 
 /// The total that noise leaves least known, unless all are known not to have changed.

@@ -47,9 +47,10 @@ pub fn write(
         let mut rest = Vec::new();
         rest.extend((hidden > 0).then(|| more_rows(hidden)));
         rest.extend((!scant.is_empty()).then(|| sum(view, &sides[0], &scant)));
-        if !rest.is_empty() {
+        if let Some(last) = rest.last_mut() {
+            *last += "; --limit N lists rows of any size";
             page.gap()?;
-            page.lines([format!("{}; --limit N lists the first N rows", rest.join(", and "))])?;
+            page.lines(rest)?;
         }
     }
     Ok(page.finish(&comparison.warnings)?)
