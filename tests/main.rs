@@ -7,6 +7,7 @@ mod formats;
 mod names;
 mod pictures;
 mod probes;
+mod processes;
 mod reading;
 mod recording;
 mod released;

@@ -1,8 +1,11 @@
 //! The `selfprof` command.
 
+mod browser;
+mod command_line;
 mod commands;
 mod explorer;
 mod input;
+mod invoker;
 mod memory;
 mod output;
 mod phases;
@@ -22,9 +25,10 @@ static ALLOCATOR: memory::Allocator = memory::Allocator;
 
 /// A Linux profiler that can be trusted and that debugs itself
 #[derive(Parser)]
-#[command(name = "selfprof", version, max_term_width = 100)]
+#[command(name = "selfprof", version, max_term_width = 100, args_override_self = true)]
 #[command(after_help = "Start with:
   selfprof run -- ./program             where its time goes
+  selfprof cargo run --release          the same for a Rust project
   selfprof threads -- ./program         how long each thread ran and waited
   selfprof ab './old' './new'           what got slower, and whether that is real
   selfprof doctor                       what this machine and user can record")]
@@ -37,7 +41,7 @@ fn main() -> ExitCode {
     signals::explain_bus_errors();
     // Without it, the handler above ends the command with an error.
     let _ = selfprof_core::binary::survive_shrinking_files();
-    match phases::around(|| Cli::parse().command.run()) {
+    match phases::around(|| command_line::parse()?.command.run()) {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

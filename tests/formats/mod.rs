@@ -1,6 +1,7 @@
 //! Other tools' formats, the explorer, and the command's habits.
 
 mod explorer;
+mod from_perf;
 mod habits;
 mod names;
 mod readers;

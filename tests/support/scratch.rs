@@ -97,6 +97,13 @@ impl Scratch {
         command
     }
 
+    /// Lets `command` use the real home's Rust, and build in its own folder.
+    pub fn lend_rust(&self, command: &mut Command) {
+        let home = std::env::home_dir().unwrap_or_default();
+        let rustup = std::env::var_os("RUSTUP_HOME").map_or(home.join(".rustup"), Into::into);
+        command.env("RUSTUP_HOME", rustup).env_remove("CARGO_TARGET_DIR");
+    }
+
     /// selfprof with arguments split as a shell would.
     pub fn selfprof(&self, arguments: &str) -> Command {
         let mut command = self.command(&self.binary);

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::CommandFactory;
 
-use crate::Cli;
+use crate::command_line::description;
 use crate::output::{Output, tell};
 
 /// Print completions for a shell
@@ -30,7 +29,7 @@ pub struct ManArgs {
 
 pub fn completions(args: CompletionsArgs) -> anyhow::Result<ExitCode> {
     let (mut script, mut out) = (Vec::new(), Output::stdout()?);
-    clap_complete::generate(args.shell, &mut Cli::command(), "selfprof", &mut script);
+    clap_complete::generate(args.shell, &mut description(), "selfprof", &mut script);
     out.write_all(&script)?;
     out.finish()?;
     Ok(ExitCode::SUCCESS)
@@ -38,7 +37,7 @@ pub fn completions(args: CompletionsArgs) -> anyhow::Result<ExitCode> {
 
 pub fn man(ManArgs { folder }: ManArgs) -> anyhow::Result<ExitCode> {
     std::fs::create_dir_all(&folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+        .and_then(|()| clap_mangen::generate_to(description(), &folder))
         .with_context(|| format!("cannot write to {}; name another folder", folder.display()))?;
     tell(format!("wrote the man pages to {}", folder.display()));
     Ok(ExitCode::SUCCESS)

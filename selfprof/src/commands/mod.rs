@@ -3,6 +3,7 @@
 pub mod ab;
 pub mod annotate;
 pub mod archive;
+pub mod cargo;
 pub mod diff;
 pub mod doctor;
 pub mod export;
@@ -22,6 +23,7 @@ use std::process::ExitCode;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Run(run::Args),
+    Cargo(cargo::CargoArgs),
     Record(record::Args),
     Report(report::Args),
     Diff(diff::Args),
@@ -44,6 +46,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(args) => in_own_frame(run::run, args),
+            Self::Cargo(args) => in_own_frame(cargo::run, args),
             Self::Record(args) => in_own_frame(record::run, args),
             Self::Report(args) => in_own_frame(report::run, args),
             Self::Diff(args) => in_own_frame(diff::run, args),

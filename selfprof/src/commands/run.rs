@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use selfprof_core::sys::Stream;
+use selfprof_core::sys::{Launch, Stream};
 
+use super::export;
 use super::record::{self, RecordFlags};
 use super::report::ViewArgs;
+use crate::browser;
 use crate::input::{InputArgs, ReadingArgs};
 use crate::output::{Format, WrongUsage, unless_reader_left};
 use crate::search::SearchArgs;
@@ -21,11 +23,15 @@ const ROWS_SHOWN: usize = 25;
 #[command(after_help = "Examples:
   selfprof run -- ./program --its --arguments
   selfprof run --tree -- ./program
-  selfprof run -- cargo run --release     cargo's own work shows too; see the tutorial")]
+  selfprof run --open -- ./program       also the page, in a browser
+  selfprof run --weight elapsed -- make -j8      what holds a parallel build up")]
 pub struct Args {
     /// Where to save the recording; an earlier one becomes FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
     output: PathBuf,
+    /// Also write the page to FILE.html, and open it in a browser
+    #[arg(long)]
+    open: bool,
     #[command(flatten)]
     view: ViewArgs,
     #[command(flatten, next_help_heading = "Recording")]
@@ -36,29 +42,58 @@ pub struct Args {
     search: SearchArgs,
     /// The command to run, with its arguments
     #[arg(trailing_var_arg = true, value_name = "COMMAND", help_heading = None)]
-    command: Vec<OsString>,
+    pub command: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    record_and_report(args).or_else(record::failure)
+    args.record_and_report(Vec::new()).or_else(record::failure)
 }
 
-fn record_and_report(mut args: Args) -> anyhow::Result<ExitCode> {
-    if args.output == Path::new("-") {
-        Err(WrongUsage(
-            "`run` reads its recording again; name a file with -o, or use `record`".into(),
-        ))?;
+impl Args {
+    /// Finds what is wrong with the flags, before any time is spent.
+    pub fn check(&self) -> anyhow::Result<()> {
+        if self.output == Path::new("-") {
+            Err(WrongUsage(
+                "`run` reads its recording again; name a file with -o, or use `record`".into(),
+            ))?;
+        }
+        Ok(())
     }
-    let mut options = args.flags.options(&args.command, &args.output)?;
-    if args.view.format == Format::Text {
-        args.view.limit_flat_rows(ROWS_SHOWN);
-        args.view.checks_lines = true;
-    } else if let Some(command) = &mut options.command {
-        command.stdout = Stream::Stderr;
+
+    pub fn is_quiet(&self) -> bool {
+        self.flags.quiet
     }
-    let summary = args.flags.record(&options)?;
-    let reading =
-        ReadingArgs::unfiltered(args.search).shaped(args.shape).with_wall(args.flags.sampling.wall);
-    unless_reader_left(args.view.show(&InputArgs { input: args.output, reading }))?;
-    Ok(summary.exit_code().into())
+
+    /// Profiles `launch` in place of the command that was given.
+    pub fn profile(self, launch: Launch) -> anyhow::Result<ExitCode> {
+        Self { command: launch.arguments, ..self }.record_and_report(launch.environment)
+    }
+
+    fn record_and_report(
+        mut self,
+        environment: Vec<(OsString, OsString)>,
+    ) -> anyhow::Result<ExitCode> {
+        self.check()?;
+        let mut options = self.flags.options(&self.command, &self.output)?;
+        if let Some(command) = &mut options.command {
+            command.environment.extend(environment);
+        }
+        if self.view.format == Format::Text {
+            self.view.limit_flat_rows(ROWS_SHOWN);
+            self.view.checks_lines = true;
+        } else if let Some(command) = &mut options.command {
+            command.stdout = Stream::Stderr;
+        }
+        let summary = self.flags.record(&options)?;
+        let reading = ReadingArgs::unfiltered(self.search).shaped(self.shape).with_wall(self.flags.sampling.wall);
+        let input = InputArgs { input: self.output, reading };
+        // A pager or the explorer would keep the browser waiting.
+        if self.open {
+            let page = input.input.with_added_extension("html");
+            export::write_page(&input, &page)?;
+            browser::show(&page);
+        }
+        unless_reader_left(self.view.show(&input))?;
+        Ok(summary.exit_code().into())
+    }
 }

@@ -38,6 +38,11 @@ impl Output {
         }))
     }
 
+    /// Standard error, for a result that must stay out of a workload's output.
+    pub fn stderr() -> io::Result<Self> {
+        Ok(Self::of(Destination::Stream(io::stderr().as_fd().try_clone_to_owned()?.into())))
+    }
+
     /// The file at `path`, or standard output for `-`.
     pub fn create(path: &Path) -> anyhow::Result<Self> {
         if path == Path::new("-") {
@@ -51,6 +56,7 @@ impl Output {
                 builder.prefix(".selfprof-").permissions(Permissions::from_mode(0o666));
                 let beside = builder.tempfile_in(path.parent().unwrap_or(path));
                 beside
+                    .inspect(|file| crate::invoker::hand_over(file.as_file()))
                     .map(|file| Destination::Replacement(file, path.into()))
                     .map_err(|it| it.kind().into())
             };

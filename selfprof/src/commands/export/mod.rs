@@ -95,6 +95,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Writes the page of a recording.
+pub fn write_page(input: &InputArgs, path: &Path) -> anyhow::Result<()> {
+    let mut out = Output::create(path)?;
+    let needs = Needs { detail: Detail::Lines, embeds_source: true, ..Needs::default() };
+    page::build(input.open(needs)?)?.0.write(&mut out)?;
+    Ok(out.finish()?)
+}
+
 fn guess_format(path: &Path) -> Result<ExportFormat, WrongUsage> {
     let name = path.to_string_lossy().to_lowercase();
     if name == "-" {

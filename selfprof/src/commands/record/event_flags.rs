@@ -28,6 +28,19 @@ impl EventFlags {
         Ok(all)
     }
 
+    /// Takes the event `name` out of the lists, and tells whether it was there.
+    pub fn remove(&mut self, name: &str) -> bool {
+        let mut was_there = false;
+        self.0.retain_mut(|(list, _)| {
+            let (found, rest): (Vec<_>, Vec<_>) = list.split(',').partition(|event| *event == name);
+            let is_left = !rest.is_empty();
+            was_there |= !found.is_empty();
+            *list = rest.join(",");
+            is_left
+        });
+        was_there
+    }
+
     pub fn arguments(&self) -> impl Iterator<Item = String> {
         self.0.iter().flat_map(|(list, filter)| {
             [format!("--event={list}")]

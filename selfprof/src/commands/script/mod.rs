@@ -29,6 +29,9 @@ pub struct Args {
     /// Print times to the nanosecond
     #[arg(long)]
     ns: bool,
+    /// Print times since the first sample
+    #[arg(long)]
+    reltime: bool,
     /// Print only the sampled address, not its callers
     #[arg(short = 'G', long)]
     hide_call_graph: bool,

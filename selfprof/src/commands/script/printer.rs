@@ -32,11 +32,14 @@ pub struct Printer<'a> {
     layouts: Vec<Layout<'a>>,
     out: Output,
     result: io::Result<()>,
+    /// What times are counted from, once that is known.
+    epoch: Option<u64>,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(args: &'a Args, sources: &'a Sources, filters: Filters, out: Output) -> Self {
-        Self { args, sources, filters, layouts: Vec::new(), out, result: Ok(()) }
+        let epoch = (!args.reltime).then_some(0);
+        Self { args, sources, filters, layouts: Vec::new(), out, result: Ok(()), epoch }
     }
 
     pub fn finish(self) -> io::Result<()> {
@@ -79,7 +82,8 @@ impl<'a> Printer<'a> {
         if let Some(cpu) = origin.cpu.filter(|_| fields.has(Field::Cpu)) {
             write!(out, "[{cpu:03}] ")?;
         }
-        let (seconds, nanoseconds) = (origin.time / 1_000_000_000, origin.time % 1_000_000_000);
+        let time = self.epoch.map_or(0, |epoch| origin.time.saturating_sub(epoch));
+        let (seconds, nanoseconds) = (time / 1_000_000_000, time % 1_000_000_000);
         match fields.has(Field::Time) {
             true if self.args.ns => write!(out, "{seconds:5}.{nanoseconds:09}: "),
             true => write!(out, "{seconds:5}.{:06}: ", nanoseconds / 1000),
@@ -89,6 +93,7 @@ impl<'a> Printer<'a> {
 
     fn write_sample(&mut self, recording: &Recording, sample: &LoadedSample) -> io::Result<()> {
         let (catalog, recorded) = (&recording.catalog, sample.recorded);
+        self.epoch.get_or_insert(recorded.origin.time);
         self.write_origin(sample.event, &catalog[sample.thread], &recorded.origin)?;
         let (Layout { fields, with_stack, name, texts }, out) =
             (&mut self.layouts[sample.event], &mut self.out);

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use selfprof_core::capture::Ending;
 use selfprof_core::capture::counting::{Count, CountedEvent, Counts, ThreadCounts, Uncounted};
-use selfprof_core::event::Attr;
+use selfprof_core::event::{Attr, EventType};
 use selfprof_core::sys::Exit;
 use serde::Serialize;
 
 use super::exit_code;
 use super::rates::{Rate, meaning, rate};
+
+/// What perf lets people name as events, though no counter gives them.
+pub const TIMES: [&str; 3] = ["duration_time", "user_time", "system_time"];
 
 #[derive(Serialize)]
 pub struct Figures {
@@ -38,7 +41,7 @@ pub struct EventFigures {
     pub attr: Attr,
     /// For how long it could be counted: on a hybrid CPU, the time on its kind of core.
     #[serde(skip)]
-    own_time: f64,
+    pub own_time: f64,
 }
 
 #[derive(Serialize)]
@@ -93,6 +96,26 @@ impl Figures {
             charged: command_is_target.then(|| Charged::mean_of(&exits)),
             warnings,
         }
+    }
+
+    /// Adds one of [`TIMES`] to the events.
+    pub fn add_time(&mut self, name: &str) {
+        let (count, error) = match name {
+            "duration_time" => (Some(self.elapsed_ns), self.elapsed_error),
+            "user_time" => (self.charged.as_ref().map(|charged| charged.user_ns), None),
+            _ => (self.charged.as_ref().map(|charged| charged.kernel_ns), None),
+        };
+        self.events.push(EventFigures {
+            name: name.into(),
+            status: if count.is_some() { "counted" } else { "not supported" },
+            count,
+            error,
+            counted_share: count.map(|_| 1.0),
+            user_only: false,
+            rate: Rate::default(),
+            attr: Attr { kind: EventType::SOFTWARE, ..Attr::default() },
+            own_time: count.unwrap_or(0) as f64,
+        });
     }
 }
 

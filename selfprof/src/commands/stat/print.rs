@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::figures::{EventFigures, Figures, ThreadFigures};
+use super::figures::{EventFigures, Figures, TIMES, ThreadFigures};
 use crate::output::Align::{Left, Right};
 use crate::output::{Table, bytes, count, duration, object};
 
@@ -53,6 +53,32 @@ pub fn write_text(figures: &Figures, out: &mut impl Write) -> io::Result<()> {
         write!(out, "{} at most", bytes(it.peak_rss_bytes))?;
     }
     writeln!(out)
+}
+
+/// As `perf stat -x`: the value, its unit, the event, with -r the error, the nanoseconds and the
+/// percentage for which it was counted, a rate, and its unit.
+pub fn write_fields(figures: &Figures, separator: &str, out: &mut impl Write) -> io::Result<()> {
+    for event in &figures.events {
+        let (value, unit) = match event.count {
+            None => (format!("<{}>", event.status), ""),
+            Some(time) if TIMES.contains(&&*event.name) => (time.to_string(), "ns"),
+            Some(time) if event.attr.is_clock() => (format!("{:.2}", time as f64 / 1e6), "msec"),
+            Some(number) => (number.to_string(), ""),
+        };
+        let error =
+            (figures.runs > 1).then(|| format!("{:.2}%", 100.0 * event.error.unwrap_or(0.0)));
+        let share = event.counted_share.unwrap_or(0.0);
+        let rest = [
+            ((event.own_time * share) as u64).to_string(),
+            format!("{:.2}", 100.0 * share),
+            event.rate.value.map(|rate| format!("{rate:.3}")).unwrap_or_default(),
+            event.rate.unit.unwrap_or_default().into(),
+        ];
+        let fields: Vec<_> =
+            [value, unit.into(), name(event)].into_iter().chain(error).chain(rest).collect();
+        writeln!(out, "{}", fields.join(&separator.replace("\\t", "\t")))?;
+    }
+    Ok(())
 }
 
 /// The totals, and then the threads.
