@@ -4,6 +4,7 @@ mod annotating;
 mod comparing;
 mod cpus;
 mod formats;
+mod manual;
 mod names;
 mod pictures;
 mod probes;

@@ -1,10 +1,9 @@
-//! `threads`, `stat` and the tutorial, against what workloads and the kernel know to be true.
+//! `threads` and `stat`, against what workloads and the kernel know to be true.
 
 mod counting;
 mod privileged;
 mod sources;
 mod times;
-mod tutorial;
 
 use serde_json::Value;
 

@@ -67,7 +67,9 @@ pub fn brief(cmdline: &str) -> String {
     let words: Vec<_> = arguments.split(' ').collect();
     let pairs = || words.array_windows().map(|[before, word]| (*before, *word));
     let with_value = |flag| {
-        pairs().find(|(before, _)| *before == flag).map(|(_, value)| format!("{flag} {value}"))
+        pairs()
+            .find(|(before, _)| *before == flag)
+            .map(|(_, value)| format!("{flag} {}", end_of(value)))
     };
     let is_source = |(before, word): &(&str, &str)| {
         !word.starts_with('-')
@@ -75,7 +77,7 @@ pub fn brief(cmdline: &str) -> String {
             && word.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending))
     };
     let sources = || {
-        let sources: Vec<_> = pairs().filter(is_source).map(|(_, word)| word).collect();
+        let sources: Vec<_> = pairs().filter(is_source).map(|(_, word)| end_of(word)).collect();
         (!sources.is_empty()).then(|| sources.join(" "))
     };
     let gist = || with_value("--crate-name").or_else(sources).or_else(|| with_value("-o"));
@@ -83,4 +85,10 @@ pub fn brief(cmdline: &str) -> String {
         Some(gist) => format!("{program} … {gist}"),
         None => format!("{program}{arguments}"),
     }
+}
+
+/// A long path's file with the two folders above it.
+fn end_of(path: &str) -> &str {
+    let third_last_slash = path.rmatch_indices('/').nth(2).filter(|_| path.len() > SHORT / 2);
+    third_last_slash.map_or(path, |(at, _)| &path[at + 1..])
 }

@@ -85,7 +85,9 @@ impl Args {
             command.stdout = Stream::Stderr;
         }
         let summary = self.flags.record(&options)?;
-        let reading = ReadingArgs::unfiltered(self.search).shaped(self.shape).with_wall(self.flags.sampling.wall);
+        let reading = ReadingArgs::unfiltered(self.search)
+            .shaped(self.shape)
+            .with_wall(self.flags.sampling.wall);
         let input = InputArgs { input: self.output, reading };
         // A pager or the explorer would keep the browser waiting.
         if self.open {
