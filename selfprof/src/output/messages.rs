@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anstyle::{AnsiColor, Style};
 
 use super::printable;
+
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
 /// An error in the command line that clap cannot see; it exits with 2.
 #[derive(Debug)]
@@ -40,8 +44,16 @@ pub fn tell(message: impl Display) {
 
 fn labelled(label: &str, style: Style, message: impl Display) {
     let line = format!("{style}{label}:{style:#} {}\n", printable(&message.to_string()));
+    if label != "error" && IS_QUIET.load(Relaxed) {
+        return;
+    }
     // With standard error closed there is nobody left to tell.
     let _ = anstream::stderr().write_all(line.as_bytes());
+}
+
+/// From now on only errors are printed.
+pub fn be_quiet() {
+    IS_QUIET.store(true, Relaxed);
 }
 
 /// For a command whose status is its workload's, however much of its output is read.

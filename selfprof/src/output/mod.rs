@@ -12,7 +12,9 @@ mod table;
 mod text;
 
 pub use document::{print_json, print_json_with, write_json};
-pub use messages::{WrongUsage, is_closed_pipe, print_error, tell, unless_reader_left, warn};
+pub use messages::{
+    WrongUsage, be_quiet, is_closed_pipe, print_error, tell, unless_reader_left, warn,
+};
 pub use progress::while_waiting;
 pub use quality::quality;
 pub use records::{cell, object};

@@ -32,6 +32,9 @@ pub struct Args {
     view: ViewArgs,
     #[command(flatten)]
     input: InputArgs,
+    /// Print no warnings
+    #[arg(short, long, help_heading = "Messages")]
+    quiet: bool,
 }
 
 /// What to show of a profile.
@@ -97,6 +100,7 @@ trait View {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    args.quiet.then(output::be_quiet);
     args.view.show(&args.input)?;
     Ok(ExitCode::SUCCESS)
 }
