@@ -276,11 +276,13 @@ impl Summed {
         let Self { unnamed, name, strict, builder, filters, binaries, sources } = self;
         let recording = while_waiting(format!("naming the code in {name}"), || unnamed.name());
         let profile = builder.finish(if_whole_enough(recording, strict).context(name)?, &filters);
+        crate::output::learn_kinds(profile.recording.notices());
         Ok(Loaded { profile, binaries, sources })
     }
 }
 
 fn if_whole_enough(recording: Recording, strict: bool) -> anyhow::Result<Recording> {
+    crate::output::learn_kinds(recording.notices());
     match &recording.gap {
         Some(gap) if strict => anyhow::bail!("{gap}; leave out --strict to see what precedes that"),
         _ => Ok(recording),

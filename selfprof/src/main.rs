@@ -35,13 +35,28 @@ static ALLOCATOR: memory::Allocator = memory::Allocator;
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
+    /// Give every warning, in full
+    #[arg(short, long, global = true, help_heading = "Messages")]
+    verbose: bool,
+}
+
+impl Cli {
+    fn run(self) -> anyhow::Result<ExitCode> {
+        if self.verbose {
+            output::be_verbose();
+        }
+        selfprof_core::binary::stated_cache_limit().map_err(output::WrongUsage)?;
+        let outcome = self.command.run();
+        output::say_warnings();
+        outcome
+    }
 }
 
 fn main() -> ExitCode {
     signals::explain_bus_errors();
     // Without it, the handler above ends the command with an error.
     let _ = selfprof_core::binary::survive_shrinking_files();
-    match phases::around(|| command_line::parse()?.command.run()) {
+    match phases::around(|| command_line::parse()?.run()) {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

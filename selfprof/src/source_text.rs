@@ -17,6 +17,7 @@ pub struct Line(pub Source<Arc<str>>);
 /// `None` for a frame without a line.
 pub fn of_frame(sources: &Sources, catalog: &Catalog, frame: &Frame) -> Option<Line> {
     let module = &catalog.module_of(frame.function).key;
+    let frame = Some(frame).filter(|frame| frame.folded_frames().is_none())?;
     Some(Line(sources.line(module, frame.file.as_ref()?, frame.line?)))
 }
 
@@ -27,9 +28,14 @@ pub fn short_line_of(frame: &Frame) -> Option<String> {
 
 /// Tells the user whose text a page gives away, if any, and returns those words.
 pub fn tell_embedded(files: &BTreeSet<&str>) -> Option<String> {
-    let names: Vec<_> = files.iter().copied().collect();
-    let words =
-        (!names.is_empty()).then(|| format!("the page holds lines of {}", names.join(", ")));
+    const FILES_NAMED: usize = 3;
+    let names = files.iter().take(FILES_NAMED).map(|file| file.rsplit('/').next().unwrap_or(file));
+    let mut names = names.collect::<Vec<_>>().join(", ");
+    if files.len() > FILES_NAMED {
+        let rest = output::counted((files.len() - FILES_NAMED) as u64, "other file");
+        names += &format!(" and {rest}");
+    }
+    let words = (!files.is_empty()).then(|| format!("the page holds lines of {names}"));
     words.inspect(|words| output::tell(words))
 }
 
@@ -50,7 +56,11 @@ impl fmt::Display for Line {
         match &self.0 {
             Source::Found(text) => f.write_str(&tidy(text)),
             Source::Changed(text) => write!(f, "[source changed since the build] {}", tidy(text)),
-            Source::Missing(why) => write!(f, "[source missing: {why}]"),
+            // The line above names the file, whose whole path would push the remedy off the screen.
+            Source::Missing(why) => {
+                let cause = why.split_once(": ").map_or(&**why, |(_, cause)| cause);
+                write!(f, "[source missing: {cause}]")
+            }
         }
     }
 }

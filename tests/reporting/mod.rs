@@ -1,5 +1,7 @@
 //! `report`, `script` and folded stacks, against workloads of known shape.
 
+mod advice;
+mod own_code;
 mod shaping;
 
 use serde_json::Value;

@@ -10,6 +10,8 @@ pub mod flat;
 pub mod latency;
 pub mod neighbours;
 pub(crate) mod numbered;
+#[doc(hidden)]
+pub mod own_callers;
 pub mod statistics;
 pub mod streams;
 mod sums;

@@ -27,6 +27,8 @@ pub use binaries::{Binaries, Missing};
 pub use file::Binary;
 pub use key::{ModuleKey, ModuleKind};
 pub use options::SearchOptions;
+#[doc(hidden)]
+pub use options::stated_cache_limit;
 pub use shrink::survive_shrinking_files;
 
 pub(crate) use binaries::lock;

@@ -87,6 +87,35 @@ impl SearchOptions {
     }
 }
 
+/// The bytes that `SELFPROF_CACHE_MB` allows, or why it cannot be read.
+#[doc(hidden)]
+pub fn stated_cache_limit() -> Result<u64, String> {
+    let text = env::var_os("SELFPROF_CACHE_MB").unwrap_or_default();
+    let text = text.to_string_lossy();
+    cache_bytes(&text).ok_or_else(|| {
+        format!(
+            "SELFPROF_CACHE_MB={text} is no size; give megabytes such as 500, or a unit as in 2G"
+        )
+    })
+}
+
+fn cache_bytes(text: &str) -> Option<u64> {
+    let text = text.trim().to_lowercase();
+    if text.is_empty() {
+        return Some(DEFAULT_CACHE_MEGABYTES << 20);
+    }
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let shift = match unit {
+        "k" | "kb" | "kib" => 10,
+        "" | "m" | "mb" | "mib" => 20,
+        "g" | "gb" | "gib" => 30,
+        "t" | "tb" | "tib" => 40,
+        _ => return None,
+    };
+    let number = number.trim_end().parse::<f64>().ok().filter(|number| *number >= 0.0)?;
+    Some((number * (1_u64 << shift) as f64) as u64)
+}
+
 impl Default for SearchOptions {
     fn default() -> Self {
         let text = |name| env::var(name).unwrap_or_default();
@@ -99,11 +128,10 @@ impl Default for SearchOptions {
             None => env::home_dir(),
         };
         let caches = folder("XDG_CACHE_HOME").or_else(|| Some(home.as_ref()?.join(".cache")));
-        let megabytes = text("SELFPROF_CACHE_MB").parse().unwrap_or(DEFAULT_CACHE_MEGABYTES);
         Self {
             debuginfod: debuginfod::Settings::from_environment(caches.clone()),
             cache: folder("SELFPROF_CACHE").or_else(|| Some(caches?.join("selfprof"))),
-            cache_limit: megabytes.saturating_mul(1 << 20),
+            cache_limit: stated_cache_limit().unwrap_or(DEFAULT_CACHE_MEGABYTES << 20),
             perf_cache: folder("PERF_BUILDID_DIR").or_else(|| Some(home?.join(".debug"))),
             debug_folders: vec!["/usr/lib/debug".into()],
             debuginfod_urls: text("DEBUGINFOD_URLS").split_whitespace().map(Into::into).collect(),

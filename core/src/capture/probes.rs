@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use procfs::process::{MMPermissions, MMapPath, Process};
 
-use super::{Error, EventSpec, Options, Scope, Target};
+use super::{Error, EventSpec, Options, Rate, Scope, Target};
 use crate::arch::SAMPLED_REGISTERS;
 use crate::arch::probing::{BREAKPOINT_BYTES, BREAKPOINTS};
 use crate::event::{Attr, AttrFlags, EventType, SampleType};
@@ -27,6 +27,16 @@ pub(super) struct Probes {
     _installed: Option<Installed>,
 }
 
+/// The period that the options give to probes. Entries and returns are paired, so where there is a
+/// return, every hit is recorded.
+pub(super) fn hits_a_sample(options: &Options) -> Option<u64> {
+    let has_return = options.probes.iter().any(|probe| probe.text.contains("%return"));
+    match options.rate {
+        Some(Rate::Period(hits)) if !has_return => Some(hits),
+        _ => None,
+    }
+}
+
 impl Probes {
     /// Defines the probes. If they become breakpoints, those still need [`Self::place`].
     pub fn define(options: &Options) -> Result<Self, Error> {
@@ -44,7 +54,7 @@ impl Probes {
             let (format, description) =
                 installed.add(probe).map_err(|it| Error::Impossible(it.to_string()))?;
             let mut event = EventSpec { name: probe.name.clone(), ..EventSpec::tracepoint(format) };
-            event.attr.sample_period = 1;
+            event.attr.sample_period = hits_a_sample(options).unwrap_or(1);
             probes.events.push(event);
             probes.notes.push(Note::new(&description));
         }
@@ -64,7 +74,7 @@ impl Probes {
                 kind: EventType::BREAKPOINT,
                 bp_type: ON_EXECUTE,
                 config2: BREAKPOINT_BYTES,
-                sample_period: 1,
+                sample_period: hits_a_sample(options).unwrap_or(1),
                 sample_type: SampleType::RAW,
                 sample_regs_user: SAMPLED_REGISTERS,
                 sample_stack_user: STACK_BYTES,

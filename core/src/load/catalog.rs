@@ -119,6 +119,8 @@ pub struct Catalog {
     /// By [`LocationId`].
     pub locations: Vec<Location>,
     location_ids: HashMap<Place, LocationId>,
+    /// By Rust binary: the crates that came from a registry.
+    pub(super) dependencies: HashMap<ModuleId, hashbrown::HashSet<String>>,
     /// Its nodes are stacks, and their labels locations.
     pub(crate) stacks: Trie,
 }

@@ -23,6 +23,10 @@ pub enum Callers {
     Fleeting,
     /// Only those of samples that are stretches of time, such as waits.
     OfStretches,
+    /// Enough to tell who mostly calls a function, at little cost: in a long recording, most samples
+    /// get the callers of an earlier one at the same address, or none.
+    #[doc(hidden)]
+    Estimated,
     /// None in stacks, but their places are noted for a closer look.
     #[doc(hidden)]
     Noted,

@@ -78,6 +78,7 @@ impl Namer {
             0 | 1 => by_module.iter().map(resolve).collect(),
             _ => by_module.par_iter().map(resolve).collect(),
         };
+        let first_function = catalog.functions.len();
         for ((module, indices), answers) in by_module.into_iter().zip(answers) {
             let key = &catalog[module].key;
             let module = key.build_id.map_or(module, |id| {
@@ -87,6 +88,7 @@ impl Namer {
                 self.fill(catalog, index, module, answer);
             }
         }
+        super::owners::note_dependencies(catalog, first_function, &self.symbolizer);
         self.named = catalog.locations.len();
     }
 

@@ -145,7 +145,10 @@ impl<'a, S: Sink> Pass<'a, S> {
     fn depth_of(&self, event: &Event) -> Option<Depth> {
         self.options.filters.allows_event(&event.name).then(|| match self.callers {
             Callers::Kept | Callers::Fleeting => Depth::Whole,
-            Callers::OfStretches if event.description().is_stretch() => Depth::Whole,
+            Callers::OfStretches | Callers::Estimated if event.description().is_stretch() => {
+                Depth::Whole
+            }
+            Callers::Estimated => Depth::SometimesWhole,
             Callers::Noted => Depth::TopNotingCallers,
             Callers::OfStretches | Callers::Skipped => Depth::Top,
         })
@@ -352,7 +355,7 @@ impl<'a, S: Sink> Pass<'a, S> {
                 if !shaper.apply(&mut self.stacks.path, catalog) {
                     return None;
                 }
-                if depth != Depth::Whole {
+                if !matches!(depth, Depth::Whole | Depth::SometimesWhole) {
                     self.stacks.path.truncate(1);
                 }
                 Interned { stack: self.stacks.intern_path(catalog), top, cut }

@@ -97,7 +97,7 @@ impl Tally {
         let mut notices = describe_ending(ending);
         notices.extend(self.describe_losses(&quality));
         notices.extend(self.cuts.iter().map(|(cut, samples)| {
-            let why = runtimes.explain_cut(*cut, events);
+            let why = runtimes.explain_cut(*cut, &recording.metadata, quality.lost_samples > 0);
             let message = format!("the stacks of {} are cut: {why}", self.share(*samples));
             Notice::new("cut-stacks", message).touching(*samples, self.samples)
         }));
@@ -105,7 +105,7 @@ impl Tally {
         if namer.detail == Detail::Lines {
             notices.extend(self.describe_missing_lines(&recording.catalog, symbolizer));
         }
-        notices.extend(unsampled.and_then(describe_unsampled));
+        notices.extend(unsampled.and_then(|time| describe_unsampled(time, &quality)));
         let of_recorder = recording.notes.iter().filter_map(|note| note.get::<RecorderWarning>());
         let has_mappings = events.iter().any(|event| event.attr.flags.contains(AttrFlags::MMAP));
         let detached = self.detached.warning().filter(|_| has_mappings);
@@ -122,7 +122,8 @@ impl Tally {
 
     fn share(&self, samples: u64) -> String {
         let percent = 100.0 * samples as f64 / self.samples.max(1) as f64;
-        format!("{samples} of {} samples ({percent:.1}%)", self.samples)
+        let plural = if self.samples == 1 { "" } else { "s" };
+        format!("{samples} of {} sample{plural} ({percent:.1}%)", self.samples)
     }
 
     fn describe_losses(&self, quality: &Quality) -> impl Iterator<Item = Notice> {
@@ -263,22 +264,23 @@ fn describe_precise_copies(metadata: &Metadata) -> Option<Notice> {
 }
 
 /// Every thread leaves up to one period unsampled, so a little is not worth a word.
-fn describe_unsampled(time: Unsampled) -> Option<Notice> {
+fn describe_unsampled(time: Unsampled, quality: &Quality) -> Option<Notice> {
     if time.unsampled < time.running / 10 || time.unsampled / 10 < time.period {
         return None;
     }
     let milliseconds = |nanoseconds: u64| nanoseconds as f64 / 1e6;
     let cause = if time.in_short_threads > time.unsampled / 2 {
         format!(
-            "threads that run for less than the sampling period of {:.2} ms go unsampled; record \
-             at a higher rate (-F), and see `selfprof threads` for their exact times",
+            "threads ended within the sampling period of {:.2} ms; record at a higher rate (-F), \
+             or see `selfprof threads` for their exact times",
             milliseconds(time.period)
         )
     } else if time.excludes_kernel {
         "time in the kernel was not sampled; record as root, and without :u, to see it".into()
+    } else if quality.lost_samples > 0 || quality.throttles > 0 {
+        "samples were lost or paused; record at a lower rate (-F)".into()
     } else {
-        "samples were lost or paused, or the hypervisor took the CPU; record at another rate (-F)"
-            .into()
+        "the timer's interrupts did not come, as when a hypervisor takes the CPU".into()
     };
     let message = format!(
         "{:.1} ms of {:.1} ms of running time went unsampled: {cause}",

@@ -3,6 +3,7 @@
 use super::{Catalog, Notice};
 use crate::binary::ModuleKind;
 use crate::event::{AttrFlags, Event};
+use crate::perfdata::Metadata;
 use crate::process::Module;
 use crate::symbol::Symbolizer;
 use crate::unwind::Cut;
@@ -79,19 +80,31 @@ impl<'a> Runtimes<'a> {
         sampled.filter(|(module, _)| such(module)).map(|(_, samples)| samples).sum()
     }
 
-    /// Why stacks are cut, and the remedy.
-    pub fn explain_cut(&self, cut: Cut, events: &[Event]) -> String {
+    /// Why stacks are cut, and the remedy. Only causes that were seen are named, and only remedies
+    /// that are open to whoever recorded it.
+    pub fn explain_cut(&self, cut: Cut, metadata: &Metadata, has_loss: bool) -> String {
+        let events = &metadata.events;
+        let has_largest_copy = metadata.command_line.iter().any(|word| word.ends_with(",65528"))
+            || events.iter().any(|event| event.attr.sample_stack_user >= 65528);
         let lacks_chain = |event: &Event| {
             event.attr.has_stack_copy()
                 && event.attr.flags.contains(AttrFlags::EXCLUDE_CALLCHAIN_USER)
         };
         let is_go = |module: &Module| self.symbolizer.is_go(&module.key);
         let is_managed = |module: &Module| Runtime::of(module).is_some() || is_go(module);
+        let half = || self.samples_in(|module| !module.key.is_kernel()) / 2;
         let is_mostly_managed = || {
             let own = self.samples_in(is_managed);
             let generated = if own > 0 { self.samples_in(is_generated) } else { 0 };
-            own + generated > self.samples_in(|module| !module.key.is_kernel()) / 2
+            own + generated > half()
         };
+        let is_installed_program = |module: &Module| {
+            module.key.path.starts_with("/usr")
+                && !module.key.path.starts_with("/usr/local")
+                && !module.name.contains(".so")
+        };
+        let takes_no_flags =
+            || is_mostly_managed() || self.samples_in(is_installed_program) > half();
         match cut {
             Cut::NoTables if runtimes(self.catalog).contains(&Runtime::Java) => {
                 "Java's compiled code keeps no frame pointers; run java with \
@@ -105,12 +118,33 @@ impl<'a> Runtimes<'a> {
                 "Go left the goroutine's stack, either to grow it, which no flag mends, or for C \
                  code that needs CGO_CFLAGS='-O2 -g -fno-omit-frame-pointer'"
             }
-            Cut::CopyEnded if is_mostly_managed() => {
+            Cut::CopyEnded if has_largest_copy && takes_no_flags() => {
+                "the stack goes on past the largest copy that the kernel makes, which no flag mends"
+            }
+            Cut::CopyEnded if has_largest_copy => {
+                "the stack goes on past the largest copy that the kernel makes; build with frame \
+                 pointers"
+            }
+            Cut::CopyEnded if takes_no_flags() => {
                 "the stack goes on past its copy; record with --call-graph dwarf,65528"
             }
-            Cut::CopyStopped if is_mostly_managed() => {
-                "the stack copy stopped at a page that the runtime had not touched yet, which no \
+            Cut::CopyStopped if takes_no_flags() => {
+                "the stack copy stopped at a page that the program had not touched yet, which no \
                  flag mends"
+            }
+            Cut::NoTables if takes_no_flags() => {
+                "code has neither unwind tables nor frame pointers, which only its makers can mend"
+            }
+            Cut::Unmapped if has_loss => {
+                "an address is in no known mapping, whose record may be among those that were \
+                 lost; record with a larger -m"
+            }
+            Cut::Unmapped => {
+                "an address is in no known mapping, because a return probe replaced it or unwind \
+                 tables are wrong"
+            }
+            Cut::FramesNeverCame if !has_loss => {
+                "the kernel deferred the process's frames, and the recording ended before they came"
             }
             _ => return cut.to_string(),
         }

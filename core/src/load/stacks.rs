@@ -18,10 +18,15 @@ const MAX_REMEMBERED_CHAINS: usize = 1 << 14;
 /// If few chains came again by then, so many go past it before it is tried again.
 const CHAINS_PAST_MEMO: u32 = 1 << 16;
 
+/// So many chains are followed before every second one is, and as many again before every third.
+const CHAINS_A_STRIDE: u32 = 2048;
+
 /// How much of each sample's call chain goes into its stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
     Whole,
+    /// See [`Callers::Estimated`](super::Callers::Estimated).
+    SometimesWhole,
     /// The sampled address; the callers are put in [`Stacks::caller_places`].
     TopNotingCallers,
     Top,
@@ -61,6 +66,10 @@ pub struct Stacks {
     pub path: Vec<LocationId>,
     /// The last new stack from its root up, since the next one mostly starts alike.
     last: Vec<(LocationId, StackId)>,
+    /// By sampled location, for [`Depth::SometimesWhole`]: its last whole stack.
+    examples: Vec<Option<StackId>>,
+    chains_followed: u32,
+    chains_to_skip: u32,
 }
 
 impl Stacks {
@@ -74,11 +83,36 @@ impl Stacks {
     ) -> Interned {
         let context = self.context(spaces);
         let (below, cut) = match depth {
+            Depth::SometimesWhole => return self.intern_sometimes(chain, context, spaces, catalog),
             Depth::Top => root(chain.marked_cut(), catalog),
             _ => self.callers(chain, depth, context, spaces, catalog),
         };
         let top = self.locate_top(chain, context, spaces, catalog);
         Interned { stack: catalog.intern_stack(below, top), top, cut }
+    }
+
+    #[inline]
+    fn intern_sometimes(
+        &mut self,
+        chain: &Chain,
+        context: u32,
+        spaces: &Spaces,
+        catalog: &mut Catalog,
+    ) -> Interned {
+        let (top, cut) = (self.locate_top(chain, context, spaces, catalog), chain.marked_cut());
+        if let Some(fewer) = self.chains_to_skip.checked_sub(1) {
+            self.chains_to_skip = fewer;
+            let example = self.examples.get(top.0 as usize).copied().flatten();
+            let stack = example.unwrap_or_else(|| catalog.intern_stack(StackId::EMPTY, top));
+            return Interned { stack, top, cut };
+        }
+        self.chains_followed += 1;
+        self.chains_to_skip = self.chains_followed / CHAINS_A_STRIDE;
+        let (below, _) = self.callers(chain, Depth::Whole, context, spaces, catalog);
+        let stack = catalog.intern_stack(below, top);
+        self.examples.resize(catalog.locations.len(), None);
+        self.examples[top.0 as usize] = Some(stack);
+        Interned { stack, top, cut }
     }
 
     /// Fills [`Stacks::path`], and returns the sampled location and why the chain is cut.

@@ -1,7 +1,9 @@
 //! `report --tui`: a profile to walk through in the terminal.
 
+mod bookmark;
 mod draw;
 mod pages;
+mod samples;
 mod state;
 
 use std::io::IsTerminal;
@@ -10,6 +12,7 @@ use std::ops::ControlFlow;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
+use self::bookmark::Bookmark;
 use self::state::Explorer;
 use crate::input::Loaded;
 use crate::output::WrongUsage;
@@ -19,9 +22,10 @@ pub fn check_terminal() -> Result<(), WrongUsage> {
     if std::io::stdout().is_terminal() { Ok(()) } else { Err(WrongUsage(message.into())) }
 }
 
-pub fn explore(loaded: &Loaded) -> anyhow::Result<()> {
+pub fn explore(loaded: &Loaded, folding: Option<selfprof_core::load::Shape>) -> anyhow::Result<()> {
     anyhow::ensure!(!loaded.profile.events.is_empty(), "the recording has no events to explore");
-    let result = interact(&mut ratatui::try_init()?, Explorer::new(loaded));
+    let result =
+        interact(&mut ratatui::try_init()?, Explorer::at(loaded, Bookmark::start(folding)));
     ratatui::try_restore()?;
     result
 }

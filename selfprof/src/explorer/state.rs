@@ -1,71 +1,46 @@
-//! Where the user is, and what each key does.
+//! What each key does.
 
 use std::ops::ControlFlow;
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use selfprof_core::analysis::annotate::{Annotator, choose};
-use selfprof_core::load::{FunctionId, FunctionKind};
-use selfprof_core::profile::EventProfile;
+use selfprof_core::analysis::annotate::Annotator;
+use selfprof_core::load::Shape;
 
-use super::pages::{Line, Page, Pages, Subject};
+use super::bookmark::{Bookmark, Named, Page, Position, Step, Subject};
+use super::pages::{Line, Pages};
+use super::samples::Samples;
 use crate::input::Loaded;
 
 const SIDEWAYS_STEP: u16 = 8;
 
-pub struct Position {
-    page: Page,
-    pub selected: usize,
-    pub top: usize,
-    pub left: u16,
-}
-
 pub struct Explorer<'a> {
     pub pages: Pages<'a>,
-    event: usize,
-    pub thread: Option<i32>,
-    pub here: Position,
-    history: Vec<Position>,
+    pub user: Bookmark,
     pub title: String,
     pub lines: Vec<Line>,
     pub height: usize,
-    pub search: String,
-    pub typing: bool,
-    pub message: Option<String>,
-}
-
-impl Position {
-    fn on(page: Page) -> Self {
-        Self { page, selected: 0, top: 0, left: 0 }
-    }
+    /// Shown before the hints.
+    pub status: Option<String>,
 }
 
 impl<'a> Explorer<'a> {
-    pub fn new(Loaded { profile, binaries, sources }: &'a Loaded) -> Self {
-        let (annotator, event) = (Annotator::new(profile, binaries, sources), &profile.events[0]);
-        let mut explorer = Self {
-            pages: Pages { profile, annotator, event, shown: EventProfile::default() },
-            event: 0,
-            thread: None,
-            here: Position::on(Page::Functions { by_total: false }),
-            history: Vec::new(),
-            title: String::new(),
-            lines: Vec::new(),
-            height: 1,
-            search: String::new(),
-            typing: false,
-            message: None,
-        };
-        explorer.choose_samples();
+    /// Opens a profile where the user was in this one, or in an earlier one.
+    pub fn at(Loaded { profile, binaries, sources }: &'a Loaded, user: Bookmark) -> Self {
+        let annotator = Annotator::new(profile, binaries, sources);
+        let pages = Pages { profile, annotator, samples: Samples::choose(profile, &user.choices) };
+        let mut explorer =
+            Self { pages, user, title: String::new(), lines: Vec::new(), height: 1, status: None };
+        explorer.refresh();
         explorer
     }
 
     pub fn press(&mut self, key: KeyEvent) -> ControlFlow<()> {
-        self.message = None;
+        self.user.message = None;
         match key.code {
             KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => {
                 return ControlFlow::Break(());
             }
-            code if self.typing => self.type_search(code),
+            code if self.user.typing => self.type_search(code),
             KeyCode::Char('q') => return ControlFlow::Break(()),
             KeyCode::Up | KeyCode::Char('k') => self.step(-1),
             KeyCode::Down | KeyCode::Char('j') => self.step(1),
@@ -87,130 +62,167 @@ impl<'a> Explorer<'a> {
         match letter {
             'f' => self.open(Page::Functions { by_total: false }),
             'c' => self.open(Page::Functions {
-                by_total: self.here.page != Page::Functions { by_total: true },
+                by_total: self.user.here.page != Page::Functions { by_total: true },
             }),
             't' => self.open(Page::Tree(Default::default())),
             'T' => self.open(Page::Threads),
             'w' => self.open(Page::Warnings),
-            '?' if self.here.page == Page::Help => self.back(),
+            '?' if self.user.here.page == Page::Help => self.back(),
             '?' => self.open(Page::Help),
-            'a' => self.function().into_iter().for_each(|it| self.open(Page::Annotation(it))),
-            '/' => (self.typing, self.search) = (true, String::new()),
+            'a' => self.host().into_iter().for_each(|host| self.open(Page::Annotation(host))),
+            '/' => (self.user.typing, self.user.search) = (true, String::new()),
             'n' => self.find(1, false),
             'N' => self.find(1, true),
-            'e' if self.pages.profile.events.len() == 1 => {
-                self.message = Some("there is only one event".into())
-            }
-            'e' => {
-                self.event = (self.event + 1) % self.pages.profile.events.len();
+            'e' => self.next_event(),
+            'F' => self.take_step(self.real_function().map(Step::Focus)),
+            'H' => self.take_step(self.real_function().map(Step::Hide)),
+            'o' => self.take_step(Some(Step::Own)),
+            'u' => match self.user.choices.steps.pop() {
+                Some(_) => self.choose_samples(),
+                None => self.user.message = Some("nothing is focused or hidden".into()),
+            },
+            'A' => {
+                let folding = &mut self.user.choices.folding;
+                *folding = folding.is_none().then(|| Shape::default().fold_runtime());
                 self.choose_samples();
             }
             _ => {}
         }
     }
 
-    fn subject(&self) -> Subject {
-        self.lines.get(self.here.selected).map_or(Subject::Nothing, |line| line.subject)
-    }
-
-    /// The physical function that the selected line, or else the page, is about.
-    fn function(&self) -> Option<FunctionId> {
-        let function = match (self.subject(), &self.here.page) {
-            (Subject::Function(function) | Subject::Node { function, .. }, _) => function,
-            (_, Page::Neighbours(function) | Page::Annotation(function)) => *function,
-            _ => return None,
-        };
-        let described = &self.pages.catalog()[function];
-        match described.kind {
-            FunctionKind::Inlined => {
-                Some(choose(self.pages.profile, Some(&described.name)).ok()?.function)
+    fn next_event(&mut self) {
+        let events = &self.pages.profile.events;
+        let current = events.iter().position(|event| event.name == self.pages.samples.whole.name);
+        match current.filter(|_| events.len() > 1) {
+            Some(index) => {
+                self.user.choices.event = events[(index + 1) % events.len()].name.clone();
+                self.choose_samples();
             }
-            _ => Some(function),
+            None => self.user.message = Some("there is only one event".into()),
         }
     }
 
+    fn take_step(&mut self, step: Option<Step>) {
+        match step {
+            Some(step) if self.user.choices.steps.contains(&step) => {}
+            Some(step) => {
+                self.user.choices.steps.push(step);
+                self.choose_samples();
+            }
+            None => self.user.message = Some("select a function first; A shows folded ones".into()),
+        }
+    }
+
+    fn subject(&self) -> &Subject {
+        self.lines.get(self.user.here.selected).map_or(&Subject::Nothing, |line| &line.subject)
+    }
+
+    /// The function that the selected line, or else the page, is about.
+    fn function(&self) -> Option<&Named> {
+        match (self.subject(), &self.user.here.page) {
+            (Subject::Function(function) | Subject::Node { function, .. }, _)
+            | (_, Page::Neighbours(function) | Page::Annotation(function)) => Some(function),
+            _ => None,
+        }
+    }
+
+    /// The same, unless it only stands for folded frames.
+    fn real_function(&self) -> Option<Named> {
+        self.function()
+            .filter(|function| function.find(self.pages.samples.catalog()).is_some())
+            .cloned()
+    }
+
+    fn host(&self) -> Option<Named> {
+        self.pages.host_of(self.function()?)
+    }
+
     fn enter(&mut self) {
-        if let Subject::Thread(thread) = self.subject() {
-            self.thread = thread;
+        if let Subject::Thread(thread) = *self.subject() {
+            self.user.choices.thread = thread;
             self.back();
             self.choose_samples();
-        } else if let Some(function) = self.function() {
+        } else if let Some(function) = self.host() {
             self.open(Page::Neighbours(function));
         }
     }
 
     fn open(&mut self, page: Page) {
-        if page != self.here.page {
-            self.history.push(std::mem::replace(&mut self.here, Position::on(page)));
+        if page != self.user.here.page {
+            self.user.history.push(std::mem::replace(&mut self.user.here, Position::on(page)));
             self.refresh();
         }
     }
 
     fn back(&mut self) {
-        if let Some(before) = self.history.pop() {
-            self.here = before;
+        if let Some(before) = self.user.history.pop() {
+            self.user.here = before;
             self.refresh();
         }
     }
 
     fn choose_samples(&mut self) {
-        let event = &self.pages.profile.events[self.event];
-        let mut shown = event.clone();
-        shown
-            .entries
-            .retain(|it| self.thread.is_none_or(|tid| tid == self.pages.catalog()[it.thread].tid));
-        shown.total = shown.entries.iter().map(|entry| entry.weight).sum();
-        (self.pages.event, self.pages.shown) = (event, shown);
-        for position in self.history.iter_mut().chain([&mut self.here]) {
-            // Other samples make another tree, in which the nodes have other numbers.
-            if let Page::Tree(toggled) = &mut position.page {
-                toggled.clear();
-            }
-        }
+        self.pages.samples = Samples::choose(self.pages.profile, &self.user.choices);
         self.refresh();
     }
 
+    /// Lists the page anew. The selection stays with its subject, unless it was on the first line.
     fn refresh(&mut self) {
-        (self.title, self.lines) = self.pages.list(&self.here.page);
+        let here = &mut self.user.here;
+        (self.title, self.lines) = self.pages.list(&here.page);
+        if here.selected > 0 && !matches!(here.subject, Subject::Nothing | Subject::Heading) {
+            let same =
+                self.lines.iter().enumerate().filter(|(_, line)| line.subject == here.subject);
+            let nearest =
+                same.map(|(index, _)| index).min_by_key(|index| index.abs_diff(here.selected));
+            here.selected = nearest.unwrap_or(here.selected);
+        }
         self.step(0);
     }
 
     fn step(&mut self, lines: isize) {
-        self.here.selected =
-            self.here.selected.saturating_add_signed(lines).min(self.lines.len().saturating_sub(1));
+        self.select(self.user.here.selected.saturating_add_signed(lines));
+    }
+
+    fn select(&mut self, index: usize) {
+        self.user.here.selected = index.min(self.lines.len().saturating_sub(1));
+        self.user.here.subject = self.subject().clone();
     }
 
     fn sideways(&mut self, right: bool) {
-        match (self.subject(), &mut self.here.page) {
-            (Subject::Node { index, unfolded, .. }, Page::Tree(toggled)) if unfolded != right => {
-                if !toggled.remove(&index) {
-                    toggled.insert(index);
-                }
+        let here = &mut self.user.here;
+        let line = self.lines.get(here.selected).filter(|line| line.is_open == Some(!right));
+        match (line.map(|line| &line.subject), &mut here.page) {
+            (Some(Subject::Node { path, .. }), Page::Tree(by_hand)) if right || here.left == 0 => {
+                by_hand.remove(&(*path, !right));
+                by_hand.insert((*path, right));
                 self.refresh();
             }
-            _ if right => self.here.left = self.here.left.saturating_add(SIDEWAYS_STEP),
-            _ => self.here.left = self.here.left.saturating_sub(SIDEWAYS_STEP),
+            _ if right => here.left = here.left.saturating_add(SIDEWAYS_STEP),
+            _ => here.left = here.left.saturating_sub(SIDEWAYS_STEP),
         }
     }
 
     fn type_search(&mut self, code: KeyCode) {
         match code {
-            KeyCode::Char(letter) => self.search.extend(letter.to_lowercase()),
-            KeyCode::Backspace => drop(self.search.pop()),
-            KeyCode::Esc => (self.typing, self.search) = (false, String::new()),
-            _ => self.typing = false,
+            KeyCode::Char(letter) => self.user.search.extend(letter.to_lowercase()),
+            KeyCode::Backspace => drop(self.user.search.pop()),
+            KeyCode::Esc => (self.user.typing, self.user.search) = (false, String::new()),
+            _ => self.user.typing = false,
         }
         self.find(0, false);
     }
 
     /// Selects the nearest match that is at least `distance` lines away, going round the page.
     fn find(&mut self, distance: usize, backwards: bool) {
-        let (count, here) = (self.lines.len(), self.here.selected);
+        let (count, here, search) = (self.lines.len(), self.user.here.selected, &self.user.search);
         let mut indices = (distance..distance + count)
             .map(|step| if backwards { here + count - step } else { here + step } % count);
-        match indices.find(|index| self.lines[*index].text.to_lowercase().contains(&self.search)) {
-            Some(index) => self.here.selected = index,
-            None => self.message = Some(format!("no line of this page has `{}`", self.search)),
+        match indices
+            .find(|index| self.lines[*index].parts.concat().to_lowercase().contains(search))
+        {
+            Some(index) => self.select(index),
+            None => self.user.message = Some(format!("no line of this page has `{search}`")),
         }
     }
 }

@@ -1,9 +1,7 @@
 //! Errors, warnings and progress, on standard error.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -29,12 +27,8 @@ pub fn print_error(error: &anyhow::Error) {
     labelled("error", AnsiColor::Red.on_default().bold(), format_args!("{error:#}"));
 }
 
-/// Says each warning once, though the recorder gives it and then the recording repeats it.
-pub fn warn(message: impl Display) {
-    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if SAID.lock().is_ok_and(|mut said| said.insert(message.to_string())) {
-        labelled("warning", AnsiColor::Yellow.on_default().bold(), message);
-    }
+pub(super) fn print_warning(message: impl Display) {
+    labelled("warning", AnsiColor::Yellow.on_default().bold(), message);
 }
 
 /// Says what is going on, or what was done.

@@ -10,11 +10,11 @@ mod stream;
 mod summary;
 mod table;
 mod text;
+mod tree;
+mod warnings;
 
 pub use document::{print_json, print_json_with, write_json};
-pub use messages::{
-    WrongUsage, be_quiet, is_closed_pipe, print_error, tell, unless_reader_left, warn,
-};
+pub use messages::{WrongUsage, be_quiet, is_closed_pipe, print_error, tell, unless_reader_left};
 pub use progress::while_waiting;
 pub use quality::quality;
 pub use records::{cell, object};
@@ -22,5 +22,8 @@ pub use stream::{Format, Output};
 pub use summary::{amount, what_is_amiss, what_was_sampled};
 pub use table::{Align, Table};
 pub use text::{
-    bytes, count, duration, fit, fixed, parse_percent, percent, printable, terminal_width,
+    bytes, count, counted, duration, fit, fit_end, fixed, parse_percent, percent, printable,
+    terminal_width, with_short_names,
 };
+pub use tree::{guides, node_label};
+pub use warnings::{be_verbose, learn_kinds, notify, say_warnings, warn};

@@ -72,6 +72,14 @@ impl Output {
         matches!(self.0.get_ref(), Destination::Terminal(_))
     }
 
+    /// The style of rows that matter less; none, unless a terminal shows them in colour.
+    pub fn quiet_style(&self) -> anstyle::Style {
+        let has_colour =
+            anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+        let plain = anstyle::Style::new();
+        if self.is_terminal() && has_colour { plain.dimmed() } else { plain }
+    }
+
     pub fn finish(mut self) -> io::Result<()> {
         self.0.flush()?;
         match self.0.into_inner()? {
@@ -88,14 +96,22 @@ impl Destination {
         match self {
             Self::Stream(file) => file,
             Self::Terminal(pager) => pager,
-            Self::Replacement(file, _) => file,
+            Self::Replacement(file, _) => file.as_file_mut(),
         }
+    }
+
+    /// Names the file that the user asked for, in place of the one that is to replace it.
+    fn explain(&self, error: io::Error) -> io::Error {
+        let Self::Replacement(_, path) = self else { return error };
+        let message =
+            format!("cannot write {}: {error}; make room, or name another file", path.display());
+        io::Error::new(error.kind(), message)
     }
 }
 
 impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.writer().write(bytes)
+        self.writer().write(bytes).map_err(|error| self.explain(error))
     }
 
     fn flush(&mut self) -> io::Result<()> {

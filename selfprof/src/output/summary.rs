@@ -5,7 +5,7 @@ use selfprof_core::event::{AttrFlags, EventKind};
 use selfprof_core::load::Recording;
 use selfprof_core::profile::EventProfile;
 
-use super::{count, duration};
+use super::{count, counted, duration};
 
 /// `cpu-clock: 1,000 samples at 999 Hz, 1.00 s of CPU time`.
 pub fn what_was_sampled(recording: &Recording, event: &EventProfile) -> String {
@@ -25,7 +25,8 @@ pub fn what_was_sampled(recording: &Recording, event: &EventProfile) -> String {
     };
     let scope =
         if event.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) { " in user code" } else { "" };
-    let (samples, total) = (count(event.total.samples), amount(event, event.total.period));
+    let (samples, total) =
+        (counted(event.total.samples, "sample"), amount(event, event.total.period));
     let total = match recording.estimated_time(&event.name, event.total.period).map(duration) {
         Some(time) if event.counts_time() => {
             format!("~{time} of CPU time{scope} (estimated from the cycles of all kinds of core)")
@@ -37,7 +38,7 @@ pub fn what_was_sampled(recording: &Recording, event: &EventProfile) -> String {
         true => total.replace("of CPU time", "of elapsed time"),
         false => total,
     };
-    format!("{}: {samples} samples{rate}, {total}", event.name)
+    format!("{}: {samples}{rate}, {total}", event.name)
 }
 
 /// A sum of periods in the event's own unit.
@@ -47,6 +48,7 @@ pub fn amount(event: &EventProfile, period: u64) -> String {
 
 /// `lost samples: 3; cut stacks: 12`, or `None` if nothing is amiss.
 pub fn what_is_amiss(recording: &Recording) -> Option<String> {
+    super::warnings::note_heading();
     let quality = &recording.quality;
     let counts = [
         ("lost samples", quality.lost_samples),

@@ -2,11 +2,17 @@
 
 use std::io::{self, Write};
 
+use selfprof_core::symbol::ShortNames;
+
 use super::text::columns;
-use super::{Output, fit, printable, terminal_width};
+use super::{Output, fit, fit_end, printable, terminal_width};
 
 const GAP: usize = 2;
 const NARROWEST_NAME: usize = 8;
+/// The columns of these names hold functions, whose names have their own way of getting shorter.
+const FUNCTION_COLUMNS: [&str; 2] = ["symbol", "function"];
+/// A remark is cut before it leaves a function's name less than this.
+const NAME_BEFORE_REMARK: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Align {
@@ -22,13 +28,15 @@ pub struct Table {
     rows: Vec<Vec<String>>,
     /// Free text, each line with the index of the row that it follows.
     lines: Vec<(usize, String)>,
+    /// By row: what follows its last cell.
+    remarks: Vec<String>,
 }
 
 impl Table {
     pub fn new<T: Into<String>>(columns: impl IntoIterator<Item = (T, Align)>) -> Self {
         let (header, aligns) =
             columns.into_iter().map(|(name, align)| (name.into(), align)).unzip();
-        Self { aligns, rows: vec![header], lines: Vec::new() }
+        Self { aligns, rows: vec![header], lines: Vec::new(), remarks: Vec::new() }
     }
 
     pub fn push(&mut self, row: impl IntoIterator<Item = String>) {
@@ -40,11 +48,46 @@ impl Table {
         self.lines.push((self.rows.len() - 1, line));
     }
 
+    /// Adds words right after the last cell of the last row. CSV leaves them out.
+    pub fn push_remark(&mut self, remark: &str) {
+        self.remarks.resize(self.rows.len() - 1, String::new());
+        self.remarks.push(format!("{:GAP$}{}", "", printable(remark)));
+    }
+
+    fn remark(&self, row: usize) -> &str {
+        self.remarks.get(row).map_or("", String::as_str)
+    }
+
+    /// The rows, with the names of functions within `widths`.
+    fn with_short_names(&self, widths: &[usize], room: usize) -> Vec<Vec<String>> {
+        let mut rows = self.rows.clone();
+        let is_of_functions = |column: &usize| FUNCTION_COLUMNS.contains(&&*self.rows[0][*column]);
+        for column in (0..widths.len()).filter(is_of_functions) {
+            let rest = room.saturating_sub(widths[..column].iter().map(|width| width + GAP).sum());
+            let room_in = |row: usize| match column + 1 == widths.len() {
+                true => rest.saturating_sub(columns(self.remark(row))).max(NAME_BEFORE_REMARK),
+                false => usize::MAX,
+            };
+            let cells = self.rows.iter().map(|row| row.get(column).map(|cell| printable(cell)));
+            let cells: Vec<_> = cells.map(Option::unwrap_or_default).collect();
+            let names = cells.iter().enumerate().skip(1);
+            let short = ShortNames::new(
+                names.map(|(row, name)| (&**name, room_in(row).min(widths[column]))),
+            );
+            for (row, name) in rows.iter_mut().zip(&cells).skip(1) {
+                row.get_mut(column).into_iter().for_each(|cell| *cell = short.get(name).into());
+            }
+        }
+        rows
+    }
+
     pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
         let room = terminal_width();
         let (widths, mut lines) = (self.widths(room), self.lines.iter().peekable());
         let mut line = String::new();
-        for (index, row) in self.rows.iter().enumerate() {
+        let shortened = room.map(|room| self.with_short_names(&widths, room));
+        let room = room.unwrap_or(usize::MAX);
+        for (index, row) in shortened.as_ref().unwrap_or(&self.rows).iter().enumerate() {
             line.clear();
             // Spaces are written only before more text: one long name makes the last column wide.
             let mut spaces = 0;
@@ -58,9 +101,17 @@ impl Table {
                 line.push_str(&cell);
                 spaces = after + GAP;
             }
-            writeln!(out, "{}", line.trim_end())?;
+            let line = line.trim_end();
+            match self.remark(index) {
+                "" => writeln!(out, "{line}")?,
+                remark => writeln!(
+                    out,
+                    "{}",
+                    fit_end(&format!("{line}{remark}"), room.max(columns(line)))
+                )?,
+            }
             while let Some((_, line)) = lines.next_if(|(follows, _)| *follows == index) {
-                writeln!(out, "{}", fit(&printable(line), room.unwrap_or(usize::MAX)))?;
+                writeln!(out, "{}", fit_end(&printable(line), room))?;
             }
         }
         Ok(())

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use unicode_width::UnicodeWidthStr;
+use selfprof_core::symbol::{ShortNames, shorter_forms};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// `text` with every character that a terminal would obey written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -38,6 +39,39 @@ pub fn fit(text: &str, width: usize) -> Cow<'_, str> {
         return text.into();
     }
     selfprof_core::symbol::cut_to(text, width)
+}
+
+/// `text` in at most `width` columns. Its end goes, as suits a sentence or a line of source.
+pub fn fit_end(text: &str, width: usize) -> Cow<'_, str> {
+    if columns(text) <= width {
+        return text.into();
+    }
+    let mut room = width.saturating_sub(1);
+    let fits =
+        |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some();
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// Lines of at most `width` columns, each of what precedes a function's name, the name, and what
+/// follows it. Names get shorter, and stay apart; then what follows them is cut.
+pub fn with_short_names(lines: &[[Cow<str>; 3]], width: usize) -> Vec<String> {
+    const NARROWEST_NAME: usize = 24;
+    let short = ShortNames::new(lines.iter().map(|[before, name, after]| {
+        let room = width.saturating_sub(columns(before));
+        let beside = room.saturating_sub(columns(after));
+        let own_name = (columns(name) > beside).then(|| shorter_forms(name).pop()).flatten();
+        let least = own_name.map_or(0, |own| columns(&own)).max(NARROWEST_NAME);
+        (&**name, beside.max(least.min(room)))
+    }));
+    let line = |[before, name, after]: &[Cow<str>; 3]| {
+        fit_end(&format!("{before}{}{after}", short.get(name)), width).into_owned()
+    };
+    lines.iter().map(line).collect()
+}
+
+/// `1 sample`, `2,000 samples`.
+pub fn counted(number: u64, thing: &str) -> String {
+    format!("{} {thing}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
 /// `1,234,567`.

@@ -49,7 +49,8 @@ impl PerfSource {
     ) -> Result<Self, Error> {
         let parser = EventParser::default();
         let choices = match options.events.is_empty()
-            && (probes.events.is_empty() || options.rate.is_some())
+            && (probes.events.is_empty()
+                || options.rate.is_some() && super::probes::hits_a_sample(options).is_none())
         {
             true => default_events(&parser, options),
             false => vec![options.events.clone()],

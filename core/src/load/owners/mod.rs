@@ -1,9 +1,11 @@
 //! Whose code a function is.
 
+mod dependencies;
 mod rules;
 
 use std::ops::Index;
 
+pub(super) use self::dependencies::note_dependencies;
 use self::rules::Language;
 use super::{Catalog, Frame, FunctionId, StackId};
 
@@ -54,7 +56,17 @@ impl Owners {
         }
         let judge = |function: &super::Function, file: Option<&str>| {
             let language = self.languages[function.module.0 as usize];
-            rules::owner(&function.name, file, &catalog[function.module], language)
+            let module = &catalog[function.module];
+            let is_dependency = || {
+                let (root, crates) =
+                    (rules::root_of(&function.name), catalog.dependencies.get(&module.id));
+                crates.is_some_and(|crates| crates.contains(root))
+                    && root != module.name.replace('-', "_")
+            };
+            match rules::owner(&function.name, file, module, language) {
+                Owner::Own if file.is_none() && is_dependency() => Owner::Library,
+                owner => owner,
+            }
         };
         self.by_function.extend(new.iter().map(|function| (judge(function, None), false)));
         let seen = std::mem::replace(&mut self.locations_seen, catalog.locations.len());

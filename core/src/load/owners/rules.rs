@@ -116,13 +116,15 @@ fn by_source(name: &str, file: &str, binary: &str) -> Owner {
     if name.starts_with("main.") || root_of(name) == binary.replace('-', "_") {
         return Owner::Own;
     }
-    // A package's folder is its name, with or without a version.
-    let is_executor = |folder: &str| {
-        let versioned = folder.split_once('.').and_then(|(start, _)| start.rsplit_once('-'));
-        lists(EXECUTOR_CRATES, &versioned.map_or(folder, |(package, _)| package).replace('-', "_"))
-    };
+    let is_executor = |folder: &str| lists(EXECUTOR_CRATES, &crate_of_folder(folder));
     let package = file.rsplit_once("/src/").and_then(|(above, _)| above.rsplit('/').next());
     if package.is_some_and(is_executor) { Owner::Runtime } else { Owner::Library }
+}
+
+/// A package's folder is its name, with or without a version.
+pub(super) fn crate_of_folder(folder: &str) -> String {
+    let versioned = folder.split_once('.').and_then(|(start, _)| start.rsplit_once('-'));
+    versioned.map_or(folder, |(package, _)| package).replace('-', "_")
 }
 
 fn by_name(name: &str, language: Language) -> Owner {
@@ -148,7 +150,7 @@ fn is_standard_go(name: &str, file: Option<&str>) -> bool {
 }
 
 /// The crate of a Rust function: that of `<Type as Trait>` is the type's, if the type has a path.
-fn root_of(name: &str) -> &str {
+pub(super) fn root_of(name: &str) -> &str {
     let before = name.split_once("::").map_or("", |(before, _)| before);
     before.rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or("")
 }

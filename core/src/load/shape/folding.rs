@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::{add_copy, add_function};
-use crate::load::{Catalog, Frame, FunctionId, LocationId, Owner, Owners};
+use crate::load::{Catalog, Frame, Function, FunctionId, LocationId, Owner, Owners};
 use crate::process::ModuleId;
 
 /// What the row at a stack's root is called, whichever way its thread was started.
@@ -23,6 +23,13 @@ impl Frame {
     /// then has no source line.
     pub fn folded_frames(&self) -> Option<u32> {
         self.line.filter(|_| self.file.as_deref() == Some(FOLDED_FILE))
+    }
+}
+
+impl Function {
+    /// Whether it stands for the runtime frames with which stacks begin.
+    pub fn is_folded_root(&self) -> bool {
+        &*self.name == ROOT_NAME
     }
 }
 

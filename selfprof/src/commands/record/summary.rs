@@ -5,8 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 use nix::sys::signal::Signal;
 use selfprof_core::capture::{Ending, Options, Output, RecordedEvent, RecorderCost, Summary};
 use selfprof_core::event::AttrFlags;
+use selfprof_core::load::Notice;
 
-use crate::output::{bytes, count, duration, tell, warn};
+use crate::output::{bytes, count, duration, notify, tell, warn};
 
 /// More events than this, as a glob gives, are only counted.
 const EVENTS_LISTED: usize = 6;
@@ -32,12 +33,14 @@ pub fn print(summary: &Summary, options: &Options, cost: RecorderCost) {
         }
     }
     if summary.lost_in_ring > 0 {
-        warn(format_args!(
+        let message = format!(
             "{} records did not fit in the rings of {} kB; raise -m, lower -F, or use \
              `--call-graph fp`",
             count(summary.lost_in_ring),
             summary.ring_bytes >> 10
-        ));
+        );
+        let all = summary.lost_in_ring + summary.samples();
+        notify(Notice::new("lost-records", message).touching(summary.lost_in_ring, all));
     }
     if summary.samples() == 0 && !summary.warnings.iter().any(|text| text.contains("--descendants"))
     {

@@ -1,32 +1,82 @@
 //! The table of rows by sort keys.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
 use selfprof_core::analysis::commands::brief;
 use selfprof_core::analysis::flat::{self, FlatOptions, Row, SortKey};
-use selfprof_core::load::{Catalog, Frame, FunctionKind};
+use selfprof_core::analysis::own_callers;
+use selfprof_core::load::{Catalog, Frame, FunctionKind, Owners};
 use selfprof_core::profile::{EventProfile, LabelValue, Weight};
+use selfprof_core::symbol::ShortNames;
 use serde_json::{Map, Value, json};
 
 use super::{View, ViewArgs};
 use crate::input::Loaded;
-use crate::output::{self, Align, Output, Table, count, percent};
+use crate::output::{self, Align, Output, Table, count, counted, percent};
 use crate::source_text;
 
+/// From this percentage on, a caller is named without it.
+const NEARLY_ALL: f64 = 90.0;
 const WEIGHTS: [&str; 4] = ["samples", "period", "total_samples", "total_period"];
 
 pub struct Flat<'a> {
     args: &'a ViewArgs,
     loaded: &'a Loaded,
     options: FlatOptions,
+    folds_runtime: bool,
 }
 
 impl<'a> Flat<'a> {
     pub fn new(args: &'a ViewArgs, loaded: &'a Loaded) -> Self {
         let options =
             FlatOptions { keys: args.keys(), inline: args.inline, children: args.children };
-        Self { args, loaded, options }
+        Self { args, loaded, options, folds_runtime: false }
+    }
+
+    pub fn folding(self, folds_runtime: bool) -> Self {
+        Self { folds_runtime, ..self }
+    }
+
+    /// For each row of other code than the program's, which of its functions mostly calls it.
+    fn remarks(&self, event: &EventProfile, rows: &[Row]) -> Vec<Option<String>> {
+        if !self.args.names_own_callers() {
+            return vec![None; rows.len()];
+        }
+        let catalog = self.catalog();
+        let heaviest =
+            own_callers::heaviest(catalog, &Owners::of(catalog), event, self.args.inline);
+        let caller_of = |row: &Row| {
+            let (caller, share) = heaviest.get(&row.function?)?;
+            Some((&*catalog[*caller].name, 100.0 * share))
+        };
+        let room = output::terminal_width().map_or(usize::MAX, |width| (width / 4).max(14));
+        let short =
+            ShortNames::new(rows.iter().filter_map(caller_of).map(|(name, _)| (name, room)));
+        let remark = |(name, percent): (&str, f64)| match percent {
+            NEARLY_ALL.. => format!("← {}", short.get(name)),
+            _ => format!("← {} {percent:.0}%", short.get(name)),
+        };
+        rows.iter().map(|row| caller_of(row).map(remark)).collect()
+    }
+
+    /// For each row, what tells its function from others of the same name in these rows.
+    fn marks(&self, rows: &[Row]) -> Vec<Option<String>> {
+        let mut namesakes: HashMap<&[LabelValue], Vec<usize>> = HashMap::new();
+        for (index, row) in rows.iter().enumerate() {
+            namesakes.entry(&row.values).or_default().push(index);
+        }
+        let mut marks = vec![None; rows.len()];
+        for alike in namesakes.values().filter(|alike| alike.len() > 1) {
+            let units: HashSet<_> = alike.iter().map(|index| self.unit(&rows[*index])).collect();
+            for (number, &index) in (1..).zip(alike) {
+                marks[index] = match units.len() == alike.len() {
+                    true => self.unit(&rows[index]).map(Into::into),
+                    false => Some(format!("copy {number}")),
+                };
+            }
+        }
+        marks
     }
 
     fn catalog(&self) -> &Catalog {
@@ -38,13 +88,23 @@ impl<'a> Flat<'a> {
         if self.args.children { row.total } else { row.own }
     }
 
-    /// The rows to show, and those that the limits hide.
-    fn rows(&self, event: &EventProfile) -> (Vec<Row>, Vec<Row>) {
+    /// The rows to show, those that the limits hide, and the number of those that are folded away.
+    fn rows(&self, event: &EventProfile) -> (Vec<Row>, Vec<Row>, usize) {
         let mut rows = flat::rows(&self.loaded.profile, event, &self.options);
+        let (all, catalog) = (rows.len(), self.catalog());
+        if self.folds_runtime && self.args.children {
+            own_callers::drop_inner_runtime_rows(
+                catalog,
+                &Owners::of(catalog),
+                self.args.inline,
+                &mut rows,
+            );
+        }
+        let folded = all - rows.len();
         let large = rows
             .partition_point(|row| self.args.shows(self.weight(row).period, event.total.period));
         let hidden = rows.split_off(large.min(self.args.row_limit()));
-        (rows, hidden)
+        (rows, hidden, folded)
     }
 
     /// The source file of a static function, which tells it from others of its name.
@@ -65,7 +125,7 @@ impl<'a> Flat<'a> {
 
 impl View for Flat<'_> {
     fn write_text(&self, event: &EventProfile, out: &mut Output) -> anyhow::Result<()> {
-        let (rows, hidden) = self.rows(event);
+        let (rows, hidden, folded) = self.rows(event);
         let recording = &self.loaded.profile.recording;
         if self.args.sort.is_empty() {
             super::commands::write_text(recording, event, out)?;
@@ -89,9 +149,9 @@ impl View for Flat<'_> {
             _ => (key.to_string(), Align::Left),
         });
         let mut table = Table::new(names.chain(keys));
-        let mut alike: HashMap<&[LabelValue], usize> = HashMap::new();
-        rows.iter().for_each(|row| *alike.entry(&row.values).or_default() += 1);
-        for row in &rows {
+        for ((row, mark), remark) in
+            rows.iter().zip(self.marks(&rows)).zip(self.remarks(event, &rows))
+        {
             let weight = self.weight(row);
             let share = |period| percent(period, event.total.period);
             let cells = [
@@ -103,16 +163,16 @@ impl View for Flat<'_> {
             ];
             let cells =
                 cells.into_iter().zip(figures).filter_map(|(cell, name)| name.map(|_| cell));
-            let unit = self.unit(row).filter(|_| alike[&row.values[..]] > 1);
             let values =
-                self.options.keys.iter().zip(&row.values).map(|(key, value)| match (key, unit) {
-                    (SortKey::Symbol, Some(unit)) => format!("{value} [{unit}]"),
+                self.options.keys.iter().zip(&row.values).map(|(key, value)| match (key, &mark) {
+                    (SortKey::Symbol, Some(mark)) => format!("{value} [{mark}]"),
                     (SortKey::Label(label), _) if label.name() == Some("cmdline") => {
                         brief(&value.to_string())
                     }
                     _ => value.to_string(),
                 });
             table.push(cells.chain(values));
+            remark.inspect(|remark| table.push_remark(remark));
             if let Some(source) = self.source(row) {
                 table.push_line(format!("        {source}"));
             }
@@ -120,12 +180,17 @@ impl View for Flat<'_> {
         table.write_text(out)?;
         if !hidden.is_empty() {
             let period = hidden.iter().fold(0, |sum, row| row.own.period.saturating_add(sum));
+            let (rows, share) = (hidden.len() as u64, percent(period, event.total.period));
             writeln!(
                 out,
-                "{} more rows hold {}",
-                count(hidden.len() as u64),
-                percent(period, event.total.period)
+                "{} {} {share}",
+                counted(rows, "more row"),
+                if rows == 1 { "holds" } else { "hold" }
             )?;
+        }
+        if folded > 0 {
+            let functions = counted(folded as u64, "runtime function");
+            writeln!(out, "--all-frames adds {functions}")?;
         }
         Ok(())
     }

@@ -109,13 +109,14 @@ impl ViewArgs {
     pub fn show(&self, input: &InputArgs) -> anyhow::Result<()> {
         if self.tui {
             explorer::check_terminal()?;
-            return explorer::explore(&input.open(self.needs())?.load()?);
+            return explorer::explore(&input.open(self.needs())?.load()?, input.reading.folding());
         }
         if let Some(function) = &self.latency {
             return latency::show(function, input, self.format);
         }
         let mut loaded = input.open(self.needs())?.load()?;
         let folding = input.reading.folding().filter(|_| self.format == Format::Text);
+        let folds = folding.is_some();
         if let Some(folding) = folding.filter(|_| self.is_tree()) {
             tree::fold(self, &mut loaded.profile, folding)?;
         }
@@ -126,7 +127,7 @@ impl ViewArgs {
         } else if self.is_tree() {
             self.write(&loaded, &tree::Tree::new(self, &loaded)?)?;
         } else {
-            self.write(&loaded, &flat::Flat::new(self, &loaded))?;
+            self.write(&loaded, &flat::Flat::new(self, &loaded).folding(folds))?;
         }
         // The process is about to end, which frees it all at once.
         std::mem::forget(loaded);
@@ -156,8 +157,19 @@ impl ViewArgs {
         let wants_lines = follows_stacks || self.checks_lines;
         // JSON and CSV give each row's total with its callees in any case.
         let skip_callers = !follows_stacks && !self.children && self.format == Format::Text;
-        let callers = if skip_callers { Callers::Skipped } else { Callers::Kept };
+        let callers = match skip_callers {
+            true if self.names_own_callers() => Callers::Estimated,
+            true => Callers::Skipped,
+            false => Callers::Kept,
+        };
         Needs { branches: self.branches, callers, ..Needs::of_keys(self.keys(), wants_lines) }
+    }
+
+    /// Whether each row is a function, so that one of a library can say who mostly calls it.
+    fn names_own_callers(&self) -> bool {
+        let is_of_functions =
+            matches!(self.keys()[..], [SortKey::Symbol] | [SortKey::Dso, SortKey::Symbol]);
+        is_of_functions && !self.children && !self.branches
     }
 
     fn least_percent(&self) -> f64 {

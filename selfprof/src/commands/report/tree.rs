@@ -4,20 +4,15 @@ use std::io::Write;
 
 use anyhow::bail;
 use selfprof_core::analysis::tree::{self, Node, TreeOptions};
-use selfprof_core::load::{Catalog, FunctionId, FunctionKind, Pattern, Shape};
+use selfprof_core::load::{Catalog, FunctionId, FunctionKind, Owner, Owners, Pattern, Shape};
 use selfprof_core::profile::{EventProfile, Profile};
 use serde_json::{Map, Value, json};
-use unicode_width::UnicodeWidthStr;
 
 use super::flat::Flat;
 use super::{View, ViewArgs};
 use crate::input::Loaded;
-use crate::output::{self, Output, fit, percent, printable};
+use crate::output::{self, Output, percent, printable};
 use crate::source_text;
-
-/// Deeper branchings are not indented further, so that names keep their room.
-const MAX_INDENTS: usize = 24;
-const NARROWEST_NAME: usize = 20;
 
 pub struct Tree<'a> {
     args: &'a ViewArgs,
@@ -41,12 +36,10 @@ impl<'a> Tree<'a> {
     fn nodes(&self, event: &EventProfile) -> Vec<Node> {
         let options = TreeOptions { inline: !self.args.no_inline, by_line: self.args.source };
         let (catalog, percent) = (self.catalog(), self.args.least_percent());
-        let mut nodes = match &self.callees {
+        match &self.callees {
             Some(functions) => tree::callers_above(catalog, event, functions, options, percent),
             None => tree::callees_above(catalog, event, options, percent),
-        };
-        nodes.truncate(self.args.row_limit());
-        nodes
+        }
     }
 
     fn is_inlined(&self, node: &Node) -> bool {
@@ -57,21 +50,6 @@ impl<'a> Tree<'a> {
         self.args
             .source
             .then(|| source_text::of_frame(&self.loaded.sources, self.catalog(), &node.frame))?
-    }
-
-    /// What follows a node's name: whether it is inlined, and its line or else its binary.
-    fn whereabouts(&self, node: &Node) -> String {
-        if let Some(frames) = node.frame.folded_frames() {
-            return format!("  [{frames} runtime frames]");
-        }
-        let place = match source_text::short_line_of(&node.frame) {
-            Some(line) => line,
-            _ if matches!(self.catalog()[node.frame.function].kind, FunctionKind::Truncated) => {
-                return String::new();
-            }
-            _ => format!("({})", self.catalog().module_of(node.frame.function).name),
-        };
-        format!("{}  {place}", if self.is_inlined(node) { " (inlined)" } else { "" })
     }
 }
 
@@ -106,7 +84,7 @@ fn functions_named(catalog: &Catalog, name: &str) -> anyhow::Result<Vec<Function
 
 impl View for Tree<'_> {
     fn write_text(&self, event: &EventProfile, out: &mut Output) -> anyhow::Result<()> {
-        let nodes = self.nodes(event);
+        let mut nodes = self.nodes(event);
         let width = output::terminal_width().unwrap_or(usize::MAX);
         let shows_own = self.callees.is_none();
         writeln!(
@@ -114,22 +92,32 @@ impl View for Tree<'_> {
             "  total {}",
             if shows_own { "   self  function" } else { " function, then its callers" }
         )?;
-        for (node, (guide, below)) in nodes.iter().zip(guides(&nodes)) {
-            let share = |period| percent(period, event.total.period);
+        let share = |period| percent(period, event.total.period);
+        let guides = output::guides(&nodes.iter().collect::<Vec<_>>());
+        nodes.truncate(self.args.row_limit());
+        let parts = nodes.iter().zip(&guides).map(|(node, (guide, _))| {
             let own = match node.own.samples {
                 _ if !shows_own => String::new(),
                 0 => " ".repeat(8),
                 _ => format!("{:>8}", share(node.own.period)),
             };
+            let (name, whereabouts) = output::node_label(self.catalog(), &node.frame);
             let start = format!("{:>7}{own}  {guide}", share(node.total.period));
-            let whereabouts = printable(&self.whereabouts(node)).into_owned();
-            let room =
-                width.saturating_sub(start.width() + whereabouts.width()).max(NARROWEST_NAME);
-            let name = printable(&self.catalog()[node.frame.function].name);
-            writeln!(out, "{}", fit(&format!("{start}{}{whereabouts}", fit(&name, room)), width))?;
+            [start.into(), printable(name), printable(&whereabouts).into_owned().into()]
+        });
+        let lines = output::with_short_names(&parts.collect::<Vec<_>>(), width);
+        let (owners, quiet) = (Owners::of(self.catalog()), out.quiet_style());
+        for ((node, line), (_, below)) in nodes.iter().zip(lines).zip(&guides) {
+            let is_quiet = owners[node.frame.function] == Owner::Runtime && node.own.samples == 0;
+            let style = if is_quiet { quiet } else { Default::default() };
+            writeln!(out, "{style}{line}{style:#}")?;
             if let Some(source) = self.source(node) {
-                let line = format!("{:indent$}{below}    {source}", "", indent = 9 + own.len());
-                writeln!(out, "{}", fit(&printable(&line), width))?;
+                let line = format!(
+                    "{:indent$}{below}    {source}",
+                    "",
+                    indent = if shows_own { 17 } else { 9 }
+                );
+                writeln!(out, "{}", output::fit_end(&printable(&line), width))?;
             }
         }
         Ok(())
@@ -159,7 +147,7 @@ impl View for Tree<'_> {
             ));
             record
         };
-        self.nodes(event).iter().map(record).collect()
+        self.nodes(event).iter().take(self.args.row_limit()).map(record).collect()
     }
 
     fn columns(&self) -> Vec<String> {
@@ -167,32 +155,4 @@ impl View for Tree<'_> {
             "depth dso symbol inlined samples period total_samples total_period file line source";
         names.split(' ').map(Into::into).collect()
     }
-}
-
-/// For each node, the lines drawn before its name and before what stands below it. An only child
-/// stands right below its parent, so a long chain of calls takes no width.
-fn guides(nodes: &[Node]) -> Vec<(String, String)> {
-    let mut has_next_sibling = vec![false; nodes.len()];
-    let mut seen_at_depth: Vec<bool> = Vec::new();
-    for (index, node) in nodes.iter().enumerate().rev() {
-        seen_at_depth.resize(node.depth + 1, false);
-        has_next_sibling[index] = std::mem::replace(&mut seen_at_depth[node.depth], true);
-    }
-    let mut below_ancestors: Vec<String> = Vec::new();
-    let guide = |(node, has_next): (&Node, bool)| {
-        let is_only = !has_next && below_ancestors.len() == node.depth;
-        below_ancestors.truncate(node.depth);
-        let mut above = below_ancestors.last().cloned().unwrap_or_default();
-        if above.chars().count() > 2 * MAX_INDENTS {
-            above = above.chars().skip(2).collect();
-        }
-        let (own, below) = match (is_only, has_next) {
-            (true, _) => ("", ""),
-            (_, true) => ("├ ", "│ "),
-            (_, false) => ("└ ", "  "),
-        };
-        below_ancestors.push(format!("{above}{below}"));
-        (format!("{above}{own}"), format!("{above}{below}"))
-    };
-    nodes.iter().zip(has_next_sibling).map(guide).collect()
 }

@@ -14,7 +14,8 @@ impl View<'_> {
     pub fn document(&self, warnings: &[String]) -> Value {
         let threads = self.threads;
         let rows = self.first_rows(usize::MAX).iter().map(|row| {
-            let functions = |all: Vec<_>| self.functions(&all[..all.len().min(FUNCTIONS_A_THREAD)]);
+            let most = self.limit.unwrap_or(0).max(FUNCTIONS_A_THREAD);
+            let functions = |all: Vec<_>| self.functions(&all[..all.len().min(most)]);
             let mut fields = self.fields(row);
             fields.insert("hottest".into(), functions(self.code.hottest(&row.members)));
             fields.insert("blocked_in".into(), functions(self.code.blocked_in(&row.members)));

@@ -144,7 +144,7 @@ impl View<'_> {
         table
     }
 
-    /// Each row's heaviest functions, without those below a hundredth of its weight.
+    /// Each row's heaviest functions, and a count of the rest.
     fn by_function(
         &self,
         heading: &str,
@@ -155,11 +155,18 @@ impl View<'_> {
         for row in self.first_rows(ROWS_SHOWN) {
             let (functions, mut label) = (functions_of(row), self.label(row));
             let all: Weight = functions.iter().map(|(_, weight)| *weight).sum();
-            let heaviest = functions.iter().take(FUNCTIONS_A_THREAD);
-            for (function, weight) in heaviest.filter(|it| it.1.period >= all.period / 100) {
+            let large = functions.partition_point(|(_, weight)| weight.period >= all.period / 100);
+            let shown = self.limit.unwrap_or(large.min(FUNCTIONS_A_THREAD)).min(functions.len());
+            let (heaviest, rest) = functions.split_at(shown);
+            for (function, weight) in heaviest {
                 let cells = [amount(*weight, all), self.name(*function)];
                 table.push(std::mem::take(&mut label).into_iter().chain(cells));
                 empty = false;
+            }
+            if !rest.is_empty() {
+                let weight = rest.iter().map(|(_, weight)| *weight).sum();
+                let cells = [amount(weight, all), format!("and {} more", rest.len())];
+                table.push(std::mem::take(&mut label).into_iter().chain(cells));
             }
         }
         (!empty).then_some(table)
@@ -208,8 +215,16 @@ impl View<'_> {
         };
         for module in modules.iter().take(self.limit.unwrap_or(ROWS_SHOWN)) {
             push(module.weight, self.profile.recording.catalog[module.module].name.to_string());
-            for (function, weight) in module.functions.iter().take(FUNCTIONS_A_MODULE) {
+            let shown = self.limit.unwrap_or(FUNCTIONS_A_MODULE).min(module.functions.len());
+            let (heaviest, rest) = module.functions.split_at(shown);
+            for (function, weight) in heaviest {
                 push(*weight, format!("  {}", self.name(*function)));
+            }
+            if !rest.is_empty() {
+                push(
+                    rest.iter().map(|(_, weight)| *weight).sum(),
+                    format!("  and {} more", rest.len()),
+                );
             }
         }
         Some(table)
