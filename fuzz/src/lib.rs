@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod event_names;
+pub mod heap;
 mod program;
 pub mod read;
 mod recording;

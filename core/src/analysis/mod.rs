@@ -7,6 +7,7 @@ pub(crate) mod by_location;
 pub mod commands;
 pub mod diff;
 pub mod flat;
+pub mod heap;
 pub mod latency;
 pub mod neighbours;
 pub(crate) mod numbered;

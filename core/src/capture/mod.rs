@@ -11,6 +11,7 @@ mod ending;
 mod error;
 mod events;
 mod existing;
+mod heap;
 mod host;
 mod options;
 mod perf;
@@ -38,6 +39,8 @@ pub use cost::RecorderCost;
 pub use destination::{Delivery, History, Saved, Series, Window};
 pub use error::Error;
 pub use events::{EventParser, EventSpec, parse_branch_filter};
+#[doc(hidden)]
+pub use heap::{PreparedHeap, read_heap_memory};
 pub use options::{Options, Output, Rate, Stacks, Target};
 pub use plan::OFF_CPU_EVENT;
 #[doc(hidden)]

@@ -69,6 +69,15 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether they want a sampler even in a recording of the heap.
+    #[doc(hidden)]
+    pub fn asks_for_samples(&self) -> bool {
+        !(self.events.is_empty() && self.extra_events.is_empty() && self.probes.is_empty())
+            || self.rate.is_some()
+            || self.off_cpu
+            || self.needs_hardware()
+    }
+
     /// Whether they ask for records of branches, which only a hardware event gives.
     pub(super) fn needs_hardware(&self) -> bool {
         self.branches != 0 || self.stacks == Stacks::LastBranches

@@ -12,6 +12,7 @@ use super::cost::{CommandCost, Meter, RecorderCost};
 use super::destination::{Delivery, NewFile};
 use super::ending::{Endings, wait_for_children};
 use super::existing::Existing;
+use super::heap::{HeapRequest, HeapSource, PreparedHeap};
 use super::perf::PerfSource;
 use super::pipeline::{Pipeline, Setup};
 use super::plan::Role;
@@ -27,6 +28,7 @@ use super::{
     host,
 };
 use crate::binary::Binaries;
+use crate::event::HeapEvent;
 use crate::perfdata::Note;
 use crate::sys::{Child, Exit, Held, Stop, Watched, now, raise_file_limit};
 
@@ -57,6 +59,7 @@ pub struct Recorder<'a> {
     completes_stacks: bool,
     stores_arguments: bool,
     delivery: Delivery,
+    heap: Option<HeapRequest>,
     last_notes: Box<dyn FnOnce() -> Vec<Note> + 'a>,
     cost: Option<&'a Cell<RecorderCost>>,
 }
@@ -70,6 +73,7 @@ impl<'a> Recorder<'a> {
             completes_stacks: true,
             stores_arguments: true,
             delivery: Delivery::Whole,
+            heap: None,
             last_notes: Box::new(Vec::new),
             cost: None,
         }
@@ -98,6 +102,19 @@ impl<'a> Recorder<'a> {
         Self { delivery, ..self }
     }
 
+    /// Samples the launched command's allocations, once in `bytes` on average; at 1, all of them.
+    /// They take the default event's place, unless the options give a rate. A small library is
+    /// preloaded, whose file is kept in the cache.
+    pub fn with_heap(self, bytes: u64) -> Self {
+        Self { heap: Some(HeapRequest::Every(bytes)), ..self }
+    }
+
+    /// The same, for a target that the caller has launched with the heap's environment.
+    #[doc(hidden)]
+    pub fn with_prepared_heap(self, heap: PreparedHeap) -> Self {
+        Self { heap: Some(HeapRequest::Prepared(heap)), ..self }
+    }
+
     /// Adds notes that are known only once sampling is over.
     pub fn with_last_notes(self, last_notes: impl FnOnce() -> Vec<Note> + 'a) -> Self {
         Self { last_notes: Box::new(last_notes), ..self }
@@ -117,7 +134,16 @@ impl<'a> Recorder<'a> {
 }
 
 fn run(
-    Recorder { options, sampler, completes_stacks, stores_arguments, delivery, last_notes, cost }: Recorder,
+    Recorder {
+        options,
+        sampler,
+        completes_stacks,
+        stores_arguments,
+        delivery,
+        heap,
+        last_notes,
+        cost,
+    }: Recorder,
     stop: &Stop,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Summary, Error> {
@@ -125,12 +151,14 @@ fn run(
     let setup = info_span!("record.setup").entered();
     raise_file_limit().map_err(Error::failed_to("raise the limit on open files"))?;
     let is_live = delivery.is_live();
-    let by_ptrace = sampler.resolve() == Sampler::Ptrace;
+    let heap = heap.map(|request| request.prepare(options)).transpose()?;
+    let needs_sampler = heap.is_none() || options.asks_for_samples();
+    let by_ptrace = needs_sampler && sampler.resolve() == Sampler::Ptrace;
     if by_ptrace {
         PtraceSource::check(options)?;
     }
     let mut probes = Probes::define(options)?;
-    let mut waiting = Waiting::start(options)?;
+    let mut waiting = Waiting::start_with_heap(options, heap.as_ref())?;
     let pid = waiting.as_ref().map(Waiting::pid);
     let mut scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;
     let mut started = None;
@@ -146,17 +174,21 @@ fn run(
     probes.place(&scope)?;
     let missed_children = MissedChildren::of(&options.target);
     let mut warnings = options.probes.iter().flat_map(|it| it.warnings.clone()).collect();
+    let binaries = delivery.binaries(options);
     // Sources beside the sampler's.
-    let companions: Vec<Box<dyn Source>> = Vec::new();
+    let mut companions: Vec<Box<dyn Source>> = Vec::new();
+    if let Some(heap) = heap {
+        companions.push(Box::new(HeapSource::new(heap, options, pid, by_ptrace, &binaries)?));
+    }
     let shares_file = !companions.is_empty();
     let sampling: Box<dyn Source> = match by_ptrace {
+        _ if !needs_sampler => companions.remove(0),
         true => Box::new(PtraceSource::new(options, &scope)),
         false => Box::new(PerfSource::open(options, &scope, &probes, shares_file, &mut warnings)?),
     };
     let mut source: Box<dyn Source> =
         Box::new(Sources::new([sampling].into_iter().chain(companions).collect()));
     let metadata = host::metadata(source.events(), &scope.cpus);
-    let binaries = delivery.binaries(options);
     let (mut file, destination) = delivery.open(options, metadata)?;
     let queue_bytes = options.queue_bytes;
     let arguments = Arc::new(Arguments::new(stores_arguments));
@@ -339,6 +371,7 @@ impl Session<'_> {
             self.warnings.extend(part.warning);
         }
         let events = events.into_iter().zip(totals.counts.samples);
+        let events = events.filter(|(event, _)| !HeapEvent::follows_from_another(&event.attr));
         Ok(Summary {
             events: events
                 .map(|(it, samples)| RecordedEvent { name: it.name, attr: it.attr, samples })

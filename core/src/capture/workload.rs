@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Ending, Error, Options};
+use super::{Ending, Error, Options, PreparedHeap};
 use crate::sys::{Child, Exit, Launch, Paused};
 
 /// Ctrl-C reaches the workload too; it gets this long to end by itself.
@@ -17,8 +17,18 @@ pub(super) struct Waiting<'a> {
 impl<'a> Waiting<'a> {
     /// `None` if `options` name no command.
     pub fn start(options: &'a Options) -> Result<Option<Self>, Error> {
+        Self::start_with_heap(options, None)
+    }
+
+    /// The same, for a workload whose allocations go to `heap`.
+    pub fn start_with_heap(
+        options: &'a Options,
+        heap: Option<&PreparedHeap>,
+    ) -> Result<Option<Self>, Error> {
         let Some(command) = &options.command else { return Ok(None) };
-        let paused = command.pause().map_err(Error::failed_to("start a process"))?;
+        let mut launch = command.clone();
+        launch.environment.extend(heap.into_iter().flat_map(|heap| heap.environment(command)));
+        let paused = launch.pause().map_err(Error::failed_to("start a process"))?;
         Ok(Some(Self { paused, command }))
     }
 

@@ -1,6 +1,6 @@
 //! What an event's samples stand for. Views ask this, and never look at an event's name.
 
-use super::{Attr, Event, EventType};
+use super::{Attr, Event, EventType, HeapEvent};
 
 /// The name of the event whose samples are the stacks at which threads blocked.
 pub(crate) const OFF_CPU: &str = "off-cpu";
@@ -26,6 +26,13 @@ pub enum EventKind {
     Hits,
     /// Anything else that the kernel or the CPU counts.
     Counter,
+    /// Bytes that were allocated.
+    Allocated,
+    /// Bytes that were live when the most was. The samples follow all others, and have the times of
+    /// their allocations.
+    LiveAtPeak,
+    /// Likewise, bytes that were live when their process or the recording ended.
+    LiveAtEnd,
 }
 
 /// What periods are measured in.
@@ -39,6 +46,8 @@ pub enum Unit {
     /// Occurrences.
     #[default]
     Count,
+    /// Memory.
+    Bytes,
 }
 
 /// What an event's samples stand for.
@@ -47,15 +56,20 @@ pub struct EventDescription {
     kind: EventKind,
     joins_cores: bool,
     time_per_sample: Option<u64>,
+    period: u64,
 }
 
 impl EventDescription {
     /// That of the event called `name`.
     pub fn of(name: &str, attr: &Attr) -> Self {
+        let heap = HeapEvent::of(attr);
         let kind = match attr.kind {
             _ if attr.is_clock() => EventKind::Clock,
             _ if name == OFF_CPU => EventKind::Blocked,
             _ if name == super::WALL_CLOCK => EventKind::Wall,
+            _ if heap == Some(HeapEvent::Allocated) => EventKind::Allocated,
+            _ if heap == Some(HeapEvent::Peak) => EventKind::LiveAtPeak,
+            _ if heap == Some(HeapEvent::Leaked) => EventKind::LiveAtEnd,
             // On hybrid CPUs, the upper half of `config` names the PMU.
             EventType::HARDWARE if attr.config as u32 == 0 => EventKind::Cycles,
             EventType::TRACEPOINT | EventType::BREAKPOINT => EventKind::Hits,
@@ -68,8 +82,9 @@ impl EventDescription {
             (EventKind::Clock, None) => Some(attr.sample_period).filter(|period| *period > 0),
             _ => None,
         };
+        let period = if heap.is_some() { attr.sample_period.max(1) } else { 0 };
         let joins_cores = kind == EventKind::Cycles && attr.config == TIME_OF_ALL_CORES;
-        Self { kind, joins_cores, time_per_sample }
+        Self { kind, joins_cores, time_per_sample, period }
     }
 
     /// What it measures.
@@ -83,6 +98,7 @@ impl EventDescription {
             _ if self.joins_cores => Unit::Nanoseconds,
             EventKind::Clock | EventKind::Blocked | EventKind::Wall => Unit::Nanoseconds,
             EventKind::Cycles | EventKind::Hits | EventKind::Counter => Unit::Count,
+            EventKind::Allocated | EventKind::LiveAtPeak | EventKind::LiveAtEnd => Unit::Bytes,
         }
     }
 
@@ -95,6 +111,11 @@ impl EventDescription {
     /// The nanoseconds that a thread runs between two samples, if it samples by time.
     pub fn time_per_sample(&self) -> Option<u64> {
         self.time_per_sample
+    }
+
+    /// The mean bytes between two samples of a heap. Every allocation is one if that is 1.
+    pub fn bytes_per_sample(&self) -> Option<u64> {
+        (self.unit() == Unit::Bytes).then_some(self.period)
     }
 }
 

@@ -7,6 +7,7 @@ mod bytes;
 mod decode;
 mod description;
 mod encode;
+mod heap;
 mod name;
 mod record;
 mod sample;
@@ -23,6 +24,7 @@ pub use decode::Decoder;
 pub use description::{EventDescription, EventKind, Unit};
 pub(crate) use description::{OFF_CPU, TIME_OF_ALL_CORES, selector_of};
 pub use encode::{encode_record, encode_sample};
+pub(crate) use heap::{HeapEvent, Pick, Release};
 pub use record::{
     Comm, CpuMode, Inode, Mmap, Origin, RawRecord, Record, RecordKind, Switch, Task, misc,
 };

@@ -7,13 +7,15 @@ use hashbrown::HashMap;
 use prost::Message;
 
 use super::pprof_schema as schema;
+use crate::event::{EventKind, Unit};
 use crate::load::{FunctionId, FunctionKind};
 use crate::process::{ModuleId, Thread};
-use crate::profile::{EventProfile, Profile};
+use crate::profile::{EventProfile, Figure, Profile};
 
 const SAMPLES_PER_PIECE: usize = 1024;
 
-/// Writes all events: each has two values, its samples and their periods.
+/// Writes all events: each has two values, its samples and their periods. A heap's have
+/// their blocks and their bytes.
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let _phase = tracing::info_span!("report.export").entered();
     let mut builder = Builder { profile, ids: HashMap::new(), pprof: schema::Profile::default() };
@@ -48,19 +50,31 @@ impl Builder<'_> {
         schema::ValueType { kind: self.string(kind), unit: self.string(unit) }
     }
 
-    /// Stores know CPU time by the names `samples` and `cpu`.
+    /// Stores know CPU time by the names `samples` and `cpu`, and a heap by those that Go gives it.
     fn add_events(&mut self) {
         for (index, event) in self.profile.events.iter().enumerate() {
             let EventProfile { name, attr, total, .. } = event;
-            let samples = if index == 0 { "samples".into() } else { format!("{name}_samples") };
-            let sum = if index == 0 && attr.is_clock() { "cpu" } else { name };
-            let sum =
-                self.value_type(sum, if event.counts_time() { "nanoseconds" } else { "count" });
-            let samples = self.value_type(&samples, "count");
+            let (samples, sum) = match event.description().kind() {
+                EventKind::Allocated => ("alloc_objects".into(), "alloc_space"),
+                EventKind::LiveAtPeak => ("peak_objects".into(), "peak_space"),
+                EventKind::LiveAtEnd => ("inuse_objects".into(), "inuse_space"),
+                _ if index == 0 => ("samples".into(), if attr.is_clock() { "cpu" } else { name }),
+                _ => (format!("{name}_samples"), &**name),
+            };
+            let unit = match event.description().unit() {
+                Unit::Nanoseconds => "nanoseconds",
+                Unit::Count => "count",
+                Unit::Bytes => "bytes",
+            };
+            let (sum, samples) = (self.value_type(sum, unit), self.value_type(&samples, "count"));
             self.pprof.sample_type.extend([samples, sum]);
             if index == 0 {
                 (self.pprof.period_type, self.pprof.default_sample_type) = (Some(sum), sum.kind);
                 self.pprof.period = signed(total.period / total.samples.max(1));
+                if event.description().unit() == Unit::Bytes {
+                    self.pprof.period_type = Some(self.value_type("space", unit));
+                    self.pprof.period = signed(attr.sample_period);
+                }
             }
         }
     }
@@ -121,6 +135,10 @@ impl Builder<'_> {
         let (mut piece, mut bytes) = (schema::Profile::default(), Vec::new());
         let mut labels_by_thread = HashMap::new();
         for (index, event) in events.iter().enumerate() {
+            let blocks = self.profile.heap_figure(event, Figure::Allocations);
+            let mut blocks = blocks.iter().flat_map(|blocks| &blocks.entries).map(|entry| {
+                (entry.weight.period as f64 * Figure::Allocations.unit(&event.attr)).round() as u64
+            });
             for entries in event.entries.chunks(SAMPLES_PER_PIECE) {
                 piece.sample.resize_with(entries.len(), schema::Sample::default);
                 for (entry, sample) in entries.iter().zip(&mut piece.sample) {
@@ -130,7 +148,7 @@ impl Builder<'_> {
                         .clone_from(labels.or_insert_with(|| self.labels(&catalog[entry.thread])));
                     sample.value.clear();
                     sample.value.resize(2 * events.len(), 0);
-                    sample.value[2 * index] = signed(entry.weight.samples);
+                    sample.value[2 * index] = signed(blocks.next().unwrap_or(entry.weight.samples));
                     sample.value[2 * index + 1] = signed(entry.weight.period);
                     sample.location_id.clear();
                     catalog

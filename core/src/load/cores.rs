@@ -2,7 +2,9 @@
 //! event on several kinds, as a hybrid CPU has them.
 
 use super::{Filters, Recording};
-use crate::event::{AttrFlags, Event, EventKind, EventType, TIME_OF_ALL_CORES, Unit, selector_of};
+use crate::event::{
+    AttrFlags, Event, EventKind, EventType, HeapEvent, TIME_OF_ALL_CORES, Unit, selector_of,
+};
 
 #[derive(Debug, Default)]
 pub(super) struct Cores {
@@ -45,7 +47,8 @@ impl Recording {
     pub(crate) fn shown_events(&self) -> impl Iterator<Item = (usize, &Event)> + Clone {
         let indexes = 0..self.metadata.events.len();
         let firsts = indexes.filter(|index| self.shown_as(*index, 0).0 == *index);
-        firsts.map(|index| (index, self.shown_event(index)))
+        let shown = firsts.map(|index| (index, self.shown_event(index)));
+        shown.filter(|(_, event)| HeapEvent::of(&event.attr) != Some(HeapEvent::Freed))
     }
 
     pub(crate) fn shown_event(&self, index: usize) -> &Event {

@@ -11,6 +11,7 @@ mod feed;
 mod fields;
 mod filters;
 mod finders;
+mod heap;
 mod loader;
 mod naming;
 mod notice;
@@ -35,6 +36,7 @@ pub use catalog::{
     Catalog, Frame, Function, FunctionId, FunctionKind, Location, LocationId, Place, StackId,
 };
 pub use filters::Filters;
+pub use heap::HeapTimeline;
 pub use loader::{Callers, LoadError, LoadOptions, Loader};
 pub use notice::Notice;
 pub use owners::{Owner, Owners};

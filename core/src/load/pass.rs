@@ -1,5 +1,6 @@
 //! Drives a recording's records through process state, filters and naming, in time order.
 
+mod heap;
 mod stretches;
 
 use std::ops::ControlFlow;
@@ -11,6 +12,7 @@ use super::elapsed::ElapsedWeights;
 use super::feed::{Ending, News};
 use super::filters::names_event;
 use super::finders::Found;
+use super::heap::Ledger;
 use super::loader::Plan;
 use super::naming::Namer;
 use super::places::Spaces;
@@ -24,7 +26,7 @@ use super::{
     Callers, LoadError, LoadOptions, LoadedBranch, LoadedSample, Recording, Sink, Unnamed,
 };
 use crate::event::{
-    Decoder, Event, EventKind, Origin, Record, RecordKind, Sample, SampleType, Words,
+    Decoder, Event, EventKind, HeapEvent, Origin, Record, RecordKind, Sample, SampleType, Words,
 };
 use crate::perfdata::{ReadError, StoredRecord};
 use crate::process::{Machine, ThreadId};
@@ -56,6 +58,7 @@ pub struct Pass<'a, S> {
     charges_waits: bool,
     wakers: Wakers,
     stand_ins: StandIns,
+    heap: Option<Ledger>,
     names_at_once: bool,
     /// Whether the sink has seen enough.
     pub stopped: bool,
@@ -99,6 +102,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             charges_waits,
             wakers: Wakers::default(),
             stand_ins: StandIns::default(),
+            heap: None,
             stopped: false,
             machine: Machine::default(),
             waiting: Waiting::default(),
@@ -127,6 +131,7 @@ impl<'a, S: Sink> Pass<'a, S> {
                 // Only lines tell the user's code from that of its dependencies.
                 self.namer.detail = Detail::Lines;
             }
+            self.heap = self.heap.take().or_else(|| Ledger::of(&metadata.events));
             self.machine.list_build_ids(&metadata.build_ids);
             self.depths = metadata.events.iter().map(|event| self.depth_of(event)).collect();
             (self.recording.metadata, self.recording.byte_order) = (metadata, decoder.order());
@@ -268,6 +273,9 @@ impl<'a, S: Sink> Pass<'a, S> {
     #[inline]
     fn deliver(&mut self, event: usize, sample: &Sample, chain: &Chain) {
         let attr = &self.recording.metadata.events[event].attr;
+        if HeapEvent::of(attr).is_some() {
+            return self.deliver_of_heap(event, sample, chain);
+        }
         if !Counters::are_read_by(attr) {
             return self.deliver_as(event, sample.period, sample, chain);
         }
@@ -340,10 +348,11 @@ impl<'a, S: Sink> Pass<'a, S> {
     fn intern(&mut self, depth: Depth, origin: &Origin, chain: &Chain) -> Option<Interned> {
         let (catalog, filters) = (&mut self.recording.catalog, &self.options.filters);
         let spaces = spaces_of(&self.machine, &self.namer, origin);
-        // The wall clock holds stacks for a while.
+        // The wall clock and the heap hold stacks for a while.
         if self.callers == Callers::Fleeting
             && catalog.stack_count() > MAX_FLEETING_FRAMES
             && self.wall.is_none()
+            && self.heap.is_none()
         {
             self.stacks.forget(catalog);
         }
@@ -368,6 +377,7 @@ impl<'a, S: Sink> Pass<'a, S> {
     }
 
     pub fn finish(mut self, ending: Ending) -> Result<Unnamed, LoadError> {
+        self.deliver_live_heap();
         let of_wall = self.wall.as_mut().and_then(|wall| wall.finish(&self.window));
         self.deliver_wall_parts();
         let (filters, events) = (&self.options.filters, &self.recording.metadata.events);

@@ -29,6 +29,7 @@ pub struct Recording {
     pub gap: Option<String>,
     pub(super) notices: Vec<Notice>,
     pub(super) phases: Phases,
+    pub(crate) heap: super::heap::HeapFacts,
     pub(super) by_elapsed_time: bool,
     /// That of the last stretch of time that a sink was given.
     pub(super) activity: Option<super::Activity>,

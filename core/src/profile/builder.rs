@@ -5,10 +5,13 @@ use std::ops::ControlFlow;
 use hashbrown::HashMap;
 
 use super::entries::EntryIndex;
+use super::heap::{FigureBuilder, notice_of_no_samples};
 use super::{BlockCount, BranchCount, EventProfile, Label, LabelValue, LabelsId, Profile, Weight};
+use crate::event::{HeapEvent, Sample, Unit};
 use crate::load::{
     Filters, LoadError, LoadedBranch, LoadedSample, Loader, LocationId, Notice, Recording, Sink,
 };
+use crate::process::ThreadId;
 
 #[derive(Default)]
 struct EventBuilder {
@@ -21,6 +24,7 @@ struct EventBuilder {
 /// The sink that builds a [`Profile`], for those who need a second sink in the same pass.
 pub struct ProfileBuilder {
     events: Vec<EventBuilder>,
+    heap: FigureBuilder,
     labels: Vec<Label>,
     label_ids: HashMap<Vec<LabelValue>, LabelsId>,
 }
@@ -39,7 +43,8 @@ impl ProfileBuilder {
     /// A builder whose entries are kept apart by `labels` too.
     pub fn new(labels: Vec<Label>) -> Self {
         let unknown = vec![LabelValue::Unknown; labels.len()];
-        Self { events: Vec::new(), labels, label_ids: [(unknown, LabelsId::default())].into() }
+        let label_ids = [(unknown, LabelsId::default())].into();
+        Self { events: Vec::new(), heap: FigureBuilder::default(), labels, label_ids }
     }
 
     /// Takes what the loader returned, and the filters that it was given.
@@ -51,7 +56,12 @@ impl ProfileBuilder {
         events.retain(|event| {
             event.total.samples > 0 || filters.allows_event(&event.name) && !event.attr.is_dummy()
         });
-        let is_empty = |event: &EventProfile| event.total.samples == 0;
+        recording.heap.figures = self.heap.finish();
+        notice_of_no_samples(&events).into_iter().for_each(|notice| recording.notify(notice));
+        // That nothing has leaked is a result.
+        let is_empty = |event: &EventProfile| {
+            event.total.samples == 0 && event.description().unit() != Unit::Bytes
+        };
         if events.iter().all(is_empty) {
             let cause = "no samples: the filters match none, or the workload ran for less than one \
                          sampling period; loosen the filters, or record at a higher rate (-F)";
@@ -91,7 +101,18 @@ impl Sink for ProfileBuilder {
             self.events.resize_with(sample.event + 1, EventBuilder::default);
         }
         self.events[sample.event].add(sample, labels);
+        let attr = &recording.metadata.events[sample.event].attr;
+        if let Some(event) = HeapEvent::of(attr) {
+            self.heap.add(event, attr, sample, labels);
+        }
         ControlFlow::Continue(())
+    }
+
+    #[inline]
+    fn unfiltered(&mut self, recording: &Recording, event: usize, _: ThreadId, sample: &Sample) {
+        if HeapEvent::of(&recording.metadata.events[event].attr) == Some(HeapEvent::Freed) {
+            self.heap.release(sample);
+        }
     }
 }
 

@@ -17,7 +17,7 @@ impl Profile {
         let (mut shaper, unshaped) =
             (Shaper::new(shape.clone()), std::mem::take(&mut catalog.stacks));
         let mut path = Vec::new();
-        for event in &mut self.events {
+        for event in self.events.iter_mut().chain(&mut self.recording.heap.figures) {
             let mut index = EntryIndex::default();
             for Entry { thread, stack, labels, weight } in std::mem::take(&mut event.entries) {
                 path.clear();

@@ -62,6 +62,7 @@ fn main() -> io::Result<()> {
     seed("tracepoint", 0, &[TRACEPOINT.as_bytes(), b"\0..1234\x0e\0\x03\0abc\0de\0"].concat())?;
     seed("jit", 0, b"1000 20 JS:*run a.js:1\n0x1010 0x8 other\n")?;
     seed("jit", 1, &jitdump())?;
+    seed("heap", 0, &selfprof_fuzz::heap::seed())?;
     seed("jitdump", 0, &runtimes::jitdump_seed())?;
     for (target, seeds) in
         [("gopclntab", &runtimes::go_seeds()[..]), ("dynamic", &runtimes::dynamic_seeds())]

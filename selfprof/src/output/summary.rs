@@ -1,7 +1,7 @@
 //! The lines with which a view of a profile opens.
 
 use selfprof_core::capture::CompletedStacks;
-use selfprof_core::event::{AttrFlags, EventKind};
+use selfprof_core::event::{AttrFlags, EventKind, Unit};
 use selfprof_core::load::Recording;
 use selfprof_core::profile::EventProfile;
 
@@ -21,6 +21,9 @@ pub fn what_was_sampled(recording: &Recording, event: &EventProfile) -> String {
         EventKind::Clock => "of CPU time",
         EventKind::Blocked => "blocked",
         EventKind::Wall => "of all threads' time",
+        EventKind::Allocated => "allocated",
+        EventKind::LiveAtPeak => "live at the peak",
+        EventKind::LiveAtEnd => "live at the end",
         _ => "events",
     };
     let scope =
@@ -43,7 +46,11 @@ pub fn what_was_sampled(recording: &Recording, event: &EventProfile) -> String {
 
 /// A sum of periods in the event's own unit.
 pub fn amount(event: &EventProfile, period: u64) -> String {
-    if event.counts_time() { duration(period) } else { count(period) }
+    match event.description().unit() {
+        Unit::Nanoseconds => duration(period),
+        Unit::Bytes => super::bytes(period),
+        _ => count(period),
+    }
 }
 
 /// `lost samples: 3; cut stacks: 12`, or `None` if nothing is amiss.

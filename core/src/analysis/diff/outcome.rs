@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::Renamed;
 use crate::analysis::statistics::Ratio;
+use crate::event::{HeapEvent, Unit};
 use crate::profile::{LabelValue, Weight};
 
 /// What changed between the old side and each of the others.
@@ -45,6 +46,15 @@ pub struct EventChange {
 }
 
 impl EventChange {
+    /// What its periods are measured in.
+    pub fn unit(&self) -> Unit {
+        match self.counts_time {
+            true => Unit::Nanoseconds,
+            false if HeapEvent::ALL.iter().any(|event| event.name() == self.name) => Unit::Bytes,
+            false => Unit::Count,
+        }
+    }
+
     /// The mean old and new cost of a run.
     pub fn per_run(&self, [old, new]: [Weight; 2]) -> [f64; 2] {
         [old.period as f64 / self.runs[0] as f64, new.period as f64 / self.runs[1] as f64]

@@ -12,7 +12,9 @@ use super::{
 };
 use crate::analysis::flat::{SortKey, short_line};
 use crate::analysis::numbered::Numbered;
-use crate::analysis::statistics::{Costs, Ratio, Verdict, compare_rows, compare_totals};
+use crate::analysis::statistics::{
+    Costs, Ratio, Verdict, as_certain_as, compare_rows, compare_totals,
+};
 use crate::analysis::sums::{RowKey, Sums};
 use crate::profile::{LabelValue, Weight};
 
@@ -134,15 +136,23 @@ impl<'a> Table<'a> {
         let rows = self.costs.chunks(width).map(|row| self.split(row, side)).enumerate();
         let (ids, costs): (Vec<usize>, Vec<Costs>) =
             rows.filter(|(_, costs)| sums(*costs) != [Weight::default(); 2]).unzip();
+        let as_certain = |columns: &[Weight]| -> Vec<Weight> {
+            columns.iter().map(|weight| as_certain_as(event.description, *weight)).collect()
+        };
+        let of_totals = totals.map(as_certain);
+        let of_totals = of_totals.each_ref().map(Vec::as_slice);
+        let cells = as_certain(&self.costs);
+        let of_rows: Vec<_> =
+            ids.iter().map(|id| self.split(&cells[id * width..][..width], side)).collect();
         let mut outcome = EventChange {
             name: event.name.into(),
             side,
             counts_time: event.counts_time(),
             runs: totals.map(<[_]>::len),
-            total: change(totals, compare_totals(totals)),
+            total: change(totals, compare_totals(of_totals)),
             rows: Vec::new(),
         };
-        let tested = ids.into_iter().zip(&costs).zip(compare_rows(totals, &costs));
+        let tested = ids.into_iter().zip(&costs).zip(compare_rows(of_totals, &of_rows));
         let mut rows: Vec<_> =
             tested.map(|((id, costs), it)| self.row(id, change(*costs, it), &outcome)).collect();
         let growth = |row: &Row| {

@@ -1,7 +1,9 @@
 //! What whole runs cost: each event's samples, the CPU time that the kernel charged, and wall time.
 
 use super::{Comparison, EventChange, Run};
-use crate::analysis::statistics::{Power, Ratio, Verdict, compare_totals, ratio_of_runs};
+use crate::analysis::statistics::{
+    Power, Ratio, Verdict, as_certain_as, compare_totals, ratio_of_runs,
+};
 use crate::capture::CommandCost;
 use crate::event::{AttrFlags, EventDescription, EventKind, Unit};
 use crate::perfdata::Note;
@@ -103,11 +105,12 @@ impl Total {
         let mut recorded = recorded.filter(|recorded| recorded.name == event.name);
         let attr =
             named.map(|profile| profile.attr).next().or(recorded.next().map(|it| it.attr))?;
-        let (ratio, samples) = (event.total.ratio, event.total.costs().map(|sum| sum.samples));
+        let (description, ratio) = (EventDescription::of(&event.name, &attr), event.total.ratio);
+        let samples = event.total.costs().map(|sum| as_certain_as(description, sum).samples);
         Some(Self {
             measure: Measure::Sampled {
                 index,
-                description: EventDescription::of(&event.name, &attr),
+                description,
                 in_user_code: attr.flags.contains(AttrFlags::EXCLUDE_KERNEL),
             },
             side: event.side,

@@ -7,6 +7,7 @@ use super::noise::{Noise, Sampled};
 use super::ratio::Student;
 use super::runs::{Spread, ratio_of_spreads};
 use super::{Ratio, Verdict, discoveries};
+use crate::event::EventDescription;
 use crate::profile::Weight;
 
 /// Fewer samples than this cannot reach 5%, even if all fall on one side.
@@ -14,6 +15,13 @@ const FEWEST_TESTED: u64 = 6;
 
 /// What something cost in each old run, and in each new run.
 pub(crate) type Costs<'a> = [&'a [Weight]; 2];
+
+/// A large block of the heap is one sample, but is never missed. So bytes are at least as certain as
+/// if each interval of them had been a sample.
+pub(crate) fn as_certain_as(event: EventDescription, weight: Weight) -> Weight {
+    let intervals = event.bytes_per_sample().map_or(0, |interval| weight.period / interval);
+    Weight { samples: weight.samples.max(intervals), ..weight }
+}
 
 /// Compares whole runs. With repeats the noise is what they show; without, it is that of sampling.
 pub(crate) fn compare_totals(totals: Costs) -> Ratio {

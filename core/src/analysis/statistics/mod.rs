@@ -11,7 +11,7 @@ mod schedule;
 #[cfg(test)]
 mod simulation;
 
-pub(crate) use costs::{Costs, compare_rows, compare_totals};
+pub(crate) use costs::{Costs, as_certain_as, compare_rows, compare_totals};
 #[doc(hidden)]
 pub use discoveries::ratios_of_parts;
 #[doc(hidden)]

@@ -1,6 +1,7 @@
 //! Where a recording's records go: to one file, to a series of files, or to a history in memory,
 //! from which windows of time are cut.
 
+mod blocks;
 mod file;
 mod history;
 mod last;

@@ -52,7 +52,7 @@ impl Parts {
         let created = NewFile::create(&Output::Path(self.output.clone()), &self.template);
         let (mut next, mut writer) = created.map_err(io::Error::other)?;
         self.notes.within(span).iter().try_for_each(|note| writer.write_note(note))?;
-        writer.write_records(&self.past.records(&self.layout))?;
+        writer.write_records(&self.past.records(&self.layout, start))?;
         writer.commit()?;
         self.repeated = writer.size();
 

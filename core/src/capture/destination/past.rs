@@ -11,6 +11,7 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use rpds::RedBlackTreeMapSync;
 
+use super::blocks::LiveBlocks;
 use super::layout::{Layout, Timed};
 use crate::address::{FileOffset, RuntimeAddress};
 use crate::binary::{ModuleKey, ModuleKind};
@@ -28,6 +29,7 @@ pub(super) struct Past {
     /// Functions that the kernel made at run time: their lengths and names, by address.
     generated: RedBlackTreeMapSync<u64, (u32, Vec<u8>)>,
     processes: RedBlackTreeMapSync<i32, Process>,
+    blocks: LiveBlocks,
     /// When the last sweep was, and the threads that it did not find, each with its process.
     swept: u64,
     missed: Arc<Vec<(i32, i32)>>,
@@ -44,6 +46,7 @@ struct Process {
 impl Past {
     pub fn follow(&mut self, layout: &Layout, timed: &Timed) {
         use RecordKind as Kind;
+        self.blocks.follow(layout, timed);
         if !matches!(
             timed.raw.kind,
             Kind::MMAP | Kind::MMAP2 | Kind::COMM | Kind::FORK | Kind::EXIT | Kind::KSYMBOL
@@ -97,8 +100,8 @@ impl Past {
         self.processes.contains_key(&pid)
     }
 
-    /// The records with which a recording that begins now describes what exists.
-    pub fn records(&self, layout: &Layout) -> Vec<u8> {
+    /// The records with which a recording that begins at `start` describes what exists.
+    pub fn records(&self, layout: &Layout, start: u64) -> Vec<u8> {
         let mut out = self.kernel.to_vec();
         let mut add = |pid, tid, record: Record| {
             let origin = Origin { pid, tid, ..Origin::default() };
@@ -138,6 +141,7 @@ impl Past {
                 }
             }
         }
+        self.blocks.write(layout, start, &mut out);
         out
     }
 

@@ -112,7 +112,7 @@ impl Window {
             let earlier = layout.records(&round.records).filter(|timed| timed.time < start);
             earlier.for_each(|timed| past.follow(layout, &timed));
         }
-        writer.write_records(&past.records(layout))?;
+        writer.write_records(&past.records(layout, start))?;
 
         let (mut samples, mut out) = (vec![0; layout.attrs.len()], Vec::new());
         let mut unmarked = 0;

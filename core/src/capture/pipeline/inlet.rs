@@ -97,6 +97,10 @@ impl Inlet {
         self.given_up
     }
 
+    pub fn is_crowded(&self) -> bool {
+        self.queue.is_crowded(self.buffer.len())
+    }
+
     /// The time of the last record.
     pub fn last_time(&self) -> u64 {
         self.last_time

@@ -163,6 +163,7 @@ impl Sequencer {
         layout.arguments.follow(&origin, &record);
         if let Record::Sample(sample) = &record {
             if sample.mode == CpuMode::User
+                && sample.ip != 0
                 && self.machine.space(origin.pid).find(RuntimeAddress(sample.ip)).is_none()
                 && let Some(found) =
                     self.inspector.find_unreported(origin.pid, sample.ip, origin.time)

@@ -40,6 +40,11 @@ impl Queue {
         }
     }
 
+    /// Whether a source that can wait should, to leave room for those that cannot.
+    pub fn is_crowded(&self, more: usize) -> bool {
+        self.waiting.load(Relaxed) + more > self.limit / 4
+    }
+
     pub fn empty_buffer(&self) -> Vec<u8> {
         let spare = self.spare.lock().ok().and_then(|mut spare| spare.pop());
         spare.unwrap_or_else(|| Vec::with_capacity(BUFFER_BYTES))

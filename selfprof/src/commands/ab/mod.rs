@@ -212,7 +212,7 @@ impl<'a> Runner<'a> {
         (options.command, options.output) = (Some(launch), Output::Path(path.into()));
         self.sampling.inspect(|chosen| chosen.apply(&mut options));
         let stop = stop_on_signals()?;
-        let mut announce = |_| self.bar.suspend(|| args.sampling.sampler.announce());
+        let mut announce = |_| self.bar.suspend(|| args.sampling.announce(&options));
         let summary = args.sampling.recorder(&options).record(stop, &mut announce)?;
         let Some(exit) = summary.workload.filter(|_| !stop.is_requested()) else {
             // Half a run would pass for a fast one.

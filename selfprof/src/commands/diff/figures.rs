@@ -34,6 +34,7 @@ pub fn verdict(of: &Ratio) -> String {
 pub fn amount(unit: Unit, period: u64) -> String {
     match unit {
         Unit::Nanoseconds if period > 0 => duration(period),
+        Unit::Bytes => crate::output::bytes(period),
         _ => count(period),
     }
 }
@@ -42,8 +43,7 @@ pub fn amount(unit: Unit, period: u64) -> String {
 pub fn costs(event: &EventChange, change: &Change, bare: bool) -> [String; 2] {
     [0, 1].map(|side| match change.costs()[side].period / event.runs[side] as u64 {
         period if bare => period.to_string(),
-        period if event.counts_time && period > 0 => duration(period),
-        period => count(period),
+        period => amount(event.unit(), period),
     })
 }
 

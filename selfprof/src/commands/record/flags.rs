@@ -8,7 +8,7 @@ use super::event_flags::EventFlags;
 use super::keep_flags::KeepFlags;
 use super::sampler_flag::SamplerFlag;
 use super::target_flags::TargetFlags;
-use super::values::{Spelled, frequency, ring_size, size, spelled};
+use super::values::{Spelled, frequency, heap_interval, ring_size, size, spelled};
 use crate::commands::probe::ProbeFlags;
 
 /// All of `record`'s flags but its output and command.
@@ -59,6 +59,11 @@ pub struct SamplingFlags {
     /// Like --off-cpu; what is then shown is running, preempted and blocked time together
     #[arg(long)]
     pub wall: bool,
+    /// Sample allocations, once in so many bytes; 1 records all. Add -F for CPU samples too
+    /// [default: 512K]
+    #[arg(long, value_name = "BYTES", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "512K", value_parser = heap_interval)]
+    pub heap: Option<u64>,
     /// Record the last branches before each sample
     #[arg(short, long, conflicts_with = "branch_filter")]
     branch_any: bool,
@@ -111,7 +116,15 @@ impl SamplingFlags {
     pub fn recorder<'a>(&self, options: &'a Options) -> Recorder<'a> {
         let recorder = Recorder::new(options).with_sampler(self.sampler.sampler());
         let recorder = recorder.with_delivery(self.keep.delivery(false));
+        let recorder = self.heap.into_iter().fold(recorder, Recorder::with_heap);
         recorder.with_stack_completion(!self.no_complete_stacks).with_arguments(!self.no_arguments)
+    }
+
+    /// Says if ptrace stands in for perf events, unless the heap is all that is sampled.
+    pub fn announce(&self, options: &Options) {
+        if self.heap.is_none() || options.asks_for_samples() {
+            self.sampler.announce();
+        }
     }
 
     /// The arguments that give another `selfprof record` these flags.
@@ -120,6 +133,7 @@ impl SamplingFlags {
             ("sampler", self.sampler.text()),
             ("freq", self.freq.map(|it| it.to_string())),
             ("count", self.count.map(|it| it.to_string())),
+            ("heap", self.heap.map(|bytes| bytes.to_string())),
             ("call-graph", self.call_graph.as_ref().map(|it| it.text.clone())),
             ("branch-filter", self.branch_filter.as_ref().map(|it| it.text.clone())),
             ("mmap-pages", self.mmap_pages.map(|it| format!("{it}B"))),

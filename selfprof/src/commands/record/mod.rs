@@ -74,11 +74,10 @@ impl RecordFlags {
     /// Records until the end or a signal, and says how it went unless `-q` was given.
     pub fn record(&self, options: &Options) -> anyhow::Result<Summary> {
         let open_ended = options.command.is_none() && options.duration.is_none();
-        let sampler = self.sampling.sampler;
         let mut say = |progress| match progress {
             _ if self.quiet => {}
             Progress::Started { .. } => {
-                sampler.announce();
+                self.sampling.announce(options);
                 self.sampling.keep.announce();
                 open_ended.then(|| tell("recording; Ctrl-C ends it"));
             }

@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use nix::sys::signal::Signal;
 use selfprof_core::capture::{Ending, Options, Output, RecordedEvent, RecorderCost, Summary};
-use selfprof_core::event::AttrFlags;
+use selfprof_core::event::{AttrFlags, EventDescription, Unit};
 use selfprof_core::load::Notice;
 
 use crate::output::{bytes, count, duration, notify, tell, warn};
@@ -42,7 +42,9 @@ pub fn print(summary: &Summary, options: &Options, cost: RecorderCost) {
         let all = summary.lost_in_ring + summary.samples();
         notify(Notice::new("lost-records", message).touching(summary.lost_in_ring, all));
     }
-    if summary.samples() == 0 && !summary.warnings.iter().any(|text| text.contains("--descendants"))
+    if summary.samples() == 0
+        && !summary.events.iter().all(is_of_heap)
+        && !summary.warnings.iter().any(|text| text.contains("--descendants"))
     {
         warn(
             "the target hardly ran, or the events did not happen; try a longer run or a higher -F",
@@ -57,19 +59,26 @@ pub fn print(summary: &Summary, options: &Options, cost: RecorderCost) {
     ));
 }
 
+fn is_of_heap(event: &RecordedEvent) -> bool {
+    EventDescription::of(&event.name, &event.attr).unit() == Unit::Bytes
+}
+
 fn describe(event: &RecordedEvent) -> String {
     let attr = &event.attr;
     let plural = if event.samples == 1 { "" } else { "s" };
     let mut text = format!("{} sample{plural} of {}", count(event.samples), event.name);
     match (attr.frequency(), attr.sample_period) {
         (Some(hertz), _) => text += &format!(" at {} Hz", count(hertz)),
+        (None, period) if period > 1 && is_of_heap(event) => {
+            text += &format!(" (one in {})", bytes(period));
+        }
         (None, period) if period > 1 => text += &format!(" (one in {})", count(period)),
         _ => {}
     }
     if attr.precision() > 0 && !attr.is_clock() {
         text += &format!(" with precision {}", attr.precision());
     }
-    if attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) {
+    if attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) && !is_of_heap(event) {
         text += " in user code";
     }
     text

@@ -5,6 +5,7 @@ use std::time::Duration;
 use selfprof_core::sys::{page_size, parse_cpu_list, perf_setting};
 
 const LARGEST_RING: usize = 1 << 30;
+const LARGEST_HEAP_INTERVAL: u64 = 1 << 40;
 
 /// A value with the text that it came from, which can be passed on.
 #[derive(Clone, Debug)]
@@ -36,6 +37,13 @@ pub fn frequency(text: &str) -> Result<u64, &'static str> {
 
 pub fn size(text: &str) -> Result<usize, &'static str> {
     bytes(text, 1)
+}
+
+pub fn heap_interval(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().trim_end_matches("iB");
+    let text = text.strip_suffix('B').filter(|rest| !rest.is_empty()).unwrap_or(text);
+    let bytes = Some(bytes(text, 1)? as u64).filter(|bytes| *bytes <= LARGEST_HEAP_INTERVAL);
+    bytes.ok_or("give at most 1024G")
 }
 
 pub fn ring_size(text: &str) -> Result<usize, &'static str> {

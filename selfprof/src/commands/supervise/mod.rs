@@ -6,6 +6,7 @@
 
 mod accounts;
 mod against;
+mod allocations;
 mod attach;
 mod built_in;
 mod findings;

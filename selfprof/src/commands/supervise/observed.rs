@@ -6,7 +6,7 @@ use std::path::Path;
 
 use selfprof_core::analysis::threads::{State, Stretch, ThreadStates};
 use selfprof_core::capture::ThreadAccount;
-use selfprof_core::event::{Origin, Record};
+use selfprof_core::event::{Origin, Record, Unit};
 use selfprof_core::load::{Catalog, LoadedSample, LocationId, PhaseSpan, Recording, Sink, StackId};
 use selfprof_core::perfdata::Note;
 use selfprof_core::process::ThreadId;
@@ -67,7 +67,8 @@ impl Observed {
         }
         for (index, event) in recording.metadata.events.iter().enumerate() {
             let samples = observed.hits.iter().filter(|hit| hit.event == event.name).count() as u64;
-            let is_asked_for = index != CLOCK && event.attr.sample_period != 0;
+            let is_asked_for =
+                index != CLOCK && event.attr.sample_period != 0 && !event.name.starts_with("heap-");
             observed
                 .events
                 .extend(is_asked_for.then(|| OuterEvent { name: event.name.clone(), samples }));
@@ -123,7 +124,9 @@ struct Collector {
 impl Sink for Collector {
     fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()> {
         let Origin { tid, time, cpu, .. } = sample.recorded.origin;
-        if sample.event != CLOCK {
+        if recording.metadata.events[sample.event].description().unit() == Unit::Bytes {
+            return ControlFlow::Continue(());
+        } else if sample.event != CLOCK {
             let value = |text: String| text.parse().map_or(Value::String(text), Value::Number);
             let fields = recording.fields(sample).into_iter();
             self.observed.hits.push(Hit {

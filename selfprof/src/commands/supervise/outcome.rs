@@ -5,6 +5,7 @@
 use selfprof_core::capture::TracerTotals;
 use serde::Serialize;
 
+use super::allocations::PhaseHeap;
 use super::headline::Headline;
 
 #[derive(Debug, Default, Serialize)]
@@ -18,6 +19,9 @@ pub struct Outcome {
     pub workload: Option<Workload>,
     /// The recorder's and then the reader's, each in order of first appearance.
     pub phases: Vec<Phase>,
+    /// The profiler's own allocations, with `--heap`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub heap: Vec<PhaseHeap>,
     pub profiler: ProfilerCost,
     pub sources: Vec<Source>,
     pub ring: Ring,

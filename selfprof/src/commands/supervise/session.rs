@@ -17,7 +17,7 @@ use super::overhead::{self, Bench};
 use super::process::{Cut, Limits, Orphans};
 use super::profiler::Profiler;
 use super::watch::{Outer, Stage, WatchedRun};
-use super::{Args, accounts, built_in, findings, ring, sweep, timeline};
+use super::{Args, accounts, allocations, built_in, findings, ring, sweep, timeline};
 use crate::input::open_reader;
 use crate::output::{Format, WrongUsage};
 use crate::signals::stop_on_signals;
@@ -86,7 +86,7 @@ impl<'a> Session<'a> {
             if input == Path::new("-") || input.exists() && !input.is_file() && !input.is_dir() {
                 Err(WrongUsage("--input is read twice, so it must be a file".into()))?;
             }
-            if !args.sampling.arguments().is_empty() {
+            if !inner_flags(args, false).is_empty() {
                 Err(WrongUsage(
                     "with --input nothing is recorded; leave out the recorder's flags".into(),
                 ))?;
@@ -124,8 +124,9 @@ impl<'a> Session<'a> {
         if recording.exists() {
             fs::rename(recording, recording.with_added_extension("old"))?;
         }
-        let Args { attach, sampling, .. } = self.args;
-        let flags = [sampling.arguments(), attach.arguments()].concat();
+        let attach = &self.args.attach;
+        let sees_heap = self.profiler.is_selfprof && !attach.are_given();
+        let flags = [inner_flags(self.args, sees_heap), attach.arguments()].concat();
         let mut launch = self.profiler.recorder(&flags, recording, workload);
         if self.args.against.is_some() {
             launch.stdout = Stream::Null;
@@ -200,6 +201,9 @@ impl<'a> Session<'a> {
         for run in &mut self.runs {
             run.observe()?;
             accounts::add(outcome, run);
+            if self.args.sampling.heap.is_some() {
+                outcome.heap.extend(allocations::by_phase(run.stage, &run.file)?);
+            }
         }
         let mut quality = Quality::default();
         match recording.exists().then(|| accounts::inner(recording, &outcome.phases)) {
@@ -243,6 +247,13 @@ impl<'a> Session<'a> {
         let budget = args.budget.unwrap_or(DEFAULT_BUDGET_PERCENT);
         outcome.sweep = args.sweep.then(|| sweep::judge(&sides[0], &sides[2..], budget));
     }
+}
+
+/// `--heap` is always for the outer recorder, and for the inner one too if that `sees_heap`.
+fn inner_flags(args: &Args, sees_heap: bool) -> Vec<OsString> {
+    let mut sampling = args.sampling.clone();
+    sampling.heap.take_if(|_| !sees_heap);
+    sampling.arguments()
 }
 
 /// The line that says what went wrong, in brackets.

@@ -14,7 +14,7 @@ pub fn of(profile: &Profile, phases: &[Phase]) -> Vec<Source> {
     for event @ EventProfile { total, .. } in &profile.events {
         match event.description() {
             // The heap's events are views of the same allocations.
-            heap if !matches!(heap.unit(), Unit::Nanoseconds | Unit::Count) => {
+            heap if heap.unit() == Unit::Bytes => {
                 allocated = total.samples.max(allocated);
             }
             waits if waits.kind() == EventKind::Blocked && phase("record.look").is_some() => {

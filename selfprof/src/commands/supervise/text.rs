@@ -45,6 +45,9 @@ fn write_details(outcome: &Outcome, verbose: bool, out: &mut impl Write) -> io::
         write_workload(workload, verbose, out)?;
     }
     write_phases(&outcome.phases, &outcome.profiler, verbose, out)?;
+    if !outcome.heap.is_empty() {
+        super::allocations::write(&outcome.heap, out)?;
+    }
     for Source { name, samples, phase, cpu_ns } in &outcome.sources {
         let each = cpu_ns.checked_div(*samples).map(|time| format!(", {} each", duration(time)));
         let (samples, time, each) = (count(*samples), duration(*cpu_ns), each.unwrap_or_default());

@@ -11,7 +11,8 @@ use nix::time::ClockId;
 use nix::unistd::geteuid;
 use selfprof_core::binary::SearchOptions;
 use selfprof_core::capture::{
-    EventParser, EventSpec, Options, Output, Progress, Rate, Recorder, Sampler, Target,
+    EventParser, EventSpec, Options, Output, PreparedHeap, Progress, Rate, Recorder, Sampler,
+    Target,
 };
 use selfprof_core::load::PhaseSpan;
 use selfprof_core::perfdata::Note;
@@ -53,7 +54,7 @@ pub struct WatchedRun {
     pub ended: Ended,
     pub ledger: Ledger,
     /// The outer recording.
-    file: PathBuf,
+    pub file: PathBuf,
     /// Empty until [`Self::observe`].
     pub observed: Observed,
     /// Of the threads that drain; empty without privilege.
@@ -92,6 +93,8 @@ pub struct Outer {
     pub hertz: u64,
     extra_events: Vec<EventSpec>,
     probes: Vec<Probe>,
+    /// The mean bytes between samples of the profiler's allocations.
+    heap: Option<u64>,
     has_journal: bool,
     traces_wakeups: bool,
     limits: Limits,
@@ -114,9 +117,10 @@ impl Outer {
         let usual =
             if sampler == Sampler::Ptrace { DEFAULT_HERTZ_BY_PTRACE } else { DEFAULT_HERTZ };
         let (hertz, has_journal) = (args.outer_freq.unwrap_or(usual), profiler.is_selfprof);
+        let heap = args.sampling.heap;
         let has_rings = args.sampling.sampler.sampler().resolve() == Sampler::Perf;
         let traces_wakeups = has_journal && has_rings && geteuid().is_root();
-        Ok(Self { sampler, hertz, extra_events, probes, has_journal, traces_wakeups, limits })
+        Ok(Self { sampler, hertz, extra_events, probes, heap, has_journal, traces_wakeups, limits })
     }
 
     /// Runs `launch` to its end, and writes the outer recording to `output`.
@@ -130,6 +134,10 @@ impl Outer {
         launch
             .environment
             .extend(journal.iter().map(|it| (phases::REQUEST.into(), it.request().into())));
+        let search = SearchOptions::default();
+        let heap = self.heap.map(|bytes| PreparedHeap::new(bytes, &search)).transpose()?;
+        let of_heap = heap.as_ref().map(|heap| heap.environment(&launch));
+        launch.environment.extend(of_heap.into_iter().flatten());
         // The recorder attaches and does not launch, so that the process is ours to wait for.
         let paused = launch.pause().context("cannot start the profiler")?;
         let (pid, mut paused) = (paused.pid(), Some(paused));
@@ -157,6 +165,7 @@ impl Outer {
             waited.insert(result).iter().map(|(_, ledger)| Note::new(&ledger.spans)).collect()
         };
         let recorder = Recorder::new(&options).with_sampler(self.sampler);
+        let recorder = heap.into_iter().fold(recorder, Recorder::with_prepared_heap);
         (recorder.with_last_notes(last_notes).record(&Stop::new()?, &mut release))
             .context("the outer recorder")?;
         let (ended, ledger) = waited

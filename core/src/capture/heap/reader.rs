@@ -1,0 +1,189 @@
+//! The thread that takes the library's messages to the pipeline.
+//!
+//! It gives up nothing. While the pipeline is behind, it leaves messages where they are, and the
+//! workload waits for room for as long as the heartbeat goes on.
+
+use std::ffi::OsStr;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use tracing::info_span;
+
+use super::census::Census;
+use super::lanes::Lanes;
+use super::memory::Memory;
+use super::protocol::{Body, Field};
+use super::source::ALL_ENDED;
+use super::translate::{Outlet, Translator};
+use crate::address::RuntimeAddress;
+use crate::binary::{Binaries, ModuleKey, ModuleKind};
+use crate::capture::pipeline::{Inlet, waiting};
+use crate::capture::source::SourceTotals;
+use crate::event::{BuildId, HeapEvent, Inode, Mmap, Origin, Record, Sample};
+use crate::sys::{Stop, now, wait_readable};
+
+const BETWEEN_ROUNDS: Duration = Duration::from_millis(10);
+const WAIT_FOR_ROOM: Duration = Duration::from_millis(1);
+const MESSAGES_PER_PASS: u64 = 256;
+/// A small queue may be full of records that wait for later ones. They are let go after so long.
+const LONGEST_HOLD: u64 = 100_000_000;
+/// A pipeline that makes no room for so long is stuck, and the workload must go on without it.
+const LONGEST_WAIT: u64 = 5_000_000_000;
+const MOST_BUILD_IDS: usize = 1 << 16;
+
+pub(super) struct Reader {
+    memory: Arc<Memory>,
+    lanes: Lanes,
+    translator: Translator,
+    census: Census,
+    out: ToPipeline,
+    heartbeat: u64,
+    /// The messages that the library gave up, as far as the recording has been told.
+    dropped: u64,
+}
+
+struct ToPipeline {
+    inlet: Inlet,
+    binaries: Arc<Binaries>,
+    build_ids: HashMap<Inode, Option<BuildId>>,
+}
+
+impl Reader {
+    pub fn new(
+        memory: Arc<Memory>,
+        translator: Translator,
+        census: Census,
+        inlet: Inlet,
+        binaries: Arc<Binaries>,
+    ) -> Self {
+        // A writer takes a heartbeat of zero for one at which another has lost patience.
+        memory.set(Field::Heartbeat, 1);
+        let out = ToPipeline { inlet, binaries, build_ids: HashMap::new() };
+        let lanes = Lanes::new(memory.clone(), now());
+        Self { memory, lanes, translator, census, out, heartbeat: 1, dropped: 0 }
+    }
+
+    pub fn run(mut self, stop: &Stop, worked: &AtomicU64) -> SourceTotals {
+        let (mut is_last, mut last_look) = (false, 0);
+        loop {
+            let span = info_span!("record.heap", records = tracing::field::Empty).entered();
+            // An end is noticed first and told last, so that it follows its process's messages.
+            let (look, mut ended) = (now(), self.census.take_ended());
+            let messages = self.read_round();
+            span.record("records", messages);
+            if is_last {
+                ended.extend(self.census.take_ended());
+            }
+            for (pid, seen_alive) in ended {
+                self.translator.end(pid, seen_alive, &mut self.out);
+            }
+            if self.census.is_due() {
+                self.census.visit_all(|pid| self.translator.allocated_by(pid));
+                self.lanes.reclaim();
+            }
+            worked.store(self.census.worked().unwrap_or(ALL_ENDED), Relaxed);
+            self.report_losses();
+            self.out.inlet.pass(std::mem::replace(&mut last_look, look));
+            drop(span);
+            if is_last {
+                break;
+            }
+            let pause = if messages > MESSAGES_PER_PASS { WAIT_FOR_ROOM } else { BETWEEN_ROUNDS };
+            is_last = !matches!(waiting(|| wait_readable(&[stop.as_fd()], Some(pause))), Ok(None));
+        }
+        let mut warnings = self.census.warnings();
+        warnings.extend((self.dropped > 0).then(|| {
+            format!(
+                "the recorder stood still, so the program went on and left out {} allocations or \
+                 frees: totals are too low, and some leaks may be none; write to a faster place",
+                self.dropped
+            )
+        }));
+        warnings.extend((self.lanes.damaged > 0).then(|| {
+            "the program wrote over the memory that it shares with the recorder, so allocations \
+             are missing; look for a stray write with a sanitizer or valgrind"
+                .into()
+        }));
+        SourceTotals { given_up: self.out.inlet.given_up(), warnings, ..SourceTotals::default() }
+    }
+
+    /// Returns the number of messages.
+    fn read_round(&mut self) -> u64 {
+        self.lanes.begin_round(now());
+        let mut count = 0;
+        while let Some(message) = self.lanes.next_message() {
+            self.translator.take(&message, &mut self.out);
+            match message.body {
+                Body::Started { is_exec, name, .. } => {
+                    self.out.inlet.note_arguments(message.pid, message.time);
+                    self.census.add(message.pid, is_exec, name);
+                }
+                Body::HasOwnMalloc => self.census.has_own_malloc(message.pid),
+                _ => {}
+            }
+            let time = message.time;
+            count += 1;
+            if count % MESSAGES_PER_PASS == 0 || self.out.inlet.is_crowded() {
+                self.wait_for_room(time);
+            }
+            self.beat();
+        }
+        count
+    }
+
+    /// All messages up to `time` have been taken.
+    fn wait_for_room(&mut self, time: u64) {
+        let (began, mut waited) = (now(), 0_u64);
+        while self.out.inlet.pass(time + waited.saturating_sub(LONGEST_HOLD) * 10).is_some()
+            && self.out.inlet.is_crowded()
+        {
+            if waited < LONGEST_WAIT {
+                self.beat();
+            }
+            waiting(|| std::thread::sleep(WAIT_FOR_ROOM));
+            waited = now() - began;
+        }
+    }
+
+    fn beat(&mut self) {
+        self.heartbeat += 1;
+        self.memory.set(Field::Heartbeat, self.heartbeat);
+    }
+
+    fn report_losses(&mut self) {
+        let dropped = self.memory.get(Field::Dropped);
+        if dropped > self.dropped {
+            let origin = Origin { time: now(), ..Origin::default() };
+            self.out.record(origin, &Record::LostSamples(dropped - self.dropped));
+            self.dropped = dropped;
+        }
+        self.out.inlet.report_given_up(None);
+    }
+}
+
+impl Outlet for ToPipeline {
+    fn sample(&mut self, event: HeapEvent, sample: Sample) {
+        self.inlet.take_sample(event as usize, sample);
+    }
+
+    fn record(&mut self, origin: Origin, record: &Record) {
+        self.inlet.take_record(origin, record);
+    }
+
+    fn build_id(&mut self, mmap: &Mmap) -> Option<BuildId> {
+        if self.build_ids.len() > MOST_BUILD_IDS {
+            self.build_ids.clear();
+        }
+        *self.build_ids.entry(mmap.inode?).or_insert_with(|| {
+            let path = OsStr::from_bytes(mmap.path);
+            let key = ModuleKey { inode: mmap.inode, ..ModuleKey::new(ModuleKind::File, path) };
+            let end = RuntimeAddress(mmap.start + mmap.length);
+            self.binaries.pin(&key, mmap.pid, RuntimeAddress(mmap.start), end);
+            self.binaries.open(&key).ok()?.build_id()
+        })
+    }
+}

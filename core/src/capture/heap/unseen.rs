@@ -1,0 +1,104 @@
+//! Programs whose allocations the library cannot see, and what to do instead.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use crate::binary::{Elf, open_regular};
+
+/// By these, programs call an allocator that leaves `malloc` alone.
+const OWN_ALLOCATORS: [&str; 5] = [
+    "_rjem_malloc\0",
+    "_rjem_mallocx\0",
+    "\0je_malloc\0",
+    "\0mi_malloc_aligned\0",
+    "sn_rust_alloc\0",
+];
+const NAMES_SHOWN: usize = 3;
+const MOST_NAMES: usize = 1000;
+const PAGE_FAULTS: &str = "`selfprof run -e page-faults` shows the stacks that touch new memory";
+
+/// A program that has one of the first causes shows the later ones too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Cause {
+    Go,
+    Static,
+    Foreign,
+    BuiltIn,
+    NotLoaded,
+    OtherMemory,
+}
+
+impl Cause {
+    /// What the program of a live process shows.
+    pub fn in_program(pid: i32) -> Option<Self> {
+        let elf = Elf::map(&open_regular(&PathBuf::from(format!("/proc/{pid}/exe"))).ok()?).ok()?;
+        let has_symbol = |name: &&str| {
+            let mut tables =
+                [".dynstr", ".strtab"].into_iter().filter_map(|it| elf.contents_of(it));
+            tables.any(|names| memchr::memmem::find(names, name.as_bytes()).is_some())
+        };
+        if elf.section(".go.buildinfo").or(elf.section(".gopclntab")).is_some() {
+            Some(Self::Go)
+        } else if !elf.is_64 {
+            Some(Self::Foreign)
+        } else if elf.has_section_headers && elf.section(".interp").is_none() {
+            // The loader itself can be run as a program.
+            (!has_symbol(&"\0_rtld_global\0")).then_some(Self::Static)
+        } else {
+            OWN_ALLOCATORS.iter().any(has_symbol).then_some(Self::BuiltIn)
+        }
+    }
+
+    fn explain(self, names: &str) -> String {
+        let (cause, remedy) = match self {
+            Self::Go => ("Go has an allocator of its own", "use Go's runtime/pprof"),
+            Self::Static => ("it is linked statically", "link it dynamically"),
+            Self::Foreign => ("it is a 32-bit program", "build it for 64 bits"),
+            Self::BuiltIn => (
+                "it has an allocator built in",
+                "build it with the system's, or with its own as a shared library",
+            ),
+            Self::NotLoaded => (
+                "it is static, or set-user-ID, or was started without LD_PRELOAD and SELFPROF_HEAP",
+                "link it dynamically and pass those on",
+            ),
+            Self::OtherMemory => {
+                return format!(
+                    "--heap cannot see most of the memory of {names}: it came from mmap or from an \
+                     allocator that is built in, not from malloc; {PAGE_FAULTS}"
+                );
+            }
+        };
+        format!("--heap cannot see the allocations of {names}: {cause}; {remedy}, or {PAGE_FAULTS}")
+    }
+}
+
+/// The first cause of each program, by name.
+#[derive(Default)]
+pub(super) struct Unseen(BTreeMap<String, Cause>);
+
+impl Unseen {
+    pub fn add(&mut self, cause: Cause, name: &str) {
+        if self.0.len() < MOST_NAMES {
+            let known = self.0.entry(name.into()).or_insert(cause);
+            *known = cause.min(*known);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let explain = |cause: Cause| {
+            let of_cause = self.0.iter().filter(|(_, own)| **own == cause);
+            let mut names: Vec<_> = of_cause.map(|(name, _)| name.clone()).collect();
+            if names.len() > NAMES_SHOWN {
+                let more = names.split_off(NAMES_SHOWN).len();
+                names.push(format!("{more} more"));
+            }
+            cause.explain(&names.join(", "))
+        };
+        self.0.values().copied().collect::<BTreeSet<_>>().into_iter().map(explain).collect()
+    }
+}
