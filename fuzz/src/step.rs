@@ -10,6 +10,7 @@ use selfprof_core::event::{
     Sample, Switch, Task, Words, context, encode_record,
 };
 use selfprof_core::perfdata::{Note, RecorderWarning, Writer};
+use selfprof_core::process::SeenArguments;
 use selfprof_core::unwind::Cut;
 
 const PATHS: [&str; 10] = [
@@ -47,6 +48,7 @@ enum What {
     KernelSymbol { address: Number, length: u16, removed: bool },
     DeferredChain { cookie: Number, chain: Vec<Number> },
     Warning(String),
+    Arguments { ahead: i16, comm: String, cmdline: String },
     EndOfRound,
     Leap(Number),
 }
@@ -147,6 +149,11 @@ impl Step {
             What::DeferredChain { cookie, ref chain } => {
                 words = values(chain);
                 Record::DeferredChain { cookie: cookie.value(), chain: Words::of(&words) }
+            }
+            What::Arguments { ahead, ref comm, ref cmdline } => {
+                let (comm, cmdline) = (comm.clone(), cmdline.clone());
+                let time = time.wrapping_add_signed(ahead.into());
+                return writer.write_note(&Note::new(&SeenArguments { pid, time, comm, cmdline }));
             }
             What::Warning(ref text) => {
                 return writer.write_note(&Note::new(&RecorderWarning { text: text.clone() }));

@@ -72,6 +72,9 @@ fn the_program_is_profiled_with_lines_and_the_build_is_not() {
     row(&report, "other::apart");
     assert!(rows(&report).iter().all(|row| !row["dso"].as_str().unwrap().contains("cargo")));
 
+    let file = std::fs::read(scratch.path("perf.data")).unwrap();
+    assert!(!file.windows(15).any(|bytes| bytes == b"CARGO_PKG_NAME="));
+
     let misplaced = cargo(&scratch, &format!("run {project} --open")).fail(1);
     assert!(misplaced.contains("such as --open, go before `run`"), "{misplaced}");
     assert!(cargo(&scratch, "build").fail(2).contains("`run`, `test` or `bench`"));
@@ -112,4 +115,26 @@ fn the_page_is_opened_or_its_path_is_printed() {
             "65534 65534\n"
         );
     }
+}
+
+#[test]
+fn under_sudo_the_invoking_user_builds_and_root_runs() {
+    if !is_root() {
+        return;
+    }
+    let scratch = Scratch::new();
+    // The real cargo may be in a folder that is closed to that user.
+    let stand_in = r#"#!/bin/sh
+echo "built by $(id -u)" >&2
+runner=$(printenv "CARGO_TARGET_$(uname -m | tr a-z A-Z)_UNKNOWN_LINUX_GNU_RUNNER")
+for program in one two; do env my-name=$program $runner printenv my-name HOME; done
+$runner id -u
+"#;
+    scratch.write("stand-in", stand_in);
+    let script = "mkdir -m 755 bin; install stand-in bin/cargo
+                  PATH=$PWD/bin:$PATH SUDO_UID=65534 SUDO_GID=65534 selfprof cargo bench";
+    let ran = scratch.shell(script).succeed();
+    assert!(ran.stderr.contains("built by 65534"), "{}", ran.stderr);
+    let home = scratch.shell("echo $HOME").succeed().stdout;
+    assert!(ran.stdout.starts_with(&format!("one\n{home}two\n{home}0\n")), "{}", ran.stdout);
 }

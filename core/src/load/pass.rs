@@ -287,9 +287,6 @@ impl<'a, S: Sink> Pass<'a, S> {
     fn deliver_as(&mut self, event: usize, period: u64, sample: &Sample, chain: &Chain) {
         let origin = &sample.origin;
         self.tally.running.sample(event, &self.recording.metadata.events[event], origin, period);
-        let period = self.elapsed.as_mut().map_or(period, |elapsed| {
-            elapsed.weigh(event, &self.recording.metadata.events[event], origin, period)
-        });
         let thread = self.machine.thread(origin.pid, origin.tid);
         if thread.0 as usize >= self.recording.catalog.threads.len() {
             self.update_catalog();
@@ -305,6 +302,9 @@ impl<'a, S: Sink> Pass<'a, S> {
             self.note_waker(event, sample, chain);
             self.note_running((event, period), thread, sample, chain);
         }
+        let period = self.elapsed.as_mut().map_or(period, |elapsed| {
+            elapsed.weigh(event, &self.recording.metadata.events[event], origin, period)
+        });
         let Some(depth) = self.depths[event] else { return };
         if self.stopped
             || !self.window.contains(origin.tid, origin.time)

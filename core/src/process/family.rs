@@ -17,8 +17,10 @@ const LATEST_LOOK: u64 = 1_000_000_000;
 
 /// What a process's command line was at one moment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct SeenArguments {
+pub struct SeenArguments {
+    /// The process.
     pub pid: i32,
+    /// The moment, on the records' clock.
     pub time: u64,
     /// The process's name then, which tells whether it has run an exec since an earlier moment.
     pub comm: String,

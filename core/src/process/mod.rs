@@ -10,7 +10,9 @@ mod modules;
 mod space;
 
 pub(crate) use detached::Detached;
-pub(crate) use family::{Processes, SeenArguments};
+pub(crate) use family::Processes;
+#[doc(hidden)]
+pub use family::SeenArguments;
 pub(crate) use inspector::{Correction, Inspector};
 pub(crate) use live::read_memory;
 pub use machine::{Machine, Thread, ThreadId};

@@ -23,8 +23,8 @@ const ROWS_SHOWN: usize = 25;
 #[command(after_help = "Examples:
   selfprof run -- ./program --its --arguments
   selfprof run --tree -- ./program
-  selfprof run --open -- ./program       also the page, in a browser
-  selfprof run --weight elapsed -- make -j8      what holds a parallel build up")]
+  selfprof run --open -- ./program             also the page, in a browser
+  selfprof run --weight elapsed -- make -j8    what holds a parallel build up")]
 pub struct Args {
     /// Where to save the recording; an earlier one becomes FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "perf.data")]

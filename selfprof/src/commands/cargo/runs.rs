@@ -5,7 +5,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::process::Command;
@@ -78,25 +78,37 @@ impl Runs {
     /// Tests and benchmarks are run one after another, each in its package's folder.
     fn script(&self, runs: &[Run], goes_on_after_failure: bool) -> io::Result<Launch> {
         let mut script = b"status=0\n".to_vec();
-        for Run { folder, launch } in runs {
-            let settings = launch
-                .environment
-                .iter()
-                .map(|(name, value)| [&**name, value].join(OsStr::new("=")));
-            let words = settings.chain(launch.arguments.iter().cloned());
-            let words: Vec<_> = words.map(OsString::into_vec).collect();
-            let folder = shlex::bytes::try_quote(folder.as_bytes()).map_err(io::Error::other)?;
-            let words = shlex::bytes::try_join(words.iter().map(Vec::as_slice))
-                .map_err(io::Error::other)?;
+        for run in runs {
             let on_failure: &[u8] = if goes_on_after_failure { b"status=$?" } else { b"exit" };
-            script.extend(
-                [b"cd ", &*folder, b" && env ", &words, b" || ", on_failure, b"\n"].concat(),
-            );
+            let command = run.for_shell().map_err(io::Error::other)?;
+            script.extend([b"(", &*command, b") || ", on_failure, b"\n"].concat());
         }
         script.extend(b"exit $status\n");
         let (mut file, path) = tempfile::NamedTempFile::with_prefix_in("run-", &self.0)?.keep()?;
         file.write_all(&script)?;
         Ok(Launch::new([Path::new("sh"), &path]))
+    }
+}
+
+impl Run {
+    /// Variables are exported, since arguments would be stored in the recording. Only `env` can set
+    /// one such as `CARGO_BIN_EXE_my-tool`.
+    fn for_shell(&self) -> Result<Vec<u8>, shlex::QuoteError> {
+        let (mut exports, mut command) = (Vec::new(), vec![OsString::from("exec")]);
+        for (name, value) in &self.launch.environment {
+            let setting = [&**name, value].join(OsStr::new("="));
+            match name.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_') {
+                true => exports.push(vec!["export".into(), setting]),
+                false if command.len() == 1 => command.extend(["env".into(), setting]),
+                false => command.push(setting),
+            }
+        }
+        command.extend(self.launch.arguments.iter().cloned());
+        let steps =
+            [vec!["cd".into(), self.folder.clone()]].into_iter().chain(exports).chain([command]);
+        let quoted =
+            steps.map(|words| shlex::bytes::try_join(words.iter().map(|word| word.as_bytes())));
+        Ok(quoted.collect::<Result<Vec<_>, _>>()?.join(&b" && "[..]))
     }
 }
 

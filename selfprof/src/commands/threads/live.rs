@@ -47,6 +47,9 @@ pub struct LiveArgs {
     /// Keep the recording, with stacks, in FILE
     #[arg(short, long, value_name = "FILE", requires = "target")]
     output: Option<PathBuf>,
+    /// Do not store the arguments and titles of processes, which can hold secrets
+    #[arg(long, requires = "target")]
+    no_arguments: bool,
     /// The command to run; beside a target, it sets how long the recording lasts
     #[arg(trailing_var_arg = true, value_name = "CMD", group = "target", help_heading = None)]
     command: Vec<OsString>,
@@ -92,7 +95,9 @@ impl LiveArgs {
             ..Options::default()
         };
         let open_ended = options.command.is_none() && options.duration.is_none();
-        let recorder = Recorder::new(&options).with_sampler(self.sampler.sampler());
+        let recorder = Recorder::new(&options)
+            .with_sampler(self.sampler.sampler())
+            .with_arguments(!self.no_arguments);
         let summary = recorder.record(stop_on_signals()?, &mut |progress| {
             self.sampler.announce();
             if open_ended || progress == Progress::ChildrenOutlive {
