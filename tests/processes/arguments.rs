@@ -67,7 +67,7 @@ fn samples_follow_a_title_that_changes() {
         ["phase one", "phase two"].iter().all(|title| share_of(&report, title) > 10.0),
         "{report:#}"
     );
-    assert!(share_of(&scratch.report("-s cmdline --time 0%-30%"), "phase two") < 1.0);
+    assert!(share_of(&scratch.report("-s cmdline --time +0,+0.3"), "phase two") < 1.0);
 }
 
 #[test]
