@@ -13,6 +13,7 @@ mod reading;
 mod recording;
 mod released;
 mod reporting;
+mod services;
 mod stacks;
 mod supervising;
 mod support;

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use selfprof_core::analysis::flat::{FlatOptions, SortKey};
 use selfprof_core::binary::Binaries;
+use selfprof_core::capture::Window;
 use selfprof_core::event::WALL_CLOCK;
 use selfprof_core::load::{
     Callers, Filters, LoadOptions, Loader, Recording, Sink, TimeRanges, Unnamed,
 };
 use selfprof_core::perfdata::Reader;
 use selfprof_core::profile::{Label, Profile, ProfileBuilder};
-use selfprof_core::symbol::{Detail, Sources};
+use selfprof_core::symbol::{Detail, KnownNames, Sources};
 
 use crate::output::while_waiting;
 use crate::search::SearchArgs;
@@ -198,6 +199,30 @@ impl ReadingArgs {
         reader.read_metadata().with_context(|| name.clone())?;
         let binaries =
             Arc::new(Binaries::new(self.search.options().for_recording(path, reader.metadata())));
+        self.prepare(name, reader, &KnownNames::new(binaries), needs)
+    }
+
+    /// Loads a part of a recording that goes on, with no sign of life meanwhile.
+    pub fn load_window(
+        &self,
+        window: &Window,
+        known: &KnownNames,
+        needs: Needs,
+    ) -> anyhow::Result<Loaded> {
+        let mut reader = window.reader()?;
+        reader.read_metadata()?;
+        let opened = self.prepare("the samples".into(), reader, known, needs)?;
+        crate::output::without_spinner(|| opened.load())
+    }
+
+    fn prepare(
+        &self,
+        name: String,
+        reader: Reader,
+        known: &KnownNames,
+        needs: Needs,
+    ) -> anyhow::Result<Opened> {
+        let binaries = known.binaries().clone();
         let Needs { detail, refuses_lines, branches, callers, labels, embeds_source, .. } = needs;
         let mut filters = self.filters.parse();
         if self.wall {
@@ -219,6 +244,7 @@ impl ReadingArgs {
         if needs.charges_waits && self.shape.charges_waits() {
             loader = loader.with_charged_waits();
         }
+        let loader = loader.with_known_names(known.clone());
         let loader = loader.with_elapsed_weights(self.weight() == Some(Weight::Elapsed));
         let loader = Box::new(loader.with_callers(callers).with_shape(shape));
         let mut sources = self.search.sources(&binaries);

@@ -6,6 +6,7 @@ mod commands;
 mod explorer;
 mod input;
 mod invoker;
+mod live;
 mod memory;
 mod output;
 mod phases;
@@ -30,6 +31,7 @@ static ALLOCATOR: memory::Allocator = memory::Allocator;
   selfprof run -- ./program             where its time goes
   selfprof cargo run --release          the same for a Rust project
   selfprof threads -- ./program         how long each thread ran and waited
+  selfprof top -p PID                   where a running service's time goes now
   selfprof ab './old' './new'           what got slower, and whether that is real
   selfprof doctor                       what this machine and user can record")]
 struct Cli {

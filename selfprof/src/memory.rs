@@ -59,6 +59,7 @@ fn explain_next_abort() {
     extern "C" fn explain(_: libc::c_int) {
         const TEXT: &str = "error: out of memory; raise the limit (ulimit -v, -d), or read a part \
                             of the recording with --time or --pid\n";
+        crate::explorer::leave_in_handler();
         // SAFETY: both calls are safe in a signal handler, and the text is static.
         unsafe {
             libc::write(libc::STDERR_FILENO, TEXT.as_ptr().cast(), TEXT.len());

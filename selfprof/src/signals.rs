@@ -57,6 +57,7 @@ pub fn explain_bus_errors() {
     extern "C" fn explain(_: libc::c_int) {
         const TEXT: &str = "error: a recording or a binary shrank while it was being read; \
                             try again once nothing writes to it\n";
+        crate::explorer::leave_in_handler();
         // SAFETY: both calls are safe in a signal handler, and the text is static.
         unsafe {
             libc::write(libc::STDERR_FILENO, TEXT.as_ptr().cast(), TEXT.len());

@@ -7,6 +7,7 @@ mod measure;
 mod reading;
 mod recording;
 mod samplers;
+mod services;
 mod stacks;
 mod trials;
 
@@ -40,6 +41,9 @@ struct Args {
     /// Only count how often `ab` finds a small slowdown, in N trials of 12 s
     #[arg(long, value_name = "N", conflicts_with = "against")]
     trials: Option<usize>,
+    /// Only watch a service with `top`, `--keep-last` and `serve`, for so many minutes
+    #[arg(long, value_name = "MINUTES")]
+    services: Option<u64>,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -56,6 +60,12 @@ fn main() -> anyhow::Result<()> {
         return commit::compare(&bench, commit);
     } else if let Some(count) = bench.args.trials {
         return trials::run(&bench, count);
+    }
+    if let Some(minutes) = bench.args.services {
+        let (selfprof, dir) = (env!("CARGO_BIN_EXE_selfprof").as_ref(), &bench.args.dir);
+        // Memory needs a long time to show a trend, and the cost a whole core's samples.
+        services::measure(selfprof, dir, 10, std::time::Duration::from_secs(60 * minutes))?;
+        return Ok(services::measure(selfprof, dir, 100, std::time::Duration::from_secs(60))?);
     }
     inputs::build(&bench)?;
     println!(

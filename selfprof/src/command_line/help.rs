@@ -6,7 +6,7 @@ use clap::{Arg, Command};
 const COMMON: [(&str, &str); 14] = [
     ("run", "tree open wall heap own focus weight freq output"),
     ("cargo", "tree open wall heap own focus freq output"),
-    ("record", "output pid descendants duration freq event off-cpu heap"),
+    ("record", "output pid descendants duration freq event off-cpu heap keep-last"),
     ("report", "input tree callers children sort own focus wall tui limit format"),
     ("diff", "old new sort children fail-above html format"),
     ("ab", "runs warmup fail-above html keep format"),
@@ -16,8 +16,8 @@ const COMMON: [(&str, &str); 14] = [
     ("supervise", "pid runs budget sweep html verbose format"),
     ("script", "input fields ns source"),
     ("export", "output format input own focus weight"),
-    ("top", "pid descendants interval count own focus"),
-    ("serve", "pid descendants listen freq"),
+    ("top", "pid descendants window interval count wall own focus"),
+    ("serve", "pid descendants listen token-file freq heap"),
 ];
 
 /// For the commands that do not bring their own.

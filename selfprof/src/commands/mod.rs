@@ -14,9 +14,11 @@ pub mod record;
 pub mod report;
 pub mod run;
 pub mod script;
+pub mod serve;
 pub mod stat;
 pub mod supervise;
 pub mod threads;
+pub mod top;
 
 use std::process::ExitCode;
 
@@ -29,6 +31,8 @@ pub enum Command {
     Diff(diff::Args),
     Ab(ab::Args),
     Threads(threads::Args),
+    Top(top::Args),
+    Serve(serve::Args),
     Stat(stat::Args),
     Annotate(annotate::Args),
     Probe(probe::Args),
@@ -52,6 +56,8 @@ impl Command {
             Self::Diff(args) => in_own_frame(diff::run, args),
             Self::Ab(args) => in_own_frame(ab::run, args),
             Self::Threads(args) => in_own_frame(threads::run, args),
+            Self::Top(args) => in_own_frame(top::run, args),
+            Self::Serve(args) => in_own_frame(serve::run, args),
             Self::Stat(args) => in_own_frame(stat::run, args),
             Self::Annotate(args) => in_own_frame(annotate::run, args),
             Self::Probe(args) => in_own_frame(probe::run, args),

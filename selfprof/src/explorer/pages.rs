@@ -35,6 +35,7 @@ e               the next event
 T               choose a thread
 w               what was lost, cut or unnamed
 Esc, Backspace  back
+p, s            in `top`: pause, and save what is on view
 q               quit";
 
 pub struct Line {

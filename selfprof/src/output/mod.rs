@@ -15,7 +15,7 @@ mod warnings;
 
 pub use document::{print_json, print_json_with, write_json};
 pub use messages::{WrongUsage, be_quiet, is_closed_pipe, print_error, tell, unless_reader_left};
-pub use progress::while_waiting;
+pub use progress::{while_waiting, without_spinner};
 pub use quality::quality;
 pub use records::{cell, object};
 pub use stream::{Format, Output};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use selfprof_core::capture::{self, Delivery, Saved, Series};
 
 use super::values::{Spelled, seconds, size, spelled};
-use crate::output::{WrongUsage, bytes, count, duration, tell, warn};
+use crate::output::{WrongUsage, bytes, count, duration, say_warnings, tell, warn};
 use crate::signals::SAVE_REQUESTED;
 
 const DEFAULT_KEEP_SIZE: usize = 256 << 20;
@@ -74,7 +74,7 @@ impl KeepFlags {
             every: if let Some(Switch::Time(time)) = self.switch() { Some(time) } else { None },
             bytes: if let Some(Switch::Size(size)) = self.switch() { Some(size) } else { None },
             max_files: self.switch_max_files.map(|files| files as usize),
-            tell: if quiet { |saved| _ = saved.map_err(warn) } else { tell_saved },
+            tell: if quiet { |saved| _ = saved.map_err(tell_failure) } else { tell_saved },
         };
         match (self.keep_last, self.switch()) {
             (Some(span), _) => Delivery::Last { span, limit: self.limit(), series },
@@ -129,9 +129,14 @@ fn tell_saved(saved: Result<Saved, capture::Error>) {
         Ok(saved) => {
             saved.warning.iter().for_each(warn);
             tell(describe_saved(&saved));
+            say_warnings();
         }
-        Err(error) => tell(format_args!("{error}; recording goes on")),
+        Err(error) => tell_failure(error),
     }
+}
+
+fn tell_failure(error: capture::Error) {
+    tell(format_args!("{error}; recording goes on"));
 }
 
 pub fn some_time(text: &str) -> Result<Duration, String> {

@@ -16,7 +16,7 @@ use selfprof_core::profile::EventProfile;
 use serde_json::{Map, Value, json};
 
 use crate::explorer;
-use crate::input::{InputArgs, Loaded, Needs, sort_keys};
+use crate::input::{InputArgs, Loaded, Needs, ReadingArgs, sort_keys};
 use crate::output::{self, Format, Output, Table, printable};
 
 /// Show where the time went
@@ -59,10 +59,10 @@ pub struct ViewArgs {
     branches: bool,
     /// Explore it in the terminal: functions, callers, tree and annotation; ? shows the keys
     #[arg(long, group = "view", conflicts_with = "format")]
-    tui: bool,
+    pub tui: bool,
     /// Show how long this function's calls took, from a recording made with --time-calls
     #[arg(long, value_name = "FUNC", group = "view")]
-    latency: Option<String>,
+    pub latency: Option<String>,
     /// Give inlined functions rows of their own; trees have them anyway
     #[arg(long, overrides_with = "no_inline")]
     inline: bool,
@@ -115,23 +115,34 @@ impl ViewArgs {
             return latency::show(function, input, self.format);
         }
         let mut loaded = input.open(self.needs())?.load()?;
-        let folding = input.reading.folding().filter(|_| self.format == Format::Text);
+        loaded.profile.recording.warnings.iter().for_each(output::warn);
+        self.show_loaded(&mut loaded, &input.reading)?;
+        // The process is about to end, which frees it all at once.
+        std::mem::forget(loaded);
+        Ok(())
+    }
+
+    /// Prints the table or the tree of a profile that was loaded with [`Self::needs`].
+    pub fn show_loaded(&self, loaded: &mut Loaded, reading: &ReadingArgs) -> anyhow::Result<()> {
+        let folding = reading.folding().filter(|_| self.format == Format::Text);
         let folds = folding.is_some();
         if let Some(folding) = folding.filter(|_| self.is_tree()) {
             tree::fold(self, &mut loaded.profile, folding)?;
         }
         let _phase = tracing::info_span!("report.render").entered();
-        loaded.profile.recording.warnings.iter().for_each(output::warn);
         if self.branches {
-            self.write(&loaded, &branches::Branches::new(self, &loaded)?)?;
+            self.write(loaded, &branches::Branches::new(self, loaded)?)
         } else if self.is_tree() {
-            self.write(&loaded, &tree::Tree::new(self, &loaded)?)?;
+            self.write(loaded, &tree::Tree::new(self, loaded)?)
         } else {
-            self.write(&loaded, &flat::Flat::new(self, &loaded).folding(folds))?;
+            self.write(loaded, &flat::Flat::new(self, loaded).folding(folds))
         }
-        // The process is about to end, which frees it all at once.
-        std::mem::forget(loaded);
-        Ok(())
+    }
+
+    /// Whether a flag asks for what only printed tables have.
+    pub fn asks_for_text(&self) -> bool {
+        let has_own_rows = !self.sort.is_empty() || self.children || self.branches || self.source;
+        self.stdio || self.format != Format::Text || self.is_tree() || has_own_rows
     }
 
     /// Sets a limit unless one was given; a tree has its own way of staying short.
@@ -152,7 +163,7 @@ impl ViewArgs {
         keys
     }
 
-    fn needs(&self) -> Needs {
+    pub fn needs(&self) -> Needs {
         let follows_stacks = self.inline || self.is_tree() || self.tui;
         let wants_lines = follows_stacks || self.checks_lines;
         // JSON and CSV give each row's total with its callees in any case.

@@ -1,0 +1,130 @@
+//! Sampling while someone asks. Scrapes that overlap share one recorder, and each cuts its own
+//! window from the history. Between scrapes, nothing is attached to the target.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use selfprof_core::capture::{History, Options, Window};
+use selfprof_core::symbol::KnownNames;
+use selfprof_core::sys::now;
+
+use crate::commands::record::flags::SamplingFlags;
+use crate::live::{LiveRecorder, no_names_yet};
+use crate::search::SearchArgs;
+
+/// A history keeps this much more than the longest scrape, which cuts its window a little late.
+const MARGIN: Duration = Duration::from_secs(5);
+/// How often a scrape looks whether its client is still there.
+const LOOK: Duration = Duration::from_millis(500);
+/// Binaries stay open from one scrape to the next, but not for ever after they were replaced.
+const LIFE_OF_NAMES: Duration = Duration::from_secs(600);
+
+pub struct Scrapes<'a> {
+    flags: &'a SamplingFlags,
+    search: &'a SearchArgs,
+    /// They are made anew for each recorder, since the target's descendants change.
+    options: &'a (dyn Fn() -> anyhow::Result<Options> + Sync),
+    state: Mutex<State>,
+}
+
+struct State {
+    recorder: Option<LiveRecorder>,
+    /// Those of the scrapes that are under way.
+    lengths: Vec<Duration>,
+    known: KnownNames,
+    known_since: Instant,
+    is_closed: bool,
+}
+
+impl<'a> Scrapes<'a> {
+    pub fn new(
+        flags: &'a SamplingFlags,
+        search: &'a SearchArgs,
+        options: &'a (dyn Fn() -> anyhow::Result<Options> + Sync),
+    ) -> Self {
+        let state = State {
+            recorder: None,
+            lengths: Vec::new(),
+            known: no_names_yet(search),
+            known_since: Instant::now(),
+            is_closed: false,
+        };
+        Self { flags, search, options, state: Mutex::new(state) }
+    }
+
+    /// Attaches without sampling and lets go, to learn now what would fail in each scrape.
+    pub fn rehearse(&self) -> anyhow::Result<()> {
+        let options = Options { delay: LIFE_OF_NAMES, ..(self.options)()? };
+        let history = History::new(MARGIN, self.flags.keep.limit());
+        LiveRecorder::start(self.flags, options, history, &self.lock().known)?.end().map(drop)
+    }
+
+    /// The next `length` of time, or less if the target or the server ends. `None` if there is none
+    /// of it, or once `is_wanted` says no.
+    pub fn sample(
+        &self,
+        length: Duration,
+        is_wanted: impl Fn() -> bool,
+    ) -> anyhow::Result<Option<(Window, KnownNames)>> {
+        let Some((history, known)) = self.enter(length)? else { return Ok(None) };
+        let start = now();
+        let end = start + length.as_nanos() as u64;
+        let mut is_left = false;
+        while !is_left && !history.reaches(end, LOOK) {
+            is_left = !is_wanted();
+        }
+        let window = history.window(start, end).filter(|window| !window.length().is_zero());
+        self.leave(length);
+        Ok(window.filter(|_| !is_left).map(|window| (window, known)))
+    }
+
+    /// Gives the scrapes that are under way what there is, and refuses later ones.
+    pub fn close(&self) {
+        let mut state = self.lock();
+        (state.is_closed, state.recorder) = (true, None);
+    }
+
+    fn enter(&self, length: Duration) -> anyhow::Result<Option<(History, KnownNames)>> {
+        let mut state = self.lock();
+        if state.is_closed {
+            return Ok(None);
+        }
+        let history = match &state.recorder {
+            Some(recorder) => recorder.history.clone(),
+            None => {
+                if state.known_since.elapsed() > LIFE_OF_NAMES {
+                    (state.known, state.known_since) = (no_names_yet(self.search), Instant::now());
+                }
+                let history = History::new(MARGIN, self.flags.keep.limit());
+                let options = (self.options)()?;
+                let recorder = LiveRecorder::start(self.flags, options, history, &state.known)?;
+                state.recorder.insert(recorder).history.clone()
+            }
+        };
+        state.lengths.push(length);
+        state.fit_recorder();
+        Ok(Some((history, state.known.clone())))
+    }
+
+    fn leave(&self, length: Duration) {
+        let mut state = self.lock();
+        if let Some(index) = state.lengths.iter().position(|other| *other == length) {
+            state.lengths.swap_remove(index);
+        }
+        state.fit_recorder();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    /// The last recorder has let go before the next attaches, as ptrace needs.
+    fn fit_recorder(&mut self) {
+        match (self.lengths.iter().max(), &self.recorder) {
+            (Some(longest), Some(recorder)) => recorder.history.keep(*longest + MARGIN),
+            _ => self.recorder = None,
+        }
+    }
+}
