@@ -178,6 +178,12 @@ impl ReadingArgs {
         Self { wall, ..self }
     }
 
+    /// As if `--event` were given, and not `--wall`.
+    pub fn of_event(mut self, name: &str) -> Self {
+        self.filters.only_events = vec![name.into()];
+        self.with_wall(false)
+    }
+
     /// Whether stacks are shaped, for which they are named while they are read.
     pub fn shapes_stacks(&self) -> bool {
         !self.shape.shape().is_plain()

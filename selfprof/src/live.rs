@@ -19,6 +19,8 @@ use crate::search::SearchArgs;
 /// Dropping it ends the recording, and its command.
 pub struct LiveRecorder {
     pub history: History,
+    /// That of its command.
+    pub pid: Option<i32>,
     stop: Stop,
     thread: Option<JoinHandle<Result<Summary, capture::Error>>>,
 }
@@ -38,16 +40,17 @@ impl LiveRecorder {
             let recorder = own_flags.recorder(&options).with_delivery(delivery);
             recorder.record(&own_stop, &mut |progress| {
                 if let Progress::Started { pid } = progress {
+                    own_flags.announce(&options);
                     let _ = began.send(pid);
                 }
             })
         };
         let thread = std::thread::Builder::new().name("record".into()).spawn(record)?;
-        let recorder = Self { history, stop, thread: Some(thread) };
-        if has_begun.recv().is_err() {
+        let mut recorder = Self { history, pid: None, stop, thread: Some(thread) };
+        let Ok(pid) = has_begun.recv() else {
             return Err(recorder.end().err().unwrap_or_else(|| anyhow!("sampling did not begin")));
-        }
-        flags.sampler.announce();
+        };
+        recorder.pid = pid;
         Ok(recorder)
     }
 

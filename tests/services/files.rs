@@ -52,7 +52,7 @@ fn the_last_seconds_are_saved_at_a_signal_and_at_a_crash_with_their_names() {
 #[test]
 fn what_is_kept_stays_within_its_size_and_says_so() {
     let scratch = with_service();
-    let mut running = Running::start(&scratch, "record --keep-last 1h --keep-size 16K");
+    let mut running = Running::start(&scratch, "record -v --keep-last 1h --keep-size 16K");
     running.order("old 100");
     running.order("new 600");
     assert!(running.end("").success());

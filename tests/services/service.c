@@ -2,6 +2,7 @@
  *   old MS, new MS   a thread called `worker` spins in that function, which is in a library
  *   busy             it spins in `new_work` until the service ends
  *   churn N          N brief threads and processes come and go
+ *   hold N, free     it allocates N blocks of a megabyte, or frees them
  *   crash            it dies of SIGSEGV
  * A thread called `sleeper` is blocked throughout. */
 #define _GNU_SOURCE
@@ -16,6 +17,7 @@ NOINLINE void new_work(int ms) { SPIN(ms + 0.001); }
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -43,6 +45,12 @@ NOINLINE static void *sleep_throughout(void *unused) {
 
 static void *be_brief(void *unused) { return unused; }
 
+static void *volatile held[100];
+
+NOINLINE void hold_blocks(int count) {
+    while (count--) held[count] = malloc(1 << 20);
+}
+
 int main(void) {
     void *library = dlopen("./libwork.so", RTLD_NOW);
     pthread_t thread;
@@ -55,6 +63,10 @@ int main(void) {
         if (!strcmp(word, "crash")) {
             setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
             raise(SIGSEGV);
+        } else if (!strcmp(word, "hold")) {
+            hold_blocks(amount);
+        } else if (!strcmp(word, "free")) {
+            for (int index = 0; index < 100; index++) free(held[index]), held[index] = NULL;
         } else if (!strcmp(word, "churn")) {
             for (int left = amount; left > 0; left--) {
                 pthread_create(&thread, NULL, be_brief, NULL);

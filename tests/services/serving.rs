@@ -107,6 +107,29 @@ fn overlapping_scrapes_get_their_own_windows_and_nothing_is_sampled_between_them
 }
 
 #[test]
+fn the_heap_has_the_blocks_that_are_live_however_old() {
+    let scratch = with_service();
+    let mut server = Server::start(&scratch, "--heap=4K");
+    server.running.order("hold 20");
+    server.running.order("busy");
+    assert!(server.profile(server.ask("/debug/pprof/profile?seconds=3", "")).contains("new_work"));
+    let heap = server.profile(server.ask("/debug/pprof/heap", ""));
+    assert!(heap.contains("inuse_space") && heap.contains("hold_blocks"));
+    if have("go") {
+        let mut pprof = scratch.shell("go tool pprof -unit=MB -top profile.gz");
+        let top =
+            pprof.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go")).succeed().stdout;
+        assert!(
+            top.lines().any(|line| line.contains(" 20MB ") && line.ends_with("hold_blocks")),
+            "{top}"
+        );
+    }
+    server.running.order("free");
+    assert!(!server.profile(server.ask("/debug/pprof/heap", "")).contains("hold_blocks"));
+    assert!(server.running.end("").success());
+}
+
+#[test]
 fn bad_requests_are_refused_at_once_and_slow_clients_hold_up_nobody() {
     let scratch = with_service();
     let server = Server::start(&scratch, "--max-seconds 100 --max-clients 1");

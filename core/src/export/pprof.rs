@@ -1,6 +1,7 @@
 //! pprof's gzipped protocol buffer, with everything named, so that no reader needs the binaries.
 
 use std::io::{self, Write};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use flate2::write::GzEncoder;
 use hashbrown::HashMap;
@@ -17,6 +18,16 @@ const SAMPLES_PER_PIECE: usize = 1024;
 /// Writes all events: each has two values, its samples and their periods. A heap's have
 /// their blocks and their bytes.
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+    write_since(profile, None, out)
+}
+
+/// The same, with the date and time at which the profile began.
+#[doc(hidden)]
+pub fn write_since(
+    profile: &Profile,
+    began: Option<SystemTime>,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let _phase = tracing::info_span!("report.export").entered();
     let mut builder = Builder { profile, ids: HashMap::new(), pprof: schema::Profile::default() };
     builder.string("");
@@ -28,6 +39,9 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         profile.recording.warnings.iter().map(|it| builder.string(it)).collect();
     let (first, last) = profile.recording.sampled_span.unwrap_or_default();
     builder.pprof.duration_nanos = signed(last - first);
+    let since_1970 =
+        began.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    builder.pprof.time_nanos = signed(since_1970.as_nanos() as u64);
     gzip.write_all(&builder.pprof.encode_to_vec())?;
     gzip.try_finish()
 }
@@ -70,7 +84,9 @@ impl Builder<'_> {
             self.pprof.sample_type.extend([samples, sum]);
             if index == 0 {
                 (self.pprof.period_type, self.pprof.default_sample_type) = (Some(sum), sum.kind);
-                self.pprof.period = signed(total.period / total.samples.max(1));
+                let mean = total.period.checked_div(total.samples);
+                self.pprof.period =
+                    signed(mean.or(event.description().time_per_sample()).unwrap_or(0));
                 if event.description().unit() == Unit::Bytes {
                     self.pprof.period_type = Some(self.value_type("space", unit));
                     self.pprof.period = signed(attr.sample_period);

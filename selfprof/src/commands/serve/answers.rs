@@ -5,10 +5,12 @@ use std::net::TcpStream;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, PoisonError};
 use std::thread::{Builder, Scope};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use selfprof_core::capture::{History, Window};
 use selfprof_core::export::pprof;
-use selfprof_core::symbol::Detail;
+use selfprof_core::symbol::{Detail, KnownNames};
+use selfprof_core::sys::now;
 
 use super::reply::Reply;
 use super::request::Wanted;
@@ -17,14 +19,17 @@ use crate::input::{Needs, ReadingArgs};
 use crate::live::FirstWarnings;
 use crate::output::tell;
 
+const LIVE_HEAP: &str = "heap-leaked";
 const INDEX: &str = "\
 /debug/pprof/profile?seconds=N  where the time of the next N seconds goes
 /debug/pprof/heap               the live heap, if selfprof was started with --heap";
 
 pub struct Answers<'a> {
     scrapes: &'a Scrapes<'a>,
+    heap: Option<(History, KnownNames)>,
+    reading: ReadingArgs,
     /// Windows are loaded one at a time, so that memory does not follow the number of clients.
-    reading: Mutex<ReadingArgs>,
+    loading: Mutex<()>,
     max_clients: usize,
     clients: AtomicUsize,
     warnings: FirstWarnings,
@@ -40,9 +45,14 @@ impl Drop for Seat<'_> {
 }
 
 impl<'a> Answers<'a> {
-    pub fn new(scrapes: &'a Scrapes<'a>, reading: ReadingArgs, max_clients: usize) -> Self {
-        let (clients, warnings) = Default::default();
-        Self { scrapes, reading: reading.into(), max_clients, clients, warnings }
+    pub fn new(
+        scrapes: &'a Scrapes<'a>,
+        heap: Option<(History, KnownNames)>,
+        reading: ReadingArgs,
+        max_clients: usize,
+    ) -> Self {
+        let (loading, clients, warnings) = Default::default();
+        Self { scrapes, heap, reading, loading, max_clients, clients, warnings }
     }
 
     /// Takes over the client, or returns a short answer. It never waits.
@@ -52,14 +62,14 @@ impl<'a> Answers<'a> {
         client: &TcpStream,
         threads: &'scope Scope<'scope, '_>,
     ) -> Option<Reply> {
-        let length = match wanted {
+        match wanted {
             Wanted::Index => return Some(Reply::text(200, INDEX)),
-            Wanted::Heap => {
+            Wanted::Heap if self.heap.is_none() => {
                 let why = "allocations are not sampled; start `selfprof serve --heap -- COMMAND`";
                 return Some(Reply::text(404, why));
             }
-            Wanted::Profile(length) => length,
-        };
+            Wanted::Heap | Wanted::Profile(_) => {}
+        }
         let (others, seat) = (self.clients.fetch_add(1, SeqCst), Seat(&self.clients));
         if others >= self.max_clients {
             let why = format!("{others} scrapes are under way; try later, or raise --max-clients");
@@ -67,7 +77,7 @@ impl<'a> Answers<'a> {
         }
         let started = client.try_clone().and_then(|client| {
             Builder::new().name("scrape".into()).spawn_scoped(threads, move || {
-                let reply = self.profile(length, &client).unwrap_or_else(|error| {
+                let reply = self.profile(wanted, &client).unwrap_or_else(|error| {
                     tell(format_args!("a scrape failed: {error:#}"));
                     Reply::text(500, &format!("{error:#}"))
                 });
@@ -79,19 +89,35 @@ impl<'a> Answers<'a> {
         started.err().map(|error| Reply::text(503, &format!("{error}; try later")))
     }
 
-    fn profile(&self, length: Duration, client: &TcpStream) -> anyhow::Result<Reply> {
-        let Some((window, known)) = self.scrapes.sample(length, || is_connected(client))? else {
+    fn profile(&self, wanted: Wanted, client: &TcpStream) -> anyhow::Result<Reply> {
+        let (began, is_wanted) = (SystemTime::now(), || is_connected(client));
+        let (sampled, reading) = match wanted {
+            Wanted::Profile(length) => {
+                (self.scrapes.sample(length, is_wanted)?, self.reading.clone())
+            }
+            _ => (self.live_heap(is_wanted), self.reading.clone().of_event(LIVE_HEAP)),
+        };
+        let Some((window, known)) = sampled else {
             return Ok(Reply::text(503, "the target has exited, or the server is ending"));
         };
-        let reading = self.reading.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
         let needs = Needs { detail: Detail::Lines, ..Needs::default() };
         let mut profile = reading.load_window(&window, &known, needs)?.profile;
         self.warnings.say(&profile.recording);
         // Stores divide by the duration, which must not shrink while the target is idle.
         profile.recording.sampled_span = Some((window.span().start, window.span().end));
         let mut gzipped = Vec::new();
-        pprof::write(&profile, &mut gzipped)?;
+        pprof::write_since(&profile, Some(began), &mut gzipped)?;
         Ok(Reply::profile(&gzipped))
+    }
+
+    /// A window of no length has only the blocks that are live.
+    fn live_heap(&self, is_wanted: impl Fn() -> bool) -> Option<(Window, KnownNames)> {
+        let ((history, known), time) = (self.heap.as_ref()?, now());
+        while !history.reaches(time, Duration::from_millis(500)) {
+            is_wanted().then_some(())?;
+        }
+        Some((history.window(time, time).filter(|_| !history.has_ended())?, known.clone()))
     }
 }
 

@@ -6,6 +6,7 @@ mod lobby;
 mod reply;
 mod request;
 mod scrapes;
+mod target;
 
 use std::ffi::OsString;
 use std::net::{SocketAddr, TcpListener};
@@ -14,12 +15,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use selfprof_core::capture::{Ending, Options, RunningProcesses, Standby, Target};
+use selfprof_core::capture::{Ending, Options, RunningProcesses, Target};
 use selfprof_core::sys::Stop;
 
 use self::answers::Answers;
 use self::request::Rules;
 use self::scrapes::Scrapes;
+use self::target::Watched;
 use super::record::{self, RecordFlags};
 use super::top::describe_exit;
 use crate::input::ReadingArgs;
@@ -27,9 +29,6 @@ use crate::output::{WrongUsage, say_warnings, tell};
 use crate::search::SearchArgs;
 use crate::shape::ShapeArgs;
 use crate::signals::stop_on_signals;
-
-/// A command that ends at once cannot be attached to, and takes this long to be seen as ended.
-const TIME_TO_END: Duration = Duration::from_millis(100);
 
 /// Give profiles to `go tool pprof`, Parca or Grafana when they ask
 #[derive(clap::Args)]
@@ -93,12 +92,15 @@ fn serve(mut args: Args) -> anyhow::Result<ExitCode> {
         anyhow!("cannot listen on {}: {cause}; choose another port with --listen", args.listen)
     })?;
     let stop = stop_on_signals()?;
-    let target = Standby::start(&options)?;
+    let target = Watched::start(&options, &args.flags.sampling, &args.search)?;
     let pid = target.pid();
     let options_of_scrape = || args.options_of_scrape(pid);
-    let scrapes = Scrapes::new(&args.flags.sampling, &args.search, &options_of_scrape);
+    let mut sampling = args.flags.sampling.clone();
+    sampling.heap = None;
+    let scrapes = Scrapes::new(&sampling, &args.search, &options_of_scrape);
+    // A command that ends at once cannot be attached to.
     if let Err(error) = scrapes.rehearse()
-        && !target.ends_within(TIME_TO_END)
+        && !target.is_ending()
     {
         return Err(error);
     }
@@ -115,20 +117,21 @@ fn serve(mut args: Args) -> anyhow::Result<ExitCode> {
 
     let reading = ReadingArgs::unfiltered(args.search.clone()).shaped(args.shape.clone());
     let reading = reading.with_wall(args.flags.sampling.wall);
-    let answers = Answers::new(&scrapes, reading, args.max_clients.into());
+    let answers = Answers::new(&scrapes, target.heap(), reading, args.max_clients.into());
     let closing = Stop::new()?;
-    let ending = std::thread::scope(|threads| {
+    let (ending, exit) = std::thread::scope(|threads| {
         let lobby = threads.spawn(|| {
             let admit = |wanted, client: &_| answers.admit(wanted, client, threads);
             lobby::run(&listener, &rules, &closing, admit).inspect_err(|_| stop.request())
         });
-        let ending = target.wait(stop);
-        closing.request();
-        scrapes.close();
+        let ended = target.wait(stop, || {
+            closing.request();
+            scrapes.close();
+        });
         lobby.join().map_err(|_| anyhow!("the server's thread has died"))??;
-        anyhow::Ok(ending?)
+        ended
     })?;
-    let exit = target.end(ending)?.filter(|_| ending == Ending::Exited);
+    let exit = exit.filter(|_| ending == Ending::Exited);
     if ending == Ending::Exited && !args.flags.quiet {
         tell(format_args!("{}, so the server ends", describe_exit(exit.map(|exit| exit.status))));
     }
