@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use selfprof_core::address::ElfAddress;
 use selfprof_core::binary::Binary;
-use selfprof_core::symbol::{Detail, Names, demangle, parse_jitdump, parse_perf_map};
+use selfprof_core::symbol::{Detail, Names, ShortNames, demangle, parse_jitdump, parse_perf_map};
 
 /// Half of a map or a dump, as a runtime is still writing it, gives the first of its functions.
 pub fn check_jit(bytes: &[u8]) {
@@ -16,7 +16,10 @@ pub fn check_jit(bytes: &[u8]) {
 }
 
 pub fn check_demangling(bytes: &[u8]) {
-    std::hint::black_box(demangle(&String::from_utf8_lossy(bytes)));
+    let text = String::from_utf8_lossy(bytes);
+    let demangled = demangle(&text);
+    let short = ShortNames::new([(&*text, 20), (&*demangled, 20)]);
+    assert_eq!(short.get(&text) == short.get(&demangled), text == demangled);
 }
 
 pub fn check_binary(bytes: &[u8]) {

@@ -71,3 +71,25 @@ fn a_running_process_is_probed() {
         assert_eq!(hits(&scratch), about(&EVENTS, &sorted(printed.lines().map(Into::into))));
     }
 }
+
+#[test]
+fn a_count_thins_the_hits_and_starts_no_sampling() {
+    if !perf_events() {
+        return;
+    }
+    for user in User::both() {
+        let scratch = Scratch::of(user);
+        build(&scratch, "calls.c", "");
+        let hits = |flags: &str| {
+            let mut record = scratch.command("taskset");
+            let cpu = nix::sched::sched_getcpu().unwrap().to_string();
+            record.args(["-c", &cpu]).arg(scratch.binary()).args(["record", "--probe", "handle"]);
+            let said = record.args(flags.split_whitespace()).arg("./program").succeed().stderr;
+            assert!(!said.contains("cpu-clock") && !said.contains("cycles"), "{said}");
+            scratch.report("")["events"][0]["samples"].as_u64().unwrap()
+        };
+        // Each thread counts on its own, for each CPU.
+        let (all, thinned) = (hits(""), hits("-c 3"));
+        assert!((1..=all / 3).contains(&thinned), "{thinned} of {all}");
+    }
+}

@@ -46,3 +46,17 @@ fn messages_are_in_plain_words() {
     let remedy = "[source missing: it was not found; name its folder with --source-dir]";
     assert!(lost.contains(remedy), "{lost}");
 }
+
+#[test]
+fn threads_obeys_its_limit_and_counts_the_functions_that_it_leaves_out() {
+    let scratch = Scratch::new();
+    scratch.build("workloads/shares.c", "shares", "");
+    scratch.selfprof("record -- ./shares 100").succeed();
+    let hottest = |limit| {
+        let text = scratch.selfprof(&format!("threads --limit {limit}")).succeed().stdout;
+        text.split("\n\n").find(|section| section.starts_with("Hottest")).unwrap().to_owned()
+    };
+    let (one, all) = (hottest(1), hottest(1000));
+    assert!(one.contains("sixty") && !one.contains("thirty") && one.ends_with(" more"), "{one}");
+    assert!(all.contains("thirty") && !all.contains(" more"), "{all}");
+}

@@ -93,6 +93,14 @@ fn formats_for_programs_keep_every_frame_and_own_takes_a_pattern() {
     line_with(&table(&scratch, "--tree --focus ^_start$", None), " _start");
     assert!(table(&scratch, "--callers _start", None)[0].contains(" _start"));
 
+    for view in ["diff --children", "diff --stream"] {
+        let text = |flags| {
+            scratch.selfprof(&format!("{view} {flags} perf.data perf.data")).succeed().stdout
+        };
+        assert!(text("--all-frames").contains("_start") && text("").contains("main"), "{view}");
+        assert!(!text("").contains("_start"), "{}", text(""));
+    }
+
     let chosen = scratch.report("--own='^(left|host)$' --children");
     let mut names: Vec<_> =
         rows(&chosen).iter().map(|row| row["symbol"].as_str().unwrap()).collect();

@@ -7,6 +7,8 @@ pub(crate) mod by_location;
 pub mod commands;
 pub mod diff;
 pub mod flat;
+#[doc(hidden)]
+pub mod folded_changes;
 pub mod heap;
 pub mod latency;
 pub mod neighbours;

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::flat::{Row, with_inlined_copies_merged};
 use crate::load::{Catalog, FunctionId, FunctionKind, Location, Owner, Owners, StackId};
-use crate::profile::EventProfile;
+use crate::profile::{EventProfile, Weight};
 
 /// For each function of a library, a runtime or the kernel, the program's own function from which
 /// most of its samples come, and the share of those that have callers, from 0 to 1. Functions are
@@ -49,13 +49,21 @@ pub fn drop_inner_runtime_rows(
 ) {
     let is_inner = inner_runtime_functions(catalog, owners, inline);
     rows.retain(|row| {
-        row.own.period > row.total.period / 10
+        !is_mostly_callees(row.own, row.total)
             || !row.function.is_some_and(|function| is_inner[function.0 as usize])
     });
 }
 
+pub(super) fn is_mostly_callees(own: Weight, total: Weight) -> bool {
+    own.period <= total.period / 10
+}
+
 /// By function of a flat row: whether it is a runtime's, and only the runtime calls it.
-fn inner_runtime_functions(catalog: &Catalog, owners: &Owners, inline: bool) -> Vec<bool> {
+pub(super) fn inner_runtime_functions(
+    catalog: &Catalog,
+    owners: &Owners,
+    inline: bool,
+) -> Vec<bool> {
     let merged = with_inlined_copies_merged(catalog);
     let ids = (0..catalog.functions.len() as u32).map(FunctionId);
     let mut is_inner: Vec<_> = ids.map(|id| owners[id] == Owner::Runtime).collect();

@@ -119,6 +119,14 @@ impl EventDescription {
     }
 }
 
+impl Attr {
+    /// How many ticks of a clock went into a sample of this `period`, beside its own.
+    pub(crate) fn merged_ticks(&self, period: u64) -> u64 {
+        let hertz = self.frequency().filter(|_| self.is_clock()).unwrap_or(0);
+        (period.saturating_mul(hertz).saturating_add(SECOND / 2) / SECOND).saturating_sub(1)
+    }
+}
+
 /// `cycles` in `cpu_core/cycles/u`, and in `cpu_core/cycles:u,period=9/`.
 pub(crate) fn selector_of(name: &str) -> Option<&str> {
     name.split('/').nth(1)?.split([':', ',']).next()

@@ -223,8 +223,13 @@ impl Pipeline {
         let mut writer = join(self.write)?;
 
         let mut records = Vec::new();
+        // The events' own counts of losses may include merged ticks, which the rings' do not.
+        let mut merged_ticks = counts.merged_ticks;
         for (&cpu, &counted) in &source.lost {
             let reported = lost.entry(cpu).or_default();
+            let no_loss = merged_ticks.min(counted.saturating_sub(*reported));
+            merged_ticks -= no_loss;
+            let counted = counted - no_loss;
             if counted > *reported {
                 let origin = Origin { time: end.max(last_time), cpu, ..Origin::default() };
                 let unreported = Record::Lost { id: 0, count: counted - *reported };

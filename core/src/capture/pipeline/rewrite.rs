@@ -65,17 +65,20 @@ pub(in crate::capture) struct Counts {
     pub samples: Vec<u64>,
     pub cuts: BTreeMap<Cut, u64>,
     pub completed: u64,
+    /// Ticks of a clock that came late, and went into the next sample's period.
+    pub merged_ticks: u64,
 }
 
 impl Counts {
     pub(super) fn new(events: usize) -> Self {
-        Self { samples: vec![0; events], cuts: BTreeMap::new(), completed: 0 }
+        Self { samples: vec![0; events], cuts: BTreeMap::new(), completed: 0, merged_ticks: 0 }
     }
 
     pub(super) fn plus(mut self, other: Self) -> Self {
         self.samples.iter_mut().zip(other.samples).for_each(|(sum, count)| *sum += count);
         other.cuts.into_iter().for_each(|(cut, count)| *self.cuts.entry(cut).or_default() += count);
         self.completed += other.completed;
+        self.merged_ticks += other.merged_ticks;
         self
     }
 }
@@ -181,6 +184,7 @@ impl Rewriter {
         self.sightings.add_sample(&sample, space, kernel);
         if encode_sample(&self.layout.stored[entry.event], &sample, out).is_ok() {
             self.counts.samples[entry.event] += 1;
+            self.counts.merged_ticks += self.layout.stored[entry.event].merged_ticks(sample.period);
         } else {
             self.layout.encode(sample.origin, &Record::LostSamples(1), out);
         }

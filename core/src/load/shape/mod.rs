@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-#[allow(unused_imports)]
 pub(crate) use self::folding::{Call, FOLDED_FILE, FoldedRow, ROOT_NAME, fold_calls};
 pub use self::pattern::{BadPattern, Pattern};
 pub(crate) use self::shaper::Shaper;
@@ -102,6 +101,10 @@ impl Shape {
     /// Whether it looks at source files and inlined functions, which only lines tell.
     pub fn needs_lines(&self) -> bool {
         !self.patterns.is_empty() || self.shows_own
+    }
+
+    pub(crate) fn spares(&self, function: &str) -> bool {
+        self.spared.iter().any(|pattern| pattern.matches_name(function))
     }
 
     fn has(&self, wanted: Action) -> bool {

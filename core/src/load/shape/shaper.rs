@@ -80,9 +80,8 @@ impl Shaper {
 
     fn fold_runtime(&mut self, path: &mut Vec<LocationId>, catalog: &mut Catalog) {
         self.owners.update(catalog);
-        self.is_spared.extend(catalog.functions[self.is_spared.len()..].iter().map(|function| {
-            self.shape.spared.iter().any(|pattern| pattern.matches_name(&function.name))
-        }));
+        let new = &catalog.functions[self.is_spared.len()..];
+        self.is_spared.extend(new.iter().map(|function| self.shape.spares(&function.name)));
         self.folder
             .fold(path, catalog, &self.owners, |function| self.is_spared[function.0 as usize]);
     }

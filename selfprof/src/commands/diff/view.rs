@@ -6,6 +6,7 @@ use selfprof_core::analysis::diff::{
     DiffOptions, EventChange, Matching, Presence, Row, compare, compare_blocks,
 };
 use selfprof_core::analysis::flat::SortKey;
+use selfprof_core::analysis::folded_changes::Folding;
 use selfprof_core::analysis::streams::{StreamOptions, compare_streams};
 use selfprof_core::load::Callers;
 use selfprof_core::symbol::Detail;
@@ -137,7 +138,15 @@ impl ViewArgs {
         let _phase = tracing::info_span!("report.render").entered();
         let stream_options =
             StreamOptions { top: self.top, percent_limit: self.percent_limit.unwrap_or(0.0) };
-        let streams = || compare_streams(&sides, &loaded.paths, &matching, stream_options);
+        let is_for_people = matches!(self.format, DiffFormat::Text | DiffFormat::Markdown);
+        let shape = reading.folding().filter(|_| is_for_people);
+        let folding = || shape.as_ref().map(|shape| Folding::of(&sides, shape));
+        let streams = || {
+            compare_streams(&sides, &loaded.paths, &matching, stream_options).map(|mut streams| {
+                folding().inspect(|folding| folding.fold_streams(&mut streams));
+                streams
+            })
+        };
         if let Some((comparison, conclusion)) = comparison.as_ref().zip(conclusion)
             && self.pictures.are_given()
         {
@@ -160,6 +169,9 @@ impl ViewArgs {
             Some((comparison, conclusion)) if by_row => {
                 if self.no_inline {
                     comparison.warnings.retain(|it| !it.starts_with("without lines"));
+                }
+                if let Some(folding) = self.children.then(folding).flatten() {
+                    folding.drop_rows(comparison);
                 }
                 comparison.events.iter_mut().for_each(|event| self.choose_rows(event));
                 rows::write(self, comparison, conclusion, &notices)

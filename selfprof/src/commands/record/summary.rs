@@ -3,7 +3,9 @@
 use std::os::unix::process::ExitStatusExt;
 
 use nix::sys::signal::Signal;
-use selfprof_core::capture::{Ending, Options, Output, RecordedEvent, RecorderCost, Summary};
+use selfprof_core::capture::{
+    Ending, Options, Output, RecordedEvent, RecorderCost, Stacks, Summary,
+};
 use selfprof_core::event::{AttrFlags, EventDescription, Unit};
 use selfprof_core::load::Notice;
 
@@ -33,9 +35,10 @@ pub fn print(summary: &Summary, options: &Options, cost: RecorderCost) {
         }
     }
     if summary.lost_in_ring > 0 {
+        let has_copies = matches!(options.stacks, Stacks::Copied(_));
+        let smaller = if has_copies { ", or use `--call-graph fp`" } else { "" };
         let message = format!(
-            "{} records did not fit in the rings of {} kB; raise -m, lower -F, or use \
-             `--call-graph fp`",
+            "{} records did not fit in the rings of {} kB; raise -m, or lower -F{smaller}",
             count(summary.lost_in_ring),
             summary.ring_bytes >> 10
         );
