@@ -4,15 +4,15 @@ use std::io::{self, Write};
 
 use selfprof_core::symbol::ShortNames;
 
-use super::text::columns;
+use super::text::{columns, room_for_name};
 use super::{Output, fit, fit_end, printable, terminal_width};
 
 const GAP: usize = 2;
 const NARROWEST_NAME: usize = 8;
 /// The columns of these names hold functions, whose names have their own way of getting shorter.
 const FUNCTION_COLUMNS: [&str; 2] = ["symbol", "function"];
-/// A remark is cut before it leaves a function's name less than this.
-const NAME_BEFORE_REMARK: usize = 20;
+/// A remark that has less room than this says nothing.
+const NARROWEST_REMARK: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Align {
@@ -54,6 +54,10 @@ impl Table {
         self.remarks.push(format!("{:GAP$}{}", "", printable(remark)));
     }
 
+    fn is_of_functions(&self, column: usize) -> bool {
+        FUNCTION_COLUMNS.contains(&&*self.rows[0][column])
+    }
+
     fn remark(&self, row: usize) -> &str {
         self.remarks.get(row).map_or("", String::as_str)
     }
@@ -61,18 +65,17 @@ impl Table {
     /// The rows, with the names of functions within `widths`.
     fn with_short_names(&self, widths: &[usize], room: usize) -> Vec<Vec<String>> {
         let mut rows = self.rows.clone();
-        let is_of_functions = |column: &usize| FUNCTION_COLUMNS.contains(&&*self.rows[0][*column]);
-        for column in (0..widths.len()).filter(is_of_functions) {
+        for column in (0..widths.len()).filter(|column| self.is_of_functions(*column)) {
             let rest = room.saturating_sub(widths[..column].iter().map(|width| width + GAP).sum());
-            let room_in = |row: usize| match column + 1 == widths.len() {
-                true => rest.saturating_sub(columns(self.remark(row))).max(NAME_BEFORE_REMARK),
+            let room_in = |row: usize, name: &str| match column + 1 == widths.len() {
+                true => room_for_name(name, rest, self.remark(row)),
                 false => usize::MAX,
             };
             let cells = self.rows.iter().map(|row| row.get(column).map(|cell| printable(cell)));
             let cells: Vec<_> = cells.map(Option::unwrap_or_default).collect();
             let names = cells.iter().enumerate().skip(1);
             let short = ShortNames::new(
-                names.map(|(row, name)| (&**name, room_in(row).min(widths[column]))),
+                names.map(|(row, name)| (&**name, room_in(row, name).min(widths[column]))),
             );
             for (row, name) in rows.iter_mut().zip(&cells).skip(1) {
                 row.get_mut(column).into_iter().for_each(|cell| *cell = short.get(name).into());
@@ -101,15 +104,10 @@ impl Table {
                 line.push_str(&cell);
                 spaces = after + GAP;
             }
-            let line = line.trim_end();
-            match self.remark(index) {
-                "" => writeln!(out, "{line}")?,
-                remark => writeln!(
-                    out,
-                    "{}",
-                    fit_end(&format!("{line}{remark}"), room.max(columns(line)))
-                )?,
-            }
+            let (line, remark) = (line.trim_end(), self.remark(index));
+            let left = if remark.is_empty() { 0 } else { room.saturating_sub(columns(line)) };
+            let has_room = left >= columns(remark).min(NARROWEST_REMARK);
+            writeln!(out, "{line}{}", fit_end(if has_room { remark } else { "" }, left))?;
             while let Some((_, line)) = lines.next_if(|(follows, _)| *follows == index) {
                 writeln!(out, "{}", fit_end(&printable(line), room))?;
             }
@@ -137,7 +135,7 @@ impl Table {
         out.finish()
     }
 
-    /// The widest names give way first.
+    /// The widest names give way first; a function's may take twice as much as another.
     fn widths(&self, room: Option<usize>) -> Vec<usize> {
         let natural = |column: usize| {
             let cells = self.rows.iter().filter_map(|row| row.get(column));
@@ -145,13 +143,19 @@ impl Table {
         };
         let natural: Vec<usize> = (0..self.aligns.len()).map(natural).collect();
         let Some(room) = room else { return natural };
+        let has_functions = (0..natural.len()).any(|column| self.is_of_functions(column));
         let capped = |cap: usize| -> Vec<usize> {
-            (natural.iter().zip(&self.aligns))
-                .map(|(width, align)| if *align == Align::Left { cap.min(*width) } else { *width })
-                .collect()
+            let limit = |column: usize| match self.aligns[column] {
+                Align::Right => usize::MAX,
+                Align::Left if has_functions && !self.is_of_functions(column) => {
+                    (cap / 2).max(NARROWEST_NAME)
+                }
+                Align::Left => cap,
+            };
+            natural.iter().enumerate().map(|(column, width)| limit(column).min(*width)).collect()
         };
         let gaps = GAP * natural.len().saturating_sub(1);
         let fits = |cap: &usize| capped(*cap).iter().sum::<usize>() + gaps <= room;
-        capped((NARROWEST_NAME..=room).rev().find(fits).unwrap_or(NARROWEST_NAME))
+        capped((NARROWEST_NAME..=room.saturating_mul(2)).rev().find(fits).unwrap_or(NARROWEST_NAME))
     }
 }

@@ -55,18 +55,22 @@ pub fn fit_end(text: &str, width: usize) -> Cow<'_, str> {
 /// Lines of at most `width` columns, each of what precedes a function's name, the name, and what
 /// follows it. Names get shorter, and stay apart; then what follows them is cut.
 pub fn with_short_names(lines: &[[Cow<str>; 3]], width: usize) -> Vec<String> {
-    const NARROWEST_NAME: usize = 24;
     let short = ShortNames::new(lines.iter().map(|[before, name, after]| {
-        let room = width.saturating_sub(columns(before));
-        let beside = room.saturating_sub(columns(after));
-        let own_name = (columns(name) > beside).then(|| shorter_forms(name).pop()).flatten();
-        let least = own_name.map_or(0, |own| columns(&own)).max(NARROWEST_NAME);
-        (&**name, beside.max(least.min(room)))
+        (&**name, room_for_name(name, width.saturating_sub(columns(before)), after))
     }));
     let line = |[before, name, after]: &[Cow<str>; 3]| {
         fit_end(&format!("{before}{}{after}", short.get(name)), width).into_owned()
     };
     lines.iter().map(line).collect()
+}
+
+/// The part of `room` that a function's `name` gets before `after`, which must not cut its own name.
+pub(super) fn room_for_name(name: &str, room: usize, after: &str) -> usize {
+    const NARROWEST_NAME: usize = 20;
+    let beside = room.saturating_sub(columns(after));
+    let own_name = (columns(name) > beside).then(|| shorter_forms(name).pop()).flatten();
+    let least = own_name.map_or(0, |own| columns(&own)).max(NARROWEST_NAME);
+    beside.max(least.min(room))
 }
 
 /// `1 sample`, `2,000 samples`.

@@ -10,7 +10,12 @@ const MAX_SEGMENTS: usize = 12;
 /// What `name` may be shortened to, longest first: type arguments and parameters go, then one
 /// leading module after another. The last is the function's own name.
 pub fn shorter_forms(name: &str) -> Vec<String> {
-    let own = own_name(name);
+    // A view's mark, as in `parse [lexer.c]`, stays; a compiler's goes with the parameters.
+    let marked =
+        name.rfind(" [").filter(|at| name.ends_with(']') && !name[*at..].starts_with(" [clone "));
+    let (name, mark) = name.split_at(marked.unwrap_or(name.len()));
+    let shared = if own_name(name) == name { "" } else { " (shared)" };
+    let own = own_name(name).split(" [clone ").next().unwrap_or_default();
     let mut forms = match own.find(" /").or_else(|| own.find(":/")) {
         // Interpreters put the source's path after the name.
         Some(at) => {
@@ -21,9 +26,7 @@ pub fn shorter_forms(name: &str) -> Vec<String> {
         None => path_forms(own),
     };
     forms.retain(|form| !form.is_empty());
-    if own != name {
-        forms.iter_mut().for_each(|form| form.push_str(" (shared)"));
-    }
+    forms.iter_mut().for_each(|form| form.extend([shared, mark]));
     forms.dedup();
     forms
 }
@@ -84,13 +87,13 @@ fn segments(name: &str, nesting: usize) -> Vec<String> {
             }
             '[' if rest.starts_with("[abi:") => taken = rest.find(']').map_or(1, |end| end + 1),
             // What follows the parameters qualifies them; what precedes the name is its type.
-            ' ' if has_parameters && !rest.starts_with(" [") => {
+            ' ' if has_parameters => {
                 let word = rest[1..].find(|letter: char| !letter.is_alphabetic() && letter != '&');
                 taken = 1 + word.unwrap_or(rest.len() - 1);
             }
             ' ' if !has_parameters
                 && !segment.starts_with("operator")
-                && (nesting > 0 || name.ends_with([')', 't', '&', ']']) && name.contains('(')) =>
+                && (nesting > 0 || name.ends_with([')', 't', '&']) && name.contains('(')) =>
             {
                 (path, segment) = Default::default();
             }
