@@ -92,7 +92,7 @@ pub struct Needs {
     pub labels: Vec<Label>,
     /// A page is made to be passed on, so it takes source only from folders that the user chose.
     pub embeds_source: bool,
-    /// Whether it wants the event `wall-clock` beside the recorded ones, also without `--wall`.
+    /// Whether it wants the event `wall-clock` beside recorded waits, also without `--wall`.
     pub wall_clock: bool,
     /// Whether it is for people, to whom a wait is shown at the user's own function.
     pub charges_waits: bool,
@@ -173,6 +173,10 @@ impl ReadingArgs {
         self.shape.weight.weight
     }
 
+    pub fn asks_for_wall(&self) -> bool {
+        self.wall
+    }
+
     /// As if `--wall` were given, if `wall`. Commands that record have that flag for both purposes.
     pub fn with_wall(self, wall: bool) -> Self {
         Self { wall, ..self }
@@ -231,10 +235,14 @@ impl ReadingArgs {
         let binaries = known.binaries().clone();
         let Needs { detail, refuses_lines, branches, callers, labels, embeds_source, .. } = needs;
         let mut filters = self.filters.parse();
-        if self.wall {
+        if self.wall && !needs.wall_clock {
             filters.events = vec![WALL_CLOCK.into()];
         }
-        let wants_wall = needs.wall_clock || filters.events.iter().any(|name| name == WALL_CLOCK);
+        let events = &reader.metadata().events;
+        let has_waits = events.iter().any(|event| event.description().is_stretch());
+        let wants_wall = self.wall
+            || needs.wall_clock && has_waits
+            || filters.events.iter().any(|name| name == WALL_CLOCK);
         let shape = self.shape.shape();
         let options = LoadOptions {
             binaries: binaries.clone(),
@@ -256,6 +264,7 @@ impl ReadingArgs {
         let mut sources = self.search.sources(&binaries);
         if embeds_source {
             sources = sources.confined_to(&std::env::current_dir()?);
+            sources = sources.allowing(crate::commands::export::public_source_folders());
         }
         Ok(Opened { name, strict: self.strict, labels, loader, binaries, sources: sources.into() })
     }

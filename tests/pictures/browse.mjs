@@ -1,122 +1,273 @@
-// usage: node browse.mjs SCENE FILE [EXPECTED_SAMPLES]
-// Clicks through a page in headless Chromium. SELFPROF_SCREENSHOTS names a folder for pictures.
+// usage: node browse.mjs SCENE FILE [SCENE FILE]...
+// Clicks through pages in headless Chromium, and runs the `selfprof` of the path beside them.
 import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
-import { resolve } from "node:path";
-import { chromium } from "playwright-core";
+import {
+  agreesWithReport,
+  box,
+  boxes,
+  browser,
+  click,
+  isInView,
+  near,
+  open,
+  page,
+  picture,
+  press,
+  problems,
+  selfprof,
+  text,
+  visit,
+} from "./browser.mjs";
 
-const [scene, file, samples] = process.argv.slice(2);
-const browser = await chromium.launch({
-  executablePath: execSync("command -v chromium").toString().trim(),
-  args: ["--disable-gpu", "--disable-quic", "--disable-background-networking"],
-});
-const page = await browser.newPage({ viewport: { width: 1300, height: 1000 } });
-page.setDefaultTimeout(120_000);
-const problems = [];
-page.on("pageerror", (error) => problems.push(error));
-page.on("console", (message) => problems.push(message.text()));
-page.on("request", (request) => request.url().startsWith("file:") || problems.push(request.url()));
-await page.goto(`file://${resolve(file)}`);
-
-const frame = (name) => page.locator(".flame").getByRole("button", { name, exact: true }).first();
-const share = async (name) =>
-  (await frame(name).boundingBox()).width / (await frame("all").boundingBox()).width;
-const text = (selector) => page.locator(selector).first().innerText();
-const shown = async () =>
-  Number((await text("#total")).match(/([\d,]+) samples/)[1].replaceAll(",", ""));
-const near = (actual, expected) =>
-  assert.ok(Math.abs(actual - expected) < 0.1, `${actual} ≠ ${expected}`);
-const picture = async (name) => {
-  const folder = process.env.SELFPROF_SCREENSHOTS;
-  if (folder) await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
-};
+const firstRow = () => text(".functions tbody tr");
+const fitsAcross = () => page.evaluate(() => document.documentElement.scrollWidth <= innerWidth);
+const eventNumber = (name) =>
+  page.evaluate((name) => app.page.graphs.findIndex((graph) => graph.name === name), name);
+const length = () => page.evaluate(() => app.page.tracks.length);
 
 const scenes = {
   async calls() {
-    assert.equal(await shown(), Number(samples));
-    near(await share("recurse"), 0.5);
-    await frame("left").click();
-    near(await share("left"), 1);
+    // The first screen.
+    assert.equal(await page.evaluate(() => document.documentElement.scrollHeight), 800);
+    assert.match(await text("header"), /calls[\s\S]*elapsed/);
+    assert.match(await firstRow(), /leaf\s+calls\.c:5/);
+    assert.equal(await text("h3"), "leaf");
+    assert.match(await text(".hottest"), /void leaf\(double ms\)/);
+    assert.ok(await isInView(".hottest"));
+    assert.match(await text("[aria-label=Callers]"), /recurse[\s\S]*left/);
+    assert.deepEqual([(await box("[runtime]")).depth, (await box("main")).depth], [1, 2]);
+    assert.equal((await box("main")).paint[0], "own");
+    await picture("calls");
+
+    // Zooming, by pointer and by keys; and choices outlast a filter, a reload and Back.
+    await click("left");
+    near((await box("left")).share, 1, 0.001);
     await page.keyboard.press("ArrowDown");
     await page.keyboard.press("Enter");
     assert.equal(await text("h3"), "leaf");
-    assert.match(await text("[aria-label=callers]"), /recurse[\s\S]*left/);
-    assert.match(await text(".annotation"), /void leaf\(double ms\)/);
-    await page.keyboard.press("Escape");
-    await page.getByRole("searchbox").fill("RECURSE");
-    near(parseFloat((await text("section output")).split(" ")[1]) / 100, 0.5);
-    await picture("calls");
-    await page.getByLabel("Invert").check();
-    near(await share("leaf"), 0.75);
+    await press("total");
+    await page.getByLabel("From, in ms").fill("1");
+    await page.keyboard.press("Enter");
+    const screen = async () => [await text(".status"), await text(".lower"), await boxes()];
+    const filtered = await screen();
+    assert.match(await text(".chips"), /time[\s\S]*zoom\s+leaf/);
+    assert.equal(await text("[aria-sort=descending]"), "total");
+    await page.reload();
+    assert.deepEqual(await screen(), filtered);
+    await page.getByLabel("To, in ms").fill("0.5");
+    await page.keyboard.press("Enter");
+    assert.match(await text("[role=alert]"), /ends before it starts/);
+    assert.equal(await page.getByLabel("From, in ms").inputValue(), "1");
+    await page.goBack();
+    assert.deepEqual(await screen(), filtered);
 
-    const functions = page.getByRole("region", { name: "Functions" });
-    assert.match(await functions.locator("tbody tr").first().innerText(), /leaf$/);
-    await functions.getByRole("button", { name: "total" }).click();
-    assert.match(await functions.locator("tbody tr").first().innerText(), /_start$|main$/);
+    await visit({});
+    await page.locator("h1").click();
+    await page.keyboard.press("/");
+    await page.keyboard.type("^(left|RECURSE)$");
+    assert.match(await text("#found"), /^1 of 6 · \d/);
+    assert.equal(await page.locator(".functions tbody tr").count(), 2);
+    await page.keyboard.press("Shift+Enter");
+    assert.match(await text("#found"), /^6 of 6/);
+    await page.getByRole("searchbox").fill("leaf(");
+    assert.match(await text("#found"), /no frame \(as text\)/);
+    await visit({ invert: true });
+    assert.equal((await boxes())[1].name, "leaf");
 
-    const lanes = await page.locator(".strips").boundingBox();
-    await page.mouse.move(lanes.x + 0.97 * lanes.width, lanes.y + 5);
+    const axis = await page.locator(".axis").boundingBox();
+    await page.mouse.move(axis.x + 0.97 * axis.width, axis.y + 25);
     await page.mouse.down();
-    await page.mouse.move(lanes.x + 0.6 * lanes.width, lanes.y + 5);
+    await page.mouse.move(axis.x + 0.05 * axis.width, axis.y + 25);
     await page.mouse.up();
-    assert.ok((await shown()) > 0 && (await shown()) < Number(samples));
-    assert.equal(await frame("left").count(), 0);
+    assert.match(page.url(), /from=\d+&to=\d+/);
     const paper = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const light = await paper();
-    await page.getByRole("button", { name: "Light or dark" }).click();
+    await press("Light or dark");
     assert.notEqual(await paper(), light);
-    await picture("calls-dark");
-    await page.getByRole("button", { name: "All time" }).click();
-    assert.equal(await shown(), Number(samples));
+    await page.setViewportSize({ width: 390, height: 800 });
+    assert.ok(await fitsAcross());
+    await picture("calls-phone");
+  },
+
+  async shaping() {
+    const whole = await agreesWithReport({});
+    const third = Math.round((await length()) / 3);
+    assert.ok((await agreesWithReport({ from: third, to: 2 * third, inline: true })) < whole);
+    assert.ok((await agreesWithReport({ focus: "^leaf$", ignore: "^left$" })) < whole);
+    assert.equal(await agreesWithReport({ hide: "^(leaf|host)$", recursion: true }), whole);
+    assert.equal((await boxes()).filter(({ name }) => name === "recurse").length, 1);
+    assert.equal(await agreesWithReport({ own: true }), whole);
+    assert.equal(await agreesWithReport({ hide: "." }), whole);
+    await visit({});
+    await press("Hide");
+    assert.equal(await box("leaf"), undefined);
+
+    // The picture is folded by the same rule, in other code.
+    await visit({ inline: true });
+    const picture = execSync("selfprof export --format svg").toString();
+    const theirs = [...picture.matchAll(/data-at="\S+ (\S+) (\d+) \d+"><title>(\S+)/g)];
+    const wide = (frames) =>
+      frames
+        .filter(([share]) => share > 0.02)
+        .map(([, ...rest]) => String(rest))
+        .sort();
+    assert.deepEqual(
+      wide(
+        (await boxes()).map(({ share, depth, name }) => [
+          Number(share.toFixed(7)),
+          depth,
+          name.split(" ")[0],
+        ]),
+      ),
+      wide(theirs.map(([, ...frame]) => frame)),
+    );
+  },
+
+  async waits() {
+    const [blocked, wall] = [await eventNumber("off-cpu"), await eventNumber("wall-clock")];
+    const { threads } = selfprof("selfprof threads --limit 1000");
+    const lanes = await page.evaluate(() => app.page.tracks.lanes.map(({ tids }) => tids[0]));
+    assert.ok(lanes.length > 300);
+    const busiest = (figure) => threads.reduce((a, b) => (a[figure] > b[figure] ? a : b));
+    const ticker = busiest("voluntary_switches");
+    const napper = threads.find(
+      ({ tid, pid, blocked_ns }) => ![pid, ticker.tid].includes(tid) && blocked_ns > 6e8,
+    );
+
+    // A thread that is blocked throughout a range is blocked for just that long.
+    const origin = await page.evaluate(() => Number(app.page.tracks.origin));
+    const from = napper.start_ns - origin + napper.running_ns + napper.preempted_ns + 1e8;
+    const range = { from, to: from + 201e6, runtime: true };
+    const alone = { ...range, event: blocked, threads: lanes.indexOf(napper.tid) };
+    near(await agreesWithReport(alone, { within: 10 }), 201e6, 10);
+    await visit({ ...alone, runtime: false });
+    assert.match(await firstRow(), /201 ms[\s\S]*nap \[sleep\]\s+crowd\.c:17/);
+    assert.match(await text(".hottest"), /usleep/);
+    await agreesWithReport({ ...range, event: blocked, focus: "ticker|nap" }, { within: 1000 });
+    await agreesWithReport({ event: wall, runtime: true });
+    await agreesWithReport(
+      { ...range, event: wall },
+      { within: 0.02 * 3 * 201e6, wholeOnly: true },
+    );
+    await picture("waits");
+    await press("CPU time");
+    await page.goBack();
+    assert.equal(await text(".events [aria-pressed=true]"), "Wall time");
+    assert.match(await text("#total"), /^Wall time/);
+
+    // A pixel shows its true mix.
+    await visit({});
+    const lane = page.locator(".lanes .track").filter({ hasText: ` ${ticker.tid}` });
+    const painted = await lane.locator("canvas").evaluate((canvas) => {
+      const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+      const [running, ...others] = ["running", "preempted", "blocked"].map((name) =>
+        Number.parseInt(colour(name, "light").slice(4), 10),
+      );
+      const background = Math.min(...others);
+      let sum = 0;
+      for (let at = 0; at < data.length; at += 4) {
+        sum += (Math.max(0, background - data[at]) / (background - running)) * (data[at + 3] / 255);
+      }
+      return sum / (data.length / 4);
+    });
+    near(painted, ticker.running_ns / (await length()), 0.04, "the share painted as running");
+    assert.match(
+      await lane.innerText(),
+      new RegExp(`ran ${((100 * ticker.running_ns) / ticker.lifetime_ns).toFixed(0)}%`),
+    );
+    await agreesWithReport({
+      threads: lanes
+        .slice(1, 200)
+        .map((_, at) => at + 1)
+        .join("."),
+    });
+  },
+
+  async losses() {
+    assert.match(await text(".facts"), /lost samples/);
+    const from = Math.round((await length()) / 5);
+    await agreesWithReport({ from, to: 3 * from });
+    const event = await eventNumber("off-cpu");
+    await agreesWithReport({ event, from, to: 3 * from, runtime: true }, { within: 1000 });
+  },
+
+  async large() {
+    assert.match(await text(".graph .notice"), /paths of callers under [\d.]+% are \[merged\]/);
+    assert.match(await text("[aria-label=Callers]"), /\[merged\]/);
+    await agreesWithReport({});
+    const from = Math.round((await length()) / 3);
+    await agreesWithReport({ from, to: 2 * from, threads: "0.5" });
+    await picture("large");
   },
 
   async odd() {
-    assert.equal(await shown(), Number(samples));
-    await frame("</script><b>&amp;").click();
+    await click("</script><b>&amp;");
     assert.equal(await text("h3"), "</script><b>&amp;");
     assert.equal(await page.locator("b").count(), 0);
     await page.getByRole("button", { name: /^7 8 / }).click();
-    near((await shown()) / Number(samples), 1 / 6);
+    near(Number.parseFloat((await text("#total")).split("·").at(-1)), 100 / 6, 10);
   },
 
   async change() {
-    assert.equal(await frame("gone").getAttribute("class"), "gone");
-    await frame("caller").focus();
-    assert.match(await text(".detail"), /→ .* [3-5]\.\d\d×$/);
-    assert.match(await text("table"), /slower.*grows/);
-    assert.match(await text("pre"), /hot chain pair 1:/);
+    assert.match(await text("#verdict"), /^Slower: CPU time.* rose by/);
+    assert.match(await text("[aria-label=Grew]"), /grows/);
+    assert.match(await text("[aria-label=Vanished]"), /gone/);
+    assert.doesNotMatch(await text(".cards"), /stays/);
+    assert.match(await text(".functions thead"), /old\s+new/);
+    assert.match(await firstRow(), /slower\s+grows/);
+    const [event] = selfprof("selfprof diff").events;
+    const whole = await page.evaluate(() => [...app.view.figures.functions.whole.slice(1, 3)]);
+    assert.deepEqual(whole, [event.old.period, event.new.period]);
+    assert.deepEqual((await box("caller")).paint, ["grew", 1]);
+    assert.equal((await box("gone")).paint[0], "shrank");
+    assert.ok((await box("stays")).paint[1] <= 0.1);
+    assert.match(await page.locator(".plain pre").textContent(), /hot chain pair 1:/);
     await picture("change");
+    await page.setViewportSize({ width: 390, height: 800 });
+    assert.ok((await fitsAcross()) && (await isInView("#verdict")));
   },
 
   async supervision() {
-    assert.match(await text(".names"), /ring fill, peak/);
-    assert.match(await text(".legend"), /record\.drain[\s\S]*report\.load/);
-    assert.match(await text("table"), /record\.unwind/);
+    assert.match(await text("#verdict"), /The recorder used/);
+    assert.match(await text(".cards"), /Lost[\s\S]*To change/i);
+    assert.match(await text(".tracks"), /ring fill\s+peak/);
+    const phases = await page.locator("tbody td:first-child").allInnerTexts();
+    const coloured = await page.locator(".legend > span").allInnerTexts();
+    assert.ok(phases.includes("record.unwind") && coloured.length <= 9);
+    assert.ok(coloured.slice(0, -1).every((name) => phases.indexOf(name) < 8));
     await picture("supervision");
   },
 
   async svg() {
     assert.equal(await page.locator("parsererror").count(), 0);
-    const titles = await page.locator("g > title").allTextContents();
-    assert.ok(
-      titles.some((title) => title.startsWith("</script><b>&amp; odd")),
-      titles.join("\n"),
-    );
-  },
-
-  // Not a test, since it depends on the machine.
-  async time() {
-    // The body is empty until the script has built all of it.
-    const paint = () => performance.getEntriesByName("first-contentful-paint")[0]?.startTime;
-    const loaded = await (await page.waitForFunction(paint)).jsonValue();
-    console.log(`${await shown()} samples drawn after ${loaded.toFixed(0)} ms`);
-    await picture("time");
+    const frames = page.locator("#frames > g:not([display=none])");
+    const odd = frames.filter({ hasText: "</script><b>&amp; odd" }).first();
+    const width = async () => Number(await odd.locator("rect").getAttribute("width"));
+    const before = await width();
+    await odd.click();
+    near(await width(), 1180, 0.1);
+    assert.equal(await odd.locator("text").textContent(), "</script><b>&amp;");
+    await page.keyboard.press("Escape");
+    near(await width(), before, 0.1);
+    await page.getByRole("searchbox").fill("^</scr.pt>");
+    assert.match(await page.locator("#status").textContent(), /^Matched: [123]\d\.\d+%/);
+    assert.equal(await odd.getAttribute("class"), "match");
   },
 };
 
 try {
-  await scenes[scene]();
-  assert.deepEqual(problems, []);
+  for (const words = process.argv.slice(2); words.length > 0; ) {
+    const [scene, file] = words.splice(0, 2);
+    await page.setViewportSize({ width: 1280, height: 800 });
+    await page.goto("about:blank");
+    await open(file);
+    await scenes[scene]();
+  }
+} catch (error) {
+  problems.push(error);
 } finally {
   await browser.close();
 }
+for (const problem of problems) console.error(problem);
+process.exitCode = problems.length > 0 ? 1 : 0;

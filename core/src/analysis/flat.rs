@@ -204,7 +204,7 @@ fn codes_by_location(
 }
 
 /// For each function, itself; or for an inlined one, the only physical function of its name.
-pub(super) fn with_inlined_copies_merged(catalog: &Catalog) -> Vec<FunctionId> {
+pub(crate) fn with_inlined_copies_merged(catalog: &Catalog) -> Vec<FunctionId> {
     let functions = || (0..).map(FunctionId).zip(&catalog.functions);
     let mut physical: HashMap<(ModuleId, &str), Option<FunctionId>> = HashMap::new();
     for (id, it) in functions().filter(|(_, it)| matches!(it.kind, FunctionKind::Physical(_))) {

@@ -93,6 +93,15 @@ impl Sources {
         Self { confined_to: Some(allowed), ..Self::new(self.binaries, self.folders) }
     }
 
+    /// Lets confined sources come from these folders too.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn allowing(mut self, folders: impl IntoIterator<Item = PathBuf>) -> Self {
+        let real = folders.into_iter().filter_map(|folder| folder.canonicalize().ok());
+        self.confined_to.get_or_insert_default().extend(real);
+        self
+    }
+
     /// One line of a file that the debug information of `module` names.
     pub fn line(&self, module: &ModuleKey, file: &str, line: u32) -> Source<Arc<str>> {
         let whole = self.file(module, file);

@@ -4,6 +4,7 @@ mod agreement;
 mod commit;
 mod inputs;
 mod measure;
+mod page;
 mod reading;
 mod recording;
 mod samplers;
@@ -75,5 +76,6 @@ fn main() -> anyhow::Result<()> {
     stacks::compare(&bench)?;
     recording::compare(&bench)?;
     samplers::compare(&bench)?;
+    page::measure(&bench)?;
     agreement::check(&bench)
 }

@@ -1,73 +1,84 @@
 //! What a page holds. `page/types.d.ts` describes the same for the scripts.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
-use super::TimeSlices;
-use crate::analysis::annotate::{Annotation, Row, RowOptions};
-use crate::analysis::threads::{State, Threads};
-use crate::event::Unit;
-use crate::export::flames::{Flames, Key, Stacks, StacksBuilder};
-use crate::load::{FunctionId, Recording};
+use super::code::Code;
+use super::graph::Graph;
+use super::tracks::{Timeline, Tracks};
 
 /// A page. Each part is shown if it is there.
 #[derive(Default, Serialize)]
 pub struct Page {
     /// Its heading.
     pub title: String,
-    /// Lines below the heading.
+    /// Lines that tell more about it.
     pub notes: Vec<String>,
     /// What was lost, cut or unnamed.
     pub warnings: Vec<String>,
-    /// What happened when.
+    /// What happened when, for a page that has no recording.
+    #[serde(serialize_with = "Tracks::serialize_timeline")]
     pub timeline: Option<Timeline>,
     /// Tables and text, below all else.
     pub sections: Vec<Section>,
-    stacks: Vec<Stacks>,
-    graphs: Vec<Graph>,
-    /// By the function's index in the first of `stacks`.
-    annotations: BTreeMap<u32, Vec<Row>>,
+    #[serde(flatten)]
+    opening: Opening,
+    pub(super) tracks: Option<Tracks>,
+    pub(super) codes: Vec<Code>,
+    pub(super) graphs: Vec<Graph>,
 }
 
-/// A flame graph's samples, in columns of equal length.
+/// What a page says before its figures, and how it starts.
 #[derive(Default, Serialize)]
-struct Graph {
-    name: String,
-    counts_time: bool,
-    is_change: bool,
-    stacks: usize,
-    node: Vec<u32>,
-    width: Vec<f64>,
-    /// Samples and periods; for a change, the old and the new cost.
-    figures: [Vec<f64>; 2],
-    /// Empty for a change.
-    lane: Vec<u32>,
-    slice: Vec<u32>,
+pub struct Opening {
+    /// A few words each, below the heading.
+    pub facts: Vec<String>,
+    /// Its answer.
+    pub headline: Option<Headline>,
+    /// The answer's parts.
+    pub cards: Vec<Card>,
+    /// What `report` must be told to read the same recording.
+    pub arguments: Vec<String>,
+    /// The event that it opens with, if not the first.
+    pub first_event: Option<String>,
+    /// Whether runtime frames start unfolded.
+    pub shows_all_frames: bool,
 }
 
-/// Lanes over time. Times are nanoseconds from its start.
-#[derive(Default, Serialize)]
-pub struct Timeline {
-    /// Its length.
-    pub length: u64,
-    /// What stretches can be.
-    pub kinds: Vec<String>,
-    /// Its lanes.
-    pub lanes: Vec<Lane>,
-    /// The time of each drain of a ring, and how full that was, from 0 to 1.
-    pub fills: Vec<(u64, f64)>,
-    /// Where the first slice of samples starts, and the length of each.
-    slices: Option<(i64, u64)>,
+/// Whether something is welcome.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tone {
+    /// It is.
+    Good,
+    /// It is not.
+    Bad,
+    /// It is neither.
+    #[default]
+    Neutral,
 }
 
-/// A thread over time.
+/// The answer of a page.
 #[derive(Serialize)]
-pub struct Lane {
-    /// Its label.
-    pub name: String,
-    /// Each stretch's start, its end, and an index into [`Timeline::kinds`].
-    pub stretches: Vec<(u64, u64, usize)>,
+pub struct Headline {
+    /// Its colour.
+    pub tone: Tone,
+    /// The answer.
+    pub sentence: String,
+    /// More sentences, in smaller type.
+    pub details: Vec<String>,
+}
+
+/// One part of an answer.
+#[derive(Default, Serialize)]
+pub struct Card {
+    /// Its heading.
+    pub title: String,
+    /// The colour of that and of its figures.
+    pub tone: Tone,
+    /// Names, each with its figure.
+    pub items: Vec<(String, String)>,
+    /// What follows them.
+    pub text: String,
 }
 
 /// A heading, with any of lines, a sortable table, and text of fixed width.
@@ -90,87 +101,9 @@ pub struct Section {
 pub struct Cell(pub String, pub Option<f64>);
 
 impl Page {
-    /// The page of one recording. `annotations` are embedded with their source text.
-    pub fn of_recording(
-        recording: &Recording,
-        slices: TimeSlices,
-        threads: &Threads,
-        annotations: &[(FunctionId, Annotation)],
-    ) -> Self {
-        let mut builder = StacksBuilder::new();
-        let nodes = builder.add(&recording.catalog);
-        let mut lanes = vec![u32::MAX; recording.catalog.threads.len()];
-        for (lane, thread) in (0..).zip(&threads.threads) {
-            thread.ids.iter().for_each(|id| lanes[id.0 as usize] = lane);
-        }
-        let mut timeline = Timeline::of(threads);
-        timeline.slices =
-            Some((slices.start().wrapping_sub(threads.start) as i64, slices.length()));
-        let mut graphs: BTreeMap<usize, Graph> = BTreeMap::new();
-        let sums =
-            slices.sum_by(|thread, stack| (lanes[thread.0 as usize], nodes[stack.0 as usize]));
-        for ((event, slice, (lane, node)), weight) in sums {
-            let (event, period) = recording.shown_as(event, weight.period);
-            let graph = graphs.entry(event).or_insert_with(|| {
-                let event = recording.shown_event(event);
-                let counts_time = event.description().unit() == Unit::Nanoseconds;
-                Graph { name: event.name.clone(), counts_time, ..Graph::default() }
-            });
-            graph.push(node, period as f64, [weight.samples as f64, period as f64]);
-            graph.lane.push(lane);
-            graph.slice.push(slice);
-        }
-        let annotate = |(function, annotation): &(FunctionId, Annotation)| {
-            Some((
-                *builder.function_ids.get(&Key::Named(*function))?,
-                annotation.rows(RowOptions::default()),
-            ))
-        };
-        Self {
-            annotations: annotations.iter().filter_map(annotate).collect(),
-            stacks: vec![builder.stacks],
-            graphs: graphs.into_values().collect(),
-            timeline: Some(timeline),
-            warnings: recording.warnings.clone(),
-            ..Self::default()
-        }
-    }
-
-    /// Adds a differential flame graph; `flames` must have two sides.
-    pub fn add_change(&mut self, name: String, flames: Flames) {
-        let (counts_time, stacks) = (flames.counts_time, self.stacks.len());
-        let mut graph = Graph { name, counts_time, is_change: true, stacks, ..Graph::default() };
-        for (node, width) in
-            flames.widths().into_iter().enumerate().filter(|(_, width)| *width > 0.0)
-        {
-            let cost = |side: usize| flames.costs.get(side).map_or(0.0, |costs| costs[node]);
-            graph.push(node as u32, width, [cost(0), cost(1)]);
-        }
-        self.stacks.push(flames.stacks);
-        self.graphs.push(graph);
-    }
-}
-
-impl Graph {
-    fn push(&mut self, node: u32, width: f64, figures: [f64; 2]) {
-        self.node.push(node);
-        self.width.push(width);
-        self.figures.iter_mut().zip(figures).for_each(|(column, figure)| column.push(figure));
-    }
-}
-
-impl Timeline {
-    fn of(threads: &Threads) -> Self {
-        let since = |time: u64| time.saturating_sub(threads.start);
-        let lanes = threads.threads.iter().map(|thread| Lane {
-            name: format!("{} {}", thread.comm, thread.tid),
-            stretches: thread
-                .intervals
-                .iter()
-                .map(|it| (since(it.start), since(it.end), it.state() as usize))
-                .collect(),
-        });
-        let kinds = State::ALL.map(|state| state.name().into()).into();
-        Self { length: since(threads.end), kinds, lanes: lanes.collect(), ..Self::default() }
+    /// What it says before its figures.
+    #[doc(hidden)]
+    pub fn opening(&mut self) -> &mut Opening {
+        &mut self.opening
     }
 }

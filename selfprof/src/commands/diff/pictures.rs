@@ -2,15 +2,23 @@
 
 use std::path::PathBuf;
 
-use selfprof_core::analysis::diff::{Comparison, EventChange, Matching, Presence, Row, Run};
+use selfprof_core::analysis::diff::{
+    Comparison, DiffOptions, EventChange, Matching, Presence, Row, Run, compare, unchanged_within,
+};
+use selfprof_core::analysis::flat::FlatOptions;
+use selfprof_core::analysis::statistics::Verdict;
 use selfprof_core::analysis::streams::StreamComparison;
-use selfprof_core::export::html::{Cell, Page, Section};
+use selfprof_core::export::html::{Card, ChangeRow, Headline, Page, Section, Tone};
 use selfprof_core::export::{Flames, svg};
 
 use super::conclusion::Conclusion;
-use super::{figures, streams};
-use crate::output::Output;
+use super::{figures, headline, streams};
+use crate::output::{Output, count};
 use crate::source_text;
+
+const NAMED_ON_A_CARD: usize = 3;
+/// Rows come largest change first, and a page has this many of each event.
+const MAX_ROWS: usize = 1000;
 
 #[derive(Clone, Default, clap::Args)]
 pub struct PictureFlags {
@@ -28,6 +36,7 @@ pub struct Subject<'a> {
     pub comparison: &'a Comparison,
     pub streams: Option<StreamComparison>,
     pub conclusion: &'a Conclusion,
+    pub folds_runtime: bool,
 }
 
 impl PictureFlags {
@@ -36,45 +45,64 @@ impl PictureFlags {
     }
 
     pub fn write(&self, subject: &Subject) -> anyhow::Result<()> {
-        let Subject { sides, matching, comparison, .. } = subject;
-        if let (Some(path), Some(event)) = (&self.svg, comparison.events.first()) {
+        let Subject { sides, matching, comparison, conclusion, .. } = subject;
+        // Frames are coloured by the verdicts on functions' own costs, whatever the rows are.
+        let options = DiffOptions { keys: FlatOptions::default().keys, children: false };
+        let has_those = !comparison.children && comparison.keys == ["dso", "symbol"];
+        let other = (!has_those).then(|| compare(sides, matching, &options)).transpose()?;
+        let by_function = other.as_ref().unwrap_or(comparison);
+        if let (Some(path), Some(event)) = (&self.svg, by_function.events.first()) {
             let mut out = Output::create(path)?;
-            svg::write(
-                &Flames::of_change(sides, matching, event),
-                &figures::total(comparison, event),
-                &mut out,
-            )?;
+            let flames = Flames::of_change(sides, matching, event);
+            let flames = if subject.folds_runtime { flames.fold_runtime() } else { flames };
+            let total = figures::total(by_function, event);
+            svg::write(&flames, &format!("{}\n{total}", conclusion.headline.sentence), &mut out)?;
             out.finish()?;
         }
         if let Some(path) = &self.html {
             let mut out = Output::create(path)?;
-            page(subject).write(&mut out)?;
+            page(subject, by_function).write(&mut out)?;
             out.finish()?;
         }
         Ok(())
     }
 }
 
-fn page(Subject { sides, matching, comparison, streams, conclusion }: &Subject) -> Page {
+fn page(subject: &Subject, by_function: &Comparison) -> Page {
+    let Subject { sides, matching, comparison, streams, conclusion, folds_runtime } = subject;
     let mut page = Page::default();
-    page.title.clone_from(&conclusion.headline.sentence);
+    let names: Vec<_> = comparison.sides.iter().map(|runs| &*runs[0]).collect();
+    page.title = format!("{} → {}", names[0], names[1..].join(", "));
     page.notes = figures::preamble(comparison, &conclusion.totals);
     page.warnings.clone_from(&comparison.warnings);
-    for event in &comparison.events {
-        let total = figures::total(comparison, event);
-        let name = format!("{}, against {}", event.name, comparison.sides[event.side][0]);
-        page.add_change(name, Flames::of_change(sides, matching, event));
-        let columns = ["old", "new", "delta", "ratio", "interval", "verdict"].map(String::from);
-        page.sections.push(Section {
-            title: total,
-            columns: [&columns[..], &comparison.keys].concat(),
-            rows: event.rows.iter().map(|row| cells(event, row)).collect(),
-            ..Section::default()
-        });
+    for (event, coloured) in comparison.events.iter().zip(&by_function.events) {
+        let side = (names.len() > 2).then(|| format!(" of {}", names[event.side]));
+        let rows = event.rows.iter().take(MAX_ROWS).map(|row| table_row(event, row)).collect();
+        let flames = Flames::of_change(sides, matching, coloured);
+        page.add_change_with_rows(event.name.clone() + &side.unwrap_or_default(), &flames, rows);
+        page.notes.push(figures::total(comparison, event));
+        page.notes.extend((event.rows.len() > MAX_ROWS).then(|| {
+            let (all, name) = (count(event.rows.len() as u64), &event.name);
+            format!("The table has the {MAX_ROWS} largest changes among the {all} rows of {name}")
+        }));
     }
+    let has_news =
+        |event: &&EventChange| event.rows.iter().any(|row| verdict(row) != Verdict::Unclear);
+    let telling = comparison.events.iter().find(has_news).or(comparison.events.first());
+    let headline::Headline { tone, sentence, details, .. } = conclusion.headline.clone();
+    let tone = match tone {
+        headline::Tone::Good => Tone::Good,
+        headline::Tone::Bad => Tone::Bad,
+        headline::Tone::Neutral => Tone::Neutral,
+    };
+    let opening = page.opening();
+    opening.headline = Some(Headline { tone, sentence, details });
+    opening.cards = telling.map(cards).unwrap_or_default();
+    opening.facts.extend(telling.map(|event| figures::total(comparison, event)));
+    opening.shows_all_frames = !folds_runtime;
     for event in streams.iter().flat_map(|streams| &streams.events) {
         let with_text = streams::frames(event)
-            .filter(|frame| frame.source.as_ref().is_some_and(|it| it.text().is_some()));
+            .filter(|frame| frame.source.as_ref().is_some_and(|source| source.text().is_some()));
         let files = with_text.filter_map(|frame| frame.file.as_deref()).collect();
         page.sections.push(Section {
             title: "Hot streams".into(),
@@ -86,18 +114,48 @@ fn page(Subject { sides, matching, comparison, streams, conclusion }: &Subject) 
     page
 }
 
-fn cells(event: &EventChange, row: &Row) -> Vec<Cell> {
-    let ([old, new], tested) = (figures::costs(event, &row.change, false), &row.change.ratio);
-    let [old_cost, new_cost] = event.per_run(row.change.costs());
-    let ratio = match row.presence {
-        Presence::New => Cell("new".into(), Some(f64::MAX)),
-        Presence::Gone => Cell("gone".into(), Some(0.0)),
-        Presence::Both => Cell(figures::ratio(tested.ratio), Some(tested.ratio)),
+/// A change that is real, and too small to matter, gets no colour either.
+fn verdict(row: &Row) -> Verdict {
+    let ratio = &row.change.ratio;
+    unchanged_within(ratio).map_or(ratio.verdict, |_| Verdict::Unclear)
+}
+
+fn cards(event: &EventChange) -> Vec<Card> {
+    let kinds = [
+        ("Grew", Presence::Both, Verdict::Slower, Tone::Bad),
+        ("Shrank", Presence::Both, Verdict::Faster, Tone::Good),
+        ("Appeared", Presence::New, Verdict::Slower, Tone::Bad),
+        ("Vanished", Presence::Gone, Verdict::Faster, Tone::Good),
+    ];
+    let item = |row: &Row| {
+        let [old, new] = figures::costs(event, &row.change, false);
+        (table_row(event, row).name, format!("{old} → {new}"))
     };
-    let delta = Cell(format!("{:+.2}%", row.delta), Some(row.delta));
-    let words = [figures::interval(tested), figures::verdict(tested)]
-        .into_iter()
-        .chain(figures::names(row));
-    let figures = [Cell(old, Some(old_cost)), Cell(new, Some(new_cost)), delta, ratio];
-    figures.into_iter().chain(words.map(|text| Cell(text, None))).collect()
+    let card = |(title, presence, wanted, tone): (&str, _, _, _)| {
+        let mut rows =
+            event.rows.iter().filter(|row| (row.presence, verdict(row)) == (presence, wanted));
+        let items: Vec<_> = rows.by_ref().take(NAMED_ON_A_CARD).map(item).collect();
+        let (tone, text) = match rows.count() as u64 {
+            0 if items.is_empty() => (Tone::Neutral, "nothing beyond noise".into()),
+            0 => (tone, String::new()),
+            more => (tone, format!("and {} more", count(more))),
+        };
+        Card { title: title.into(), tone, items, text }
+    };
+    kinds.map(card).into()
+}
+
+fn table_row(event: &EventChange, row: &Row) -> ChangeRow {
+    let ([old, new], tested) = (event.per_run(row.change.costs()), &row.change.ratio);
+    let mut names: Vec<_> = row.values.iter().map(|(_, value)| value.to_string()).collect();
+    let symbol = row.values.iter().position(|(key, _)| &**key == "symbol");
+    let name = symbol.map(|at| names.remove(at)).or_else(|| names.pop()).unwrap_or_default();
+    names.extend(row.file.iter().cloned().chain(row.ambiguous.then(|| "ambiguous".into())));
+    let ratio = match row.presence {
+        Presence::New => "appeared".into(),
+        Presence::Gone => "vanished".into(),
+        Presence::Both => figures::ratio(tested.ratio) + "×",
+    };
+    let (place, interval) = (names.join(", "), figures::interval(tested));
+    ChangeRow { name, place, old, new, ratio, interval, verdict: verdict(row) }
 }

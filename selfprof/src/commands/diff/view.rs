@@ -157,6 +157,7 @@ impl ViewArgs {
                 comparison,
                 streams,
                 conclusion,
+                folds_runtime: reading.folding().is_some(),
             })?;
         }
         let notices: Vec<_> = sides

@@ -16,6 +16,7 @@ use selfprof_core::load::Callers;
 use selfprof_core::profile::{EventProfile, Profile};
 use selfprof_core::symbol::Detail;
 
+pub use self::page::public_source_folders;
 use crate::input::{InputArgs, Needs, Opened};
 use crate::output::{self, Output, WrongUsage};
 use crate::weight::Weight;
@@ -80,7 +81,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if format == ExportFormat::Pprof && out.is_terminal() {
         Err(WrongUsage("pprof's format is binary; name a file with -o".into()))?;
     }
-    let detail = if args.no_inline { Detail::Functions } else { Detail::Lines };
+    // Source files tell whose code a function is, and so its colour.
+    let detail = if args.no_inline && format != ExportFormat::Svg {
+        Detail::Functions
+    } else {
+        Detail::Lines
+    };
     let embeds_source = format == ExportFormat::Html;
     let callers = match format {
         ExportFormat::Firefox => Callers::Fleeting,
@@ -88,7 +94,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         _ => Callers::Kept,
     };
     let refuses_lines = args.no_inline;
-    let needs = Needs { detail, refuses_lines, callers, embeds_source, ..Needs::default() };
+    // The page charges waits itself, as its reader chooses.
+    let (wall_clock, charges_waits) = (format == ExportFormat::Html, format == ExportFormat::Svg);
+    let needs = Needs {
+        detail,
+        refuses_lines,
+        callers,
+        embeds_source,
+        wall_clock,
+        charges_waits,
+        ..Needs::default()
+    };
     let opened = args.input.open(needs)?;
     args.write(format, opened, &mut out)?.iter().for_each(output::warn);
     out.finish()?;
@@ -98,8 +114,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// Writes the page of a recording.
 pub fn write_page(input: &InputArgs, path: &Path) -> anyhow::Result<()> {
     let mut out = Output::create(path)?;
-    let needs = Needs { detail: Detail::Lines, embeds_source: true, ..Needs::default() };
-    page::build(input.open(needs)?)?.0.write(&mut out)?;
+    let needs =
+        Needs { detail: Detail::Lines, embeds_source: true, wall_clock: true, ..Needs::default() };
+    page::build(input.open(needs)?, input)?.0.write(&mut out)?;
     Ok(out.finish()?)
 }
 
@@ -150,18 +167,21 @@ impl Args {
                 profile.recording
             }
             ExportFormat::Html => {
-                let (page, recording) = page::build(opened)?;
+                let (page, recording) = page::build(opened, &self.input)?;
                 page.write(out)?;
                 recording
             }
             ExportFormat::Svg => {
-                let profile = opened.load()?.profile;
+                let mut profile = opened.load()?.profile;
+                let shape = self.input.reading.folding().unwrap_or_default();
+                profile.reshape(&if self.no_inline { shape.hide_inlined() } else { shape });
                 let (recording, nothing) = (&profile.recording, EventProfile::default());
                 let event = only_event(&profile).unwrap_or(&nothing);
-                let about = [page::title(recording), output::what_was_sampled(recording, event)];
-                let title: Vec<_> =
-                    about.into_iter().chain(output::what_is_amiss(recording)).collect();
-                svg::write(&Flames::of(&recording.catalog, event), &title.join("; "), out)?;
+                let sampled = output::what_was_sampled(recording, event);
+                let amiss = output::what_is_amiss(recording).map(|words| format!("; {words}"));
+                let heading = page::title(recording).replace('\n', " ");
+                let title = format!("{heading}\n{sampled}{}", amiss.unwrap_or_default());
+                svg::write(&Flames::of(&recording.catalog, event), &title, out)?;
                 profile.recording
             }
             ExportFormat::Pprof => {

@@ -1,72 +1,138 @@
-// The table of functions, and one function's callers, callees and source.
+// The table of functions, for a recording and for a comparison.
 
-/** @param {Model} model @param {(id: number) => void} choose @returns {HTMLElement} */
-function functionsSection(model, choose) {
-  const own = model.ownByFunction();
-  const whole = model.totals[0][0];
-  const sums = [...model.sumBy((id) => id)].map(([id, total]) => ({
-    id,
-    total,
-    self: own.get(id) ?? noCost(),
-  }));
-  sums.sort((a, b) => b.self[0] - a.self[0] || b.total[0] - a.total[0]);
-  /** @type {Cell[][]} */
-  const rows = sums.map(({ id, total, self }) => {
-    const { name, dso, kind } = model.stacks.functions[id];
-    return [
-      [percent(self[0], whole), self[0]],
-      [percent(total[0], whole), total[0]],
-      [wholeNumbers.format(self[1]), self[1]],
-      [dso, null],
-      [kind === "inlined" ? `${name} (inlined)` : name, null],
-    ];
-  });
-  const columns = ["self", "total", "samples", "binary", "function"];
-  return section("Functions", [sortableTable(columns, rows, (row) => choose(sums[row].id))]);
+/** @param {Figures} figures @param {boolean} inline @returns {Column<number>[]} */
+function functionColumns(figures, inline) {
+  const { functions, whole, code, shaped, selection } = figures;
+  const { own, hottest } = functions;
+  const hotLines = hotLinesOnce(shaped, selection.costs, inline);
+  /** @param {number} id @returns {string} */
+  function place(id) {
+    const frame = hotLines[id];
+    if (frame < 0 || code.frames.line[frame] === 0)
+      return figures.binary(id).replace(".kallsyms]", "]");
+    return `${fileName(code.files[code.frames.file[frame]])}:${code.frames.line[frame]}`;
+  }
+  return [
+    {
+      title: "self",
+      className: "figure",
+      cell: (id) => withBar(percent(own[COST * id], whole), own[COST * id] / own[COST * hottest]),
+      order: (id) => own[COST * id],
+    },
+    {
+      title: { ns: "time", bytes: "bytes", count: "count" }[figures.graph.unit],
+      className: "figure minor",
+      cell: (id) => figures.amount(own[COST * id]),
+      order: (id) => own[COST * id],
+    },
+    {
+      title: "total",
+      className: "figure",
+      cell: (id) => figures.total(id)[1] + percent(figures.total(id)[0], whole),
+      order: (id) => figures.total(id)[0],
+    },
+    {
+      title: "function",
+      className: "name",
+      cell: (id) =>
+        div("named", [swatch(OWNERS[unfolded(code.functions.owner[id])]), figures.name(id)]),
+      order: (id) => figures.shortName(id),
+    },
+    {
+      title: "hot line",
+      className: "place minor",
+      cell: (id) => make("span", { title: `${place(id)} in ${figures.binary(id)}` }, [place(id)]),
+      order: place,
+    },
+  ];
 }
 
-/** @param {Page} page @param {Model} model @param {number} id @param {(id: number) => void} choose @returns {HTMLElement} */
-function functionSection(page, model, id, choose) {
-  /** @param {string} title @param {Map<number, Cost>} sums @returns {HTMLElement} */
-  function neighbours(title, sums) {
-    const sorted = [...sums].sort((a, b) => b[1][0] - a[1][0]);
-    /** @type {Cell[][]} */
-    const rows = sorted.map(([other, cost]) => [
-      [model.describe(cost), cost[0]],
-      [model.stacks.functions[other].name, null],
-    ]);
-    const table = sortableTable(["cost", title], rows, (row) => choose(sorted[row][0]));
-    return Object.assign(table, { role: "group", ariaLabel: title });
-  }
-
-  const parts = [
-    make("h3", {}, [model.stacks.functions[id].name]),
-    neighbours(
-      "callers",
-      model.sumBy((callee, caller) => (callee === id ? caller : undefined)),
-    ),
-    neighbours(
-      "callees",
-      model.sumBy((callee, caller) => (caller === id ? callee : undefined)),
-    ),
+/** @param {Figures} figures @returns {Column<ChangeRow>[]} */
+function changeColumns(figures) {
+  /** @param {ChangeRow} row @returns {string} */
+  const signed = (row) => (row.new > row.old ? "+" : "") + figures.amount(row.new - row.old);
+  return [
+    {
+      title: "verdict",
+      className: "word",
+      cell: (row) => span(`verdict ${row.verdict}`, row.verdict),
+      order: (row) => ["slower", "faster", "unclear"].indexOf(row.verdict),
+    },
+    {
+      title: "function",
+      className: "name",
+      cell: (row) =>
+        nameElement(row.function ? figures.shortName(row.function) : row.name, row.name),
+      order: (row) => row.name,
+    },
+    { title: "in", className: "place minor", cell: (row) => row.place, order: (row) => row.place },
+    .../** @type {const} */ (["old", "new"]).map((side) => ({
+      title: side,
+      className: "figure minor",
+      cell: (/** @type {ChangeRow} */ row) => figures.amount(row[side]),
+      order: (/** @type {ChangeRow} */ row) => row[side],
+    })),
+    { title: "change", className: "figure", cell: signed, order: (row) => row.new - row.old },
+    {
+      title: "ratio",
+      className: "figure",
+      cell: (row) => row.ratio,
+      order: (row) => row.new / row.old,
+    },
+    {
+      title: "95% interval",
+      className: "figure minor muted",
+      cell: (row) => row.interval,
+      order: (row) => Number.parseFloat(row.interval),
+    },
   ];
-  const annotation = page.annotations[id];
-  if (annotation) {
-    const lines = annotation.map(({ kind, text, heat }) => {
-      const line = make("div", { className: kind }, [text || " "]);
-      line.style.background = `color-mix(in srgb, var(--grew) ${60 * heat}%, transparent)`;
-      return line;
-    });
-    parts.push(
-      make("p", { className: "legend" }, ["The annotation covers all threads and all time."]),
-    );
-    parts.push(make("pre", { className: "annotation", tabIndex: 0 }, lines));
-  } else if (!model.graph.is_change) {
-    parts.push(
-      make("p", { className: "legend" }, [
-        "Only the hottest functions are annotated here, with what is inlined in them; `selfprof annotate` shows any.",
-      ]),
-    );
+}
+
+/** @param {Update} update @param {() => void} chosen Called when the reader has chosen one. @returns {Part} */
+function functionsPanel(update, chosen) {
+  /** @param {number} id @returns {void} */
+  function choose(id) {
+    update({ chosen: id, file: 0 });
+    chosen();
   }
-  return section("Function", parts);
+  /** @type {Table<number>} */
+  const costs = new Table("functions", update, choose);
+  /** @type {Table<ChangeRow>} */
+  const changes = new Table("functions", update, (row) => choose(row.function));
+  const element = panel("functions", "Functions", []);
+  /** @type {Figures} */
+  let figures;
+  const fill = remember(
+    /** @param {FunctionCosts} functions @param {Uint8Array | null} isMatch @param {string[]} sort @param {boolean} inline */
+    ({ ids, own, total }, isMatch, sort, inline) => {
+      const { change } = figures.graph;
+      const table = change ? changes : costs;
+      if (element.firstChild !== table.element) element.replaceChildren(table.element);
+      if (change) {
+        const rows = change.rows.filter((row) => !isMatch || isMatch[row.function]);
+        changes.fill(changeColumns(figures), rows, sort);
+        return rows;
+      }
+      const rows = ids.filter((id) => !isMatch || isMatch[id]);
+      rows.sort(
+        (a, b) =>
+          rank(b, own[COST * b]) - rank(a, own[COST * a]) || total[COST * b] - total[COST * a],
+      );
+      costs.fill(functionColumns(figures, inline), rows, sort);
+      return rows;
+    },
+  );
+  const mark = remember((/** @type {unknown} */ _rows, /** @type {number} */ id) => {
+    if (figures.graph.change) changes.mark((row) => id > 0 && row.function === id);
+    else costs.mark((row) => row === id);
+  });
+  return {
+    element,
+    draw(view) {
+      if (!view.figures) return;
+      figures = view.figures;
+      const { sort, inline } = view.state;
+      mark(fill(figures.functions, figures.isMatch, sort, inline), figures.chosen);
+    },
+  };
 }

@@ -1,178 +1,245 @@
 // Lanes over time. Dragging across them, or the two fields, chooses the time that the rest shows.
 
-const LANE_PIXELS = 1600;
-const LANES_AT_A_TIME = 40;
-// Told apart with any kind of colour blindness (Okabe and Ito); states differ in height too.
-const PHASE_COLOURS = [
-  "#0072b2",
-  "#e69f00",
-  "#009e73",
-  "#cc79a7",
-  "#56b4e9",
-  "#d55e00",
-  "#f0e442",
-  "#888888",
-];
-/** @type {Record<string, [string, number] | undefined>} */
-const STATE_LOOKS = {
-  running: ["#0072b2", 1],
-  preempted: ["#e69f00", 0.6],
-  blocked: ["#999999", 0.2],
-  unknown: ["#cc79a7", 0.4],
-};
+const LANES_AT_A_TIME = 24;
+const [LANE_HEIGHT, CURVE_HEIGHT] = [14, 30];
+const STATES = ["running", "preempted", "blocked", "unknown"];
+/** The kinds of a supervision come costliest first; those past these share one colour. */
+const PHASE_COLOURS = 8;
 
-/** A kind's colour, and its height as a share of the lane. @param {Timeline} timeline @param {number} kind @returns {[string, number]} */
-function look(timeline, kind) {
-  const round = Math.floor(kind / PHASE_COLOURS.length);
-  return (
-    STATE_LOOKS[timeline.kinds[kind]] ?? [PHASE_COLOURS[kind % PHASE_COLOURS.length], 0.55 ** round]
+/** @param {Tracks} tracks @returns {string[]} */
+function kindColours({ kinds }) {
+  return kinds.map((name, kind) =>
+    STATES.includes(name) ? name : kind < PHASE_COLOURS ? `phase-${kind}` : "other",
   );
 }
 
-/**
- * @param {number} length
- * @param {[number, number, string, number][]} marks Each with its start, end, colour and height.
- * @param {number} height
- * @returns {HTMLCanvasElement}
- */
-function strip(length, marks, height) {
-  const canvas = make("canvas", { width: LANE_PIXELS, height });
-  canvas.style.height = `${height}px`;
-  const pen = canvas.getContext("2d");
-  const scale = LANE_PIXELS / (length || 1);
-  for (const [start, end, colour, share] of marks) {
-    if (!pen) break;
-    pen.fillStyle = colour;
-    pen.fillRect(
-      start * scale,
-      height * (1 - share),
-      Math.max(1, (end - start) * scale),
-      height * share,
-    );
-  }
-  return canvas;
-}
-
-/** @param {Timeline} timeline @param {Filter} filter @param {() => void} changed @returns {HTMLElement} */
-function timelineSection(timeline, filter, changed) {
-  const { length, kinds, lanes, fills, slices } = timeline;
-  const shade = make("div", { className: "shade", hidden: true });
-  const [names, strips] = [
-    make("div", { className: "names" }),
-    make("div", { className: "strips" }, [shade]),
-  ];
-  if (fills.length > 0) {
-    const peak = fills.reduce((most, [, fill]) => Math.max(most, fill), 0);
-    names.append(make("div", { className: "tall" }, [`ring fill, peak ${percent(peak, 1)}`]));
-    strips.append(
-      strip(
-        length,
-        fills.map(([time, fill]) => [time, time + length / 500, "#d55e00", fill]),
-        64,
-      ),
-    );
-  }
-  let drawn = 0;
-  const more = button("Show more threads", () => {
-    for (const lane of lanes.slice(drawn, drawn + LANES_AT_A_TIME)) {
-      const index = drawn++;
-      const name = button(lane.name, () => {
-        if (!filter.lanes.delete(index)) filter.lanes.add(index);
-        name.ariaPressed = String(filter.lanes.has(index));
-        changed();
-      });
-      names.append(slices ? name : make("div", {}, [lane.name]));
-      const canvas = strip(
-        length,
-        lane.stretches.map(([start, end, kind]) => [start, end, ...look(timeline, kind)]),
-        18,
-      );
-      canvas.onpointermove = (event) => {
-        const time = timeAt(event);
-        const under = lane.stretches.find(([start, end]) => start <= time && time < end);
-        canvas.title = under ? `${kinds[under[2]]} for ${duration(under[1] - under[0])}` : "";
-      };
-      strips.append(canvas);
-    }
-    more.hidden = drawn === lanes.length;
+/** For each kind, its time in each of `count` columns from `from` to `to`. @param {Tracks} tracks @param {Lane} lane @param {number} from @param {number} to @param {number} count @returns {Float64Array[]} */
+function laneColumns({ kinds }, lane, from, to, count) {
+  const layers = kinds.map(() => new Float64Array(count));
+  const scale = count / (to - from || 1);
+  let start = -from;
+  lane.start_step.forEach((step, at) => {
+    start += step;
+    const end = start + lane.length[at];
+    if (end <= 0 || start >= to - from) return;
+    spread(layers[lane.kind[at]], start * scale, end * scale, lane.amount[at]);
   });
-  more.click();
+  return layers;
+}
 
-  /** @param {PointerEvent} event @returns {number} */
-  function timeAt(event) {
-    const box = strips.getBoundingClientRect();
-    return length * Math.max(0, Math.min(1, (event.clientX - box.left) / box.width));
+/** @param {Tracks} tracks @param {Lane} lane @param {number} from @param {number} to @returns {[string, number][]} */
+function laneTotals(tracks, lane, from, to) {
+  const layers = laneColumns(tracks, lane, from, to, 1);
+  return tracks.kinds.flatMap((kind, at) => (layers[at][0] > 0 ? [[kind, layers[at][0]]] : []));
+}
+
+/** The highest value in each column. @param {Curve} curve @param {number} length @param {number} count @returns {Float64Array} */
+function curveColumns({ points, unit }, length, count) {
+  const columns = new Float64Array(count);
+  /** @param {number} time @returns {number} */
+  const column = (time) => Math.min(count - 1, Math.floor((count * time) / (length || 1)));
+  points.forEach(([time, value], at) => {
+    const last = unit === "share" ? column(time) + 1 : column(points[at + 1]?.[0] ?? length);
+    for (let x = column(time); x <= last; x++) columns[x] = Math.max(columns[x], value);
+  });
+  return columns;
+}
+
+/** @param {number} length @param {number} width @returns {HTMLElement[]} */
+function ticks(length, width) {
+  const least = Math.max(1, (80 * length) / width);
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * ([1, 2, 5].find((times) => times * power >= least) ?? 10);
+  return Array.from({ length: Math.ceil((length * (1 - 40 / width)) / step) }, (_, index) => {
+    const tick = span("tick", amount("ns", index * step).replace(/\.0+ |(\.\d)0 /, "$1 "));
+    tick.style.left = percent(index * step, length);
+    return tick;
+  });
+}
+
+/** The two fields. Each changes its own end alone. @param {Tracks} tracks @param {Update} update @returns {Part} */
+function rangeFields(tracks, update) {
+  const names = /** @type {const} */ (["from", "to"]);
+  const fields = names.map((name, at) => {
+    const placeholder = ((at * tracks.length) / 1e6).toFixed(0);
+    const ariaLabel = at ? "To, in ms" : "From, in ms";
+    const field = make("input", { type: "number", min: "0", step: "any", ariaLabel, placeholder });
+    field.onchange = () => {
+      const time = Math.min(Number.MAX_SAFE_INTEGER, Math.max(0, 1e6 * field.valueAsNumber));
+      update({ [name]: field.value === "" ? null : Math.round(time) });
+    };
+    return field;
+  });
+  const problem = make("output", { className: "problem", role: "alert" });
+  return {
+    element: div("range", [problem, fields[0], "–", fields[1], "ms"]),
+    draw({ state }) {
+      fields.forEach((field, at) => {
+        const time = state[names[at]];
+        field.value = time === null ? "" : String(Math.round(time / 1e3) / 1e3);
+      });
+      const isReversed = (state.from ?? 0) > (state.to ?? tracks.length);
+      problem.value = isReversed ? "The range ends before it starts, so all time is shown." : "";
+    },
+  };
+}
+
+/** @param {HTMLElement} area @param {HTMLElement} axis @param {number} length @param {(range: number[] | null, isDone: boolean) => void} choose @returns {void} */
+function dragToChoose(area, axis, length, choose) {
+  /** To a microsecond, which keeps the address short. @param {PointerEvent} event @returns {number} */
+  function timeAt({ clientX }) {
+    const { left, width } = axis.getBoundingClientRect();
+    return 1000 * Math.round((length * Math.max(0, Math.min(1, (clientX - left) / width))) / 1000);
   }
-
-  const ends = ["From", "To"].map((name) =>
-    make("input", { type: "number", min: "0", step: "any", ariaLabel: `${name}, in ms` }),
-  );
-
-  /** A range grows to whole slices, and is shown as it is applied. @param {number[] | null} range @returns {void} */
-  function select(range) {
-    if (!slices) return;
-    const [first, slice] = slices;
-    const [from, to] = (range ?? [0, 0]).map((time) => Math.floor((time - first) / slice));
-    const shown = range
-      ? [first + from * slice, first + (to + 1) * slice].map((time) =>
-          Math.max(0, Math.min(length, time)),
-        )
-      : [0, length];
-    filter.slices = range && [from, to];
-    ends.forEach((field, index) => {
-      field.value = (shown[index] / 1e6).toFixed(2);
-    });
-    shade.hidden = !range;
-    Object.assign(shade.style, {
-      left: percent(shown[0], length),
-      width: percent(shown[1] - shown[0], length),
-    });
-  }
-
-  /** @param {number[] | null} range @returns {void} */
-  function apply(range) {
-    select(range);
-    changed();
-  }
-
-  select(null);
-  for (const field of ends)
-    field.onchange = () => apply(ends.map((end) => 1e6 * Number(end.value)));
-  strips.onpointerdown = (down) => {
+  area.onpointerdown = (down) => {
+    if (!(down.target instanceof HTMLCanvasElement || down.target === axis)) return;
     /** @param {PointerEvent} event @returns {number[] | null} */
     const range = (event) =>
       Math.abs(event.clientX - down.clientX) < 3
         ? null
         : [timeAt(down), timeAt(event)].sort((a, b) => a - b);
-    strips.setPointerCapture(down.pointerId);
-    strips.onpointermove = (event) => select(range(event));
-    strips.onpointerup = (event) => {
-      strips.onpointermove = strips.onpointerup = null;
-      apply(range(event));
+    area.setPointerCapture(down.pointerId);
+    area.onpointermove = (event) => choose(range(event), false);
+    area.onpointerup = area.onpointercancel = (event) => {
+      area.onpointermove = area.onpointerup = area.onpointercancel = null;
+      choose(event.type === "pointerup" ? range(event) : null, event.type === "pointerup");
     };
   };
+}
 
-  const legend = kinds.map((name, kind) => {
-    const swatch = make("span", { className: "swatch" });
-    const [background, share] = look(timeline, kind);
-    Object.assign(swatch.style, { background, height: `${share}em` });
-    return make("span", {}, [swatch, name]);
+/** @param {Tracks} tracks @param {boolean} hasSamples @param {Update} update @returns {Part} */
+function timelinePanel(tracks, hasSamples, update) {
+  const { length, lanes, curves, kinds } = tracks;
+  const colours = kindColours(tracks);
+  const [axis, shade, list] = [div("axis"), div("shade"), div("lanes")];
+  const [overview, overviewName] = [make("canvas", { className: "tall" }), span("label")];
+  const fields = rangeFields(tracks, update);
+  const curveRows = curves.map((curve) => {
+    const peak = curve.points.reduce((most, [, value]) => Math.max(most, value), 0);
+    const figure = curve.unit === "share" ? percent(peak, 1, 0) : amount(curve.unit, peak);
+    const canvas = make("canvas", { className: "tall" });
+    const label = div("who", [span("label", curve.name), span("figure", `peak ${figure}`)]);
+    return { curve, peak, canvas, element: div("track", [label, canvas]) };
   });
-  const controls = slices
-    ? [
-        "From",
-        ends[0],
-        "to",
-        ends[1],
-        "ms",
-        button("All time", () => apply(null)),
-        "Drag to choose a time; press a name to choose a thread.",
-      ]
-    : [`${duration(length)} in all`];
-  return section(slices ? "Threads" : "Phases", [
-    make("p", { className: "controls" }, controls),
-    make("div", { className: "lanes" }, [names, strips]),
-    more,
-    make("p", { className: "controls legend" }, legend),
+  /** @type {{element: HTMLElement, label: HTMLElement, figure: HTMLElement, canvas: HTMLCanvasElement, painted: string}[]} */
+  const rows = [];
+  /** @type {View | undefined} */
+  let shown;
+  const more = button("", () => addRows(), { className: "more" });
+  const body = div("tracks", [
+    div("track", [span(""), axis]),
+    hasSamples && div("track", [div("who", [overviewName]), overview]),
+    ...curveRows.map(({ element }) => element),
+    list,
+    div("shades", [shade]),
   ]);
+
+  /** @returns {void} */
+  function addRows() {
+    for (const lane of lanes.slice(rows.length, rows.length + LANES_AT_A_TIME)) {
+      const [index, figure, canvas] = [rows.length, span("figure"), make("canvas")];
+      const label = make(hasSamples ? "button" : "div", { className: "who" }, [
+        span("label", lane.name),
+        figure,
+      ]);
+      if (hasSamples)
+        label.onclick = () => update({ threads: toggled(shown?.state.threads ?? [], index) });
+      canvas.onpointermove = ({ offsetX }) => {
+        const pixel = length / canvas.clientWidth;
+        const mix = laneTotals(tracks, lane, offsetX * pixel, (offsetX + 1) * pixel);
+        canvas.title = mix.map(([kind, time]) => `${kind} ${percent(time, pixel, 0)}`).join(", ");
+      };
+      rows.push({ element: div("track", [label, canvas]), label, figure, canvas, painted: "" });
+      list.append(rows[index].element);
+    }
+    more.textContent = `${counted(lanes.length - rows.length, "more thread")}`;
+    if (rows.length < lanes.length) list.append(more);
+    else more.remove();
+    if (shown) draw(shown);
+  }
+
+  /** @param {number[] | null} range @returns {void} */
+  function showRange(range) {
+    const [from, to] = (range ?? [0, 0]).map((time) => Math.max(0, Math.min(length, time)));
+    shade.hidden = !range;
+    Object.assign(shade.style, { left: percent(from, length), width: percent(to - from, length) });
+  }
+
+  const paintAxis = remember((/** @type {number} */ width, /** @type {string} */ theme) => {
+    axis.replaceChildren(...ticks(length, width));
+    for (const { curve, peak, canvas } of curveRows) {
+      const [layer, full] = [curveColumns(curve, length, width), curve.unit === "share" ? 1 : peak];
+      paintColumns(canvas, [width, CURVE_HEIGHT], [layer], [colour("accent", theme)], full);
+    }
+  });
+  const paintOverview = remember(
+    /** @param {Graph} graph @param {Shaped} shaped @param {number[]} threads @param {number} width @param {string} theme */
+    (graph, shaped, threads, width, theme) => {
+      // A column needs several samples, or chance alone would make it jagged.
+      const most = graph.is_stretch || graph.sliced ? width : graph.samples.stack.length / 12;
+      const count = Math.ceil(Math.max(16, Math.min(width / 4, most)));
+      const layers = activity(graph, shaped, threads, tracks, count);
+      const sums = layers[0].map((_, at) => layers.reduce((sum, layer) => sum + layer[at], 0));
+      const paints = OWNERS.map((owner) => colour(owner, theme));
+      paintColumns(overview, [width, CURVE_HEIGHT], layers, paints, Math.max(...sums));
+    },
+  );
+
+  /** @param {View} view @returns {void} */
+  function draw(view) {
+    shown = view;
+    const { figures, state, theme } = view;
+    const width = Math.max(1, axis.clientWidth);
+    const [from, to] = figures?.range ?? [0, length];
+    paintAxis(width, theme);
+    showRange(figures?.range ?? null);
+    fields.draw(view);
+    if (figures) {
+      overviewName.textContent = figures.graph.label;
+      paintOverview(figures.graph, figures.shaped, state.threads, width, theme);
+    }
+    rows.forEach((row, index) => {
+      const totals = laneTotals(tracks, lanes[index], from, to);
+      const all = totals.reduce((sum, [, time]) => sum + time, 0);
+      const running = totals.find(([kind]) => kind === "running")?.[1] ?? 0;
+      const isKnown = totals.some(([kind]) => kind !== "unknown");
+      const cost = figures ? figures.amount(figures.selection.byLane[index]) : duration(all);
+      row.figure.textContent =
+        figures && isKnown ? `${cost} · ran ${percent(running, all, 0)}` : cost;
+      const times = totals.map(([kind, time]) => `${kind} ${duration(time)}`);
+      row.label.title = `${lanes[index].name}: ${times.join(", ")}`;
+      if (figures) row.label.ariaPressed = String(state.threads.includes(index));
+      row.element.classList.toggle(
+        "left-out",
+        state.threads.length > 0 && !state.threads.includes(index),
+      );
+      if (row.painted === `${width} ${theme}`) return;
+      row.painted = `${width} ${theme}`;
+      const layers = laneColumns(tracks, lanes[index], 0, length, width);
+      const paints = colours.map((name) => colour(name, theme));
+      paintColumns(row.canvas, [width, LANE_HEIGHT], layers, paints, length / width);
+    });
+  }
+
+  addRows();
+  if (hasSamples) {
+    dragToChoose(body, axis, length, (range, isDone) =>
+      isDone ? update({ from: range?.[0] ?? null, to: range?.[1] ?? null }) : showRange(range),
+    );
+  }
+  new ResizeObserver(() => shown && draw(shown)).observe(axis);
+  const used = new Set(lanes.flatMap((lane) => [...new Set(lane.kind)]));
+  /** @type {Map<string, string>} */
+  const meanings = new Map();
+  kinds.forEach((name, kind) => {
+    if (used.has(kind)) meanings.set(colours[kind], kind < PHASE_COLOURS ? name : "other phases");
+  });
+  const title = hasSamples ? "Threads" : "Phases";
+  const head = div("toolbar", [
+    make("h2", {}, [title]),
+    div("legend", legend([...meanings])),
+    hasSamples && span("hint minor", "Drag to choose a time; press a name to choose a thread"),
+    hasSamples && fields.element,
+  ]);
+  return { element: panel("timeline", title, [head, body]), draw };
 }
