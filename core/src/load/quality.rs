@@ -165,7 +165,8 @@ impl Tally {
         for (location, samples) in catalog.locations.iter().zip(&self.by_location) {
             let is_named =
                 matches!(catalog[location.physical_function()].kind, FunctionKind::Physical(_));
-            if is_named && catalog[location.place.module].key.kind == ModuleKind::File {
+            let module = &catalog[location.place.module];
+            if is_named && module.key.kind == ModuleKind::File && !runtimes::is_runtime(module) {
                 *by_module.entry(location.place.module).or_default() += samples;
             }
         }

@@ -115,8 +115,8 @@ impl<'a> Runtimes<'a> {
                  selfprof, without --keep-stacks"
             }
             Cut::OtherStack if self.samples_in(is_go) > 0 => {
-                "Go left the goroutine's stack, either to grow it, which no flag mends, or for C \
-                 code that needs CGO_CFLAGS='-O2 -g -fno-omit-frame-pointer'"
+                "Go left the goroutine's stack, to grow it or to call C; only for C does \
+                 CGO_CFLAGS='-O2 -g -fno-omit-frame-pointer' help"
             }
             Cut::CopyEnded if has_largest_copy && takes_no_flags() => {
                 "the stack goes on past the largest copy that the kernel makes, which no flag mends"
@@ -167,6 +167,11 @@ impl<'a> Runtimes<'a> {
         (in_python > all / 5 && !self.catalog.modules.iter().any(|module| has_names(module)))
             .then(|| Notice::new("interpreter", text).touching(in_python, all))
     }
+}
+
+/// Whether it runs programs of another language, whose authors have no use for its lines.
+pub(super) fn is_runtime(module: &Module) -> bool {
+    Runtime::of(module).is_some()
 }
 
 fn is_generated(module: &Module) -> bool {

@@ -18,8 +18,8 @@ const MAX_REMEMBERED_CHAINS: usize = 1 << 14;
 /// If few chains came again by then, so many go past it before it is tried again.
 const CHAINS_PAST_MEMO: u32 = 1 << 16;
 
-/// So many chains are followed before every second one is, and as many again before every third.
-const CHAINS_A_STRIDE: u32 = 2048;
+/// So many chains are followed before every second one is, and as many again before every fourth.
+const CHAINS_A_STRIDE: u32 = 1024;
 
 /// How much of each sample's call chain goes into its stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,7 +107,7 @@ impl Stacks {
             return Interned { stack, top, cut };
         }
         self.chains_followed += 1;
-        self.chains_to_skip = self.chains_followed / CHAINS_A_STRIDE;
+        self.chains_to_skip = 2_u32.saturating_pow(self.chains_followed / CHAINS_A_STRIDE) - 1;
         let (below, _) = self.callers(chain, Depth::Whole, context, spaces, catalog);
         let stack = catalog.intern_stack(below, top);
         self.examples.resize(catalog.locations.len(), None);

@@ -15,6 +15,9 @@ const LINES_SHOWN: usize = 3;
 const LEAST_SHARE: f64 = 0.01;
 /// Beyond this a line loses its asides, and then its other remedies.
 const SHORT_COLUMNS: usize = 130;
+/// Beyond this, a line of these kinds loses its cause too, and keeps its remedy.
+const LONG_COLUMNS: usize = 150;
+const KINDS_WITH_CAUSES: [&str; 3] = ["cut-stacks", "unnamed-code", "no-lines"];
 /// Each message of these kinds is about something else.
 const UNMERGED_KINDS: [&str; 2] = ["other", "recorder"];
 /// Without a share, these put the whole result in doubt; the others rank as if they had a tenth.
@@ -104,7 +107,9 @@ impl Group<'_> {
             }
             (more, _) => format!(" (and {more} like it)"),
         };
-        shortened(largest, SHORT_COLUMNS - rest.len()) + &rest
+        let line = shortened(largest, SHORT_COLUMNS - rest.len()) + &rest;
+        let is_long = columns(&line) > LONG_COLUMNS && KINDS_WITH_CAUSES.contains(&self.kind);
+        is_long.then(|| without_cause(&line)).flatten().unwrap_or(line)
     }
 }
 
@@ -195,6 +200,12 @@ fn shortened(message: &str, width: usize) -> String {
     text
 }
 
+fn without_cause(message: &str) -> Option<String> {
+    let (before, remedy) = message.rsplit_once("; ")?;
+    let (what, _) = before.rsplit_once(": ").filter(|(_, cause)| !cause.contains("; "))?;
+    Some(format!("{what}; {remedy}"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -226,5 +237,9 @@ mod tests {
         let message = "no names: stripped; install it, or set URLS (build id 1234)";
         assert_eq!(shortened(message, 50), "no names: stripped; install it, or set URLS");
         assert_eq!(shortened(message, 10), "no names: stripped; install it");
+        assert_eq!(
+            without_cause("no names: stripped; install it").unwrap(),
+            "no names; install it"
+        );
     }
 }

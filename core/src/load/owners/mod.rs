@@ -46,6 +46,11 @@ impl Owners {
 
     /// Takes in what the catalog has gained since.
     pub fn update(&mut self, catalog: &Catalog) {
+        if (self.by_function.len(), self.locations_seen)
+            == (catalog.functions.len(), catalog.locations.len())
+        {
+            return;
+        }
         let new = &catalog.functions[self.by_function.len()..];
         self.languages.resize(catalog.modules.len(), Language::Other);
         for function in new {

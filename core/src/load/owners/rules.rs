@@ -145,7 +145,9 @@ fn is_standard_go(name: &str, file: Option<&str>) -> bool {
     let is_assembly = |file: &str| {
         file.ends_with(".s") && (file.contains("runtime/") || file.contains("internal/"))
     };
-    name.split_once(['.', '/']).is_some_and(|(package, _)| lists(STANDARD_GO_PACKAGES, package))
+    let path = name.split(['[', '(']).next().unwrap_or(name);
+    let root = path.split_once('/').or_else(|| path.split_once('.'));
+    root.is_some_and(|(package, _)| lists(STANDARD_GO_PACKAGES, package))
         || file.is_some_and(is_assembly)
 }
 
@@ -201,6 +203,7 @@ mod tests {
             ("std::sort", Some("/usr/include/c++/12/bits/algo.h"), "/h/app", Other, Runtime),
             ("sort.part.0", None, "/h/app", Other, Own),
             ("sort.Slice", None, "/h/app", Go, Runtime),
+            ("time.example/clock.Now", None, "/h/app", Go, Own),
             ("main.work", Some("/h/main.go"), "/h/app", Go, Own),
             ("malloc", None, "/lib/libc.so.6", Other, Runtime),
             ("deflate", Some("./deflate.c"), "/usr/lib/libz.so.1", Other, Library),

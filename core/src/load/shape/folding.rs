@@ -4,6 +4,7 @@
 //! part of the row at the stack's root; but the innermost real function outside the kernel, where
 //! the time is spent, always starts a row.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -84,8 +85,9 @@ pub(super) struct Folder {
     copies: HashMap<(LocationId, Rows), LocationId>,
     root: Option<FunctionId>,
     calls: Vec<Call<ModuleId>>,
-    /// For each call, its location and its depth in that.
-    origins: Vec<(LocationId, u32)>,
+    /// For each call, its part of `unfolded`, and its depth in that location.
+    origins: Vec<(Range<usize>, u32)>,
+    unfolded: Vec<LocationId>,
     rows: Vec<FoldedRow>,
 }
 
@@ -112,23 +114,38 @@ impl Folder {
         }));
         self.calls.clear();
         self.origins.clear();
-        for location in path.drain(..).rev() {
-            if let Some(call) = self.plain[location.0 as usize] {
+        std::mem::swap(path, &mut self.unfolded);
+        path.clear();
+        let plain = |location: &LocationId| self.plain[location.0 as usize];
+        let mut end = self.unfolded.len();
+        while end > 0 {
+            let last_mixed =
+                self.unfolded[..end].iter().rposition(|location| plain(location).is_none());
+            let start = last_mixed.map_or(0, |index| index + 1);
+            // One call stands for a whole stretch without runtime frames.
+            let calls = self.unfolded[start..end].iter().filter_map(plain);
+            if let Some(call) = calls
+                .clone()
+                .find(|call| call.owner != Owner::Kernel)
+                .or_else(|| calls.clone().next())
+            {
                 self.calls.push(call);
-                self.origins.push((location, 0));
-                continue;
+                self.origins.push((start..end, 0));
             }
-            for (depth, frame) in (0..).zip(catalog[location].frames.iter().rev()) {
+            let Some(index) = last_mixed else { break };
+            for (depth, frame) in (0..).zip(catalog[self.unfolded[index]].frames.iter().rev()) {
                 self.calls.push(call(frame, depth > 0));
-                self.origins.push((location, depth));
+                self.origins.push((index..start, depth));
             }
+            end = index;
         }
         fold_calls(&self.calls, &mut self.rows);
         let start = |row: &FoldedRow| row.first - self.origins[row.first as usize].1;
         for rows in self.rows.chunk_by(|outer, inner| start(outer) == start(inner)).rev() {
-            let (location, _) = self.origins[rows[0].first as usize];
+            let locations = &self.unfolded[self.origins[rows[0].first as usize].0.clone()];
+            let location = locations[0];
             if self.plain[location.0 as usize].is_some() {
-                path.push(location);
+                path.extend_from_slice(locations);
                 continue;
             }
             let rows = rows.iter().map(|row| FoldedRow { first: row.first - start(row), ..*row });

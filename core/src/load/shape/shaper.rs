@@ -52,6 +52,22 @@ impl Shaper {
 
     /// Shapes a stack's named locations, innermost first. Returns whether its samples are kept.
     pub fn apply(&mut self, path: &mut Vec<LocationId>, catalog: &mut Catalog) -> bool {
+        let Shape { hides_inlined, folds_recursion, .. } = self.shape;
+        let judges = self.shape.needs_lines() || hides_inlined || folds_recursion;
+        if judges && !self.choose(path, catalog) {
+            return false;
+        }
+        if self.shape.folds_recursion {
+            self.fold_recursion(path, catalog);
+        }
+        if self.shape.folds_runtime {
+            self.fold_runtime(path, catalog);
+        }
+        true
+    }
+
+    /// Takes out the hidden frames, and returns whether the samples are kept.
+    fn choose(&mut self, path: &mut Vec<LocationId>, catalog: &mut Catalog) -> bool {
         let Some(&top) = path.first() else { return false };
         if self.shape.shows_own {
             self.owners.update(catalog);
@@ -68,12 +84,6 @@ impl Shaper {
         }
         if path.first().is_none_or(|top| catalog[*top].place.module == ModuleId::TRUNCATED) {
             path.insert(0, self.stand_in(top, catalog));
-        }
-        if self.shape.folds_recursion {
-            self.fold_recursion(path, catalog);
-        }
-        if self.shape.folds_runtime {
-            self.fold_runtime(path, catalog);
         }
         true
     }
