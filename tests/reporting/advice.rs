@@ -15,8 +15,10 @@ fn warnings_follow_the_result_merged_and_short() {
     let warnings: Vec<_> = text.lines().skip_while(|line| !line.starts_with("warning:")).collect();
     assert!((2..=3).contains(&warnings.len()), "{text}");
     assert!(warnings.iter().all(|line| line.starts_with("warning:") && line.len() < 180), "{text}");
-    assert!(warnings[0].contains("`laef` (and 1 like it)"), "{text}");
-    assert!(warnings[1].contains("no name in b:") && warnings[1].contains("like it"), "{text}");
+    let has =
+        |words: &[&str]| warnings.iter().any(|line| words.iter().all(|word| line.contains(word)));
+    assert!(has(&["`laef` (and 1 like it)"]), "{text}");
+    assert!(has(&["no name in b: it is stripped", "like it"]), "{text}");
 
     let all = scratch.report("")["warnings"].as_array().unwrap().clone();
     let verbose = scratch.selfprof("report -v --format json").succeed().stderr;

@@ -112,7 +112,7 @@ impl Names {
             _ if self.complete => return None,
             _ if self.binary.go().is_some() => "it is stripped of all names but those of Go code",
             ModuleKind::Vdso => "the vDSO names only the functions that it exports",
-            _ => "it is stripped of the names of its own functions",
+            _ => "it is stripped",
         };
         Some(self.with_remedy(lack))
     }

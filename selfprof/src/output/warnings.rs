@@ -16,7 +16,7 @@ const LEAST_SHARE: f64 = 0.01;
 /// Beyond this a line loses its asides, and then its other remedies.
 const SHORT_COLUMNS: usize = 130;
 /// Beyond this, a line of these kinds loses its cause too, and keeps its remedy.
-const LONG_COLUMNS: usize = 150;
+const LONG_COLUMNS: usize = 160;
 const KINDS_WITH_CAUSES: [&str; 3] = ["cut-stacks", "unnamed-code", "no-lines"];
 /// Each message of these kinds is about something else.
 const UNMERGED_KINDS: [&str; 2] = ["other", "recorder"];
