@@ -70,7 +70,7 @@ impl Drop for LiveRecorder {
 
 /// Names for recordings of this machine, of which none is read yet.
 pub fn no_names_yet(search: &SearchArgs) -> KnownNames {
-    KnownNames::new(Arc::new(Binaries::new(search.options())))
+    KnownNames::for_many_loads(Arc::new(Binaries::new(search.options())))
 }
 
 /// Each window words its warnings with its own figures, so only the first of a kind is said.

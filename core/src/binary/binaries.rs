@@ -114,9 +114,10 @@ impl Binaries {
         }
     }
 
-    /// The same for every module.
-    pub(crate) fn close_all(&self) {
-        lock(&self.opened).clear();
+    /// The same for every module of a path, whose notes must be learnt again too.
+    pub(crate) fn close(&self, path: &str) {
+        lock(&self.opened).remove(path);
+        lock(&self.kept).retain(|_, kept| kept.path != path);
     }
 }
 

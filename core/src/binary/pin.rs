@@ -107,11 +107,6 @@ impl Binaries {
         self.forget(key);
     }
 
-    /// Whether the module's file is held.
-    pub(crate) fn is_pinned(&self, key: &ModuleKey) -> bool {
-        lock(&self.pins).by_key.contains_key(key)
-    }
-
     pub(super) fn pinned(&self, key: &ModuleKey) -> Option<Arc<Pin>> {
         lock(&self.pins).by_key.get(key).cloned()
     }

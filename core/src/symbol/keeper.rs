@@ -9,9 +9,6 @@ use super::kernel::keep_symbols;
 use crate::binary::{Binaries, ModuleKey, ModuleKind};
 use crate::perfdata::Note;
 
-/// Past so many sampled files, those that the recorder has let go of are no longer watched.
-const MAX_UNPINNED_FILES: usize = 512;
-
 /// Runs beside a recorder: copies sampled binaries into the cache on a thread of its own, reads
 /// the names of JIT code, and makes the notes that a [`Symbolizer`](super::Symbolizer) learns from.
 pub struct Keeper {
@@ -56,15 +53,17 @@ impl Keeper {
         let _ = self.jobs.send(key.clone());
     }
 
+    /// Call for a sampled module that no process maps any more.
+    pub(crate) fn unmapped(&mut self, key: &ModuleKey) {
+        self.files.retain(|file| file != key);
+    }
+
     /// The notes that have arisen. Call it a few times a second.
     pub fn poll(&mut self) -> Vec<Note> {
         let _span = tracing::info_span!("record.names").entered();
         let mut notes = self.watcher.poll();
         notes.extend(self.notes.try_iter());
         self.files.retain(|key| self.binaries.refusal(key).map(|note| notes.push(note)).is_none());
-        if self.files.len() > MAX_UNPINNED_FILES {
-            self.files.retain(|key| self.binaries.is_pinned(key));
-        }
         notes
     }
 

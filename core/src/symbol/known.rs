@@ -1,13 +1,15 @@
 //! What one load has read of binaries and of the kernel, kept for the next.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+
+use hashbrown::HashMap;
 
 use super::kernel::Listings;
 use super::symbolizer::NamesByPath;
-use crate::binary::Binaries;
+use crate::binary::{Binaries, lock};
 
-/// Past so many, what is known of binaries is dropped, since most of them no longer run.
-const MAX_PATHS: usize = 512;
+/// A binary that so many loads in a row have not needed is closed.
+const LOADS_KEPT: u64 = 30;
 
 /// The names that loads of one machine's recordings share. Clones share them too.
 #[derive(Clone)]
@@ -15,12 +17,26 @@ pub struct KnownNames {
     pub(super) binaries: Arc<Binaries>,
     pub(super) by_path: Arc<NamesByPath>,
     pub(super) kernel: Arc<Listings>,
+    /// `None` if it serves one load.
+    uses: Option<Arc<Mutex<Uses>>>,
+}
+
+#[derive(Default)]
+struct Uses {
+    loads: u64,
+    /// The last load that needed each path.
+    last: HashMap<String, u64>,
 }
 
 impl KnownNames {
-    /// None yet.
+    /// None yet, for one load.
     pub fn new(binaries: Arc<Binaries>) -> Self {
-        Self { binaries, by_path: Arc::default(), kernel: Arc::default() }
+        Self { binaries, by_path: Arc::default(), kernel: Arc::default(), uses: None }
+    }
+
+    /// None yet, for one load after another.
+    pub fn for_many_loads(binaries: Arc<Binaries>) -> Self {
+        Self { uses: Some(Arc::default()), ..Self::new(binaries) }
     }
 
     /// Where its binaries come from.
@@ -28,9 +44,23 @@ impl KnownNames {
         &self.binaries
     }
 
-    pub(super) fn make_room(&self) {
-        if self.by_path.clear_if_over(MAX_PATHS) {
-            self.binaries.close_all();
+    pub(super) fn serves_many_loads(&self) -> bool {
+        self.uses.is_some()
+    }
+
+    pub(super) fn begin_load(&self) {
+        let Some(mut uses) = self.uses.as_deref().map(lock) else { return };
+        uses.loads += 1;
+        let oldest = uses.loads.saturating_sub(LOADS_KEPT);
+        for (path, _) in uses.last.extract_if(|_, last| *last < oldest) {
+            self.by_path.forget(&path);
+            self.binaries.close(&path);
+        }
+    }
+
+    pub(super) fn note_use(&self, path: &str) {
+        if let Some(mut uses) = self.uses.as_deref().map(lock) {
+            *uses.last.entry_ref(path).or_default() = uses.loads;
         }
     }
 }

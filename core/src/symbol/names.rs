@@ -1,7 +1,8 @@
 //! The names in one binary.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::extent::Bounds;
@@ -9,9 +10,11 @@ use super::lines::Lines;
 use super::table::SymbolTable;
 use super::{Detail, Resolved, SourceFrame, Symbol, elf_symbols, remedy};
 use crate::address::ElfAddress;
-use crate::binary::{Binary, GoTable, ModuleKind};
+use crate::binary::{Binary, GoTable, ModuleKind, lock};
 
 const ADDRESSES_PER_TASK: usize = 2048;
+/// About 20 MB.
+const MAX_REMEMBERED: usize = 100_000;
 
 /// The functions and lines of one binary, by ELF address.
 pub struct Names {
@@ -20,6 +23,7 @@ pub struct Names {
     complete: bool,
     bounds: Bounds,
     lines: Lines,
+    remembered: Mutex<HashMap<Option<ElfAddress>, Resolved>>,
 }
 
 impl Names {
@@ -28,7 +32,7 @@ impl Names {
         let _span = tracing::info_span!("report.symbols").entered();
         let bounds = Bounds::of(binary.clone());
         let (table, complete) = elf_symbols::read(&binary, &bounds);
-        Self { binary, table, complete, bounds, lines: Lines::new() }
+        Self { binary, table, complete, bounds, lines: Lines::new(), remembered: Mutex::default() }
     }
 
     /// The binary that they describe.
@@ -66,6 +70,24 @@ impl Names {
     /// One answer for each address, in their order.
     pub fn resolve(&self, addresses: &[ElfAddress], detail: Detail) -> Vec<Resolved> {
         self.resolve_known(addresses.iter().copied().map(Some), detail)
+    }
+
+    /// The answers with lines, for a caller who asks for mostly the same addresses again and again.
+    pub(super) fn resolve_remembering(&self, addresses: Vec<Option<ElfAddress>>) -> Vec<Resolved> {
+        // The lock is not held during the work, in which rayon may run another task of this binary.
+        let mut remembered = std::mem::take(&mut *lock(&self.remembered));
+        if remembered.len() > MAX_REMEMBERED {
+            remembered.clear();
+        }
+        let new: Vec<_> =
+            addresses.iter().copied().filter(|address| !remembered.contains_key(address)).collect();
+        if !new.is_empty() {
+            let answers = self.resolve_known(new.iter().copied(), Detail::Lines);
+            remembered.extend(new.into_iter().zip(answers));
+        }
+        let answers = addresses.iter().map(|address| remembered[address].clone()).collect();
+        *lock(&self.remembered) = remembered;
+        answers
     }
 
     pub(super) fn resolve_known(

@@ -19,8 +19,7 @@ pub(super) type NamesByPath = Memo<String, Arc<NamesByModule>>;
 
 /// Names the addresses of one recording.
 pub struct Symbolizer {
-    binaries: Arc<Binaries>,
-    names: Arc<NamesByPath>,
+    known: KnownNames,
     pub(super) kernel: Kernel,
     pub(super) jit: Jit,
 }
@@ -33,20 +32,20 @@ impl Symbolizer {
 
     /// One that uses what others have read, and adds to it.
     pub(crate) fn knowing(known: KnownNames) -> Self {
-        known.make_room();
-        let KnownNames { binaries, by_path, kernel } = known;
-        Self { binaries, names: by_path, kernel: Kernel::new(kernel), jit: Jit::default() }
+        known.begin_load();
+        Self { kernel: Kernel::new(known.kernel.clone()), jit: Jit::default(), known }
     }
 
     /// Where its binaries come from.
     pub fn binaries(&self) -> &Arc<Binaries> {
-        &self.binaries
+        &self.known.binaries
     }
 
     /// Takes in a note of the recording; those that are not about names are ignored.
     pub fn learn(&mut self, note: &Note) {
-        if let Some(path) = self.binaries.learn(note) {
-            lock(&self.names.0).remove(&path);
+        if let Some(path) = self.known.binaries.learn(note) {
+            self.known.by_path.forget(&path);
+            self.known.note_use(&path);
         }
         self.kernel.learn(note);
         self.jit.learn(note);
@@ -66,8 +65,10 @@ impl Symbolizer {
 
     /// The names in a module's ELF file.
     pub fn names(&self, module: &ModuleKey) -> Result<Arc<Names>, Missing> {
-        let of_path = self.names.get(&module.path.to_string_lossy().into_owned(), Arc::default);
-        of_path.get(module, || Ok(Arc::new(Names::new(self.binaries.open(module)?))))
+        let path = module.path.to_string_lossy().into_owned();
+        self.known.note_use(&path);
+        let of_path = self.known.by_path.get(&path, Arc::default);
+        of_path.get(module, || Ok(Arc::new(Names::new(self.known.binaries.open(module)?))))
     }
 
     /// One answer for each query, in their order.
@@ -77,9 +78,12 @@ impl Symbolizer {
                 Ok(names) => {
                     let addresses =
                         queries.iter().map(|query| names.binary().address_of(query.offset));
-                    Some(names.resolve_known(addresses, detail))
+                    Some(match detail == Detail::Lines && self.known.serves_many_loads() {
+                        true => names.resolve_remembering(addresses.collect()),
+                        false => names.resolve_known(addresses, detail),
+                    })
                 }
-                Err(_) => self.jit.resolve_in_file(module, queries, &self.binaries.search),
+                Err(_) => self.jit.resolve_in_file(module, queries, &self.known.binaries.search),
             },
             ModuleKind::Kernel { .. } | ModuleKind::KernelModule { .. } => {
                 self.resolve_kernel(module, queries, detail)
@@ -91,7 +95,7 @@ impl Symbolizer {
                 Some(name_each(queries, |_| Some(symbol.clone())))
             }
             ModuleKind::Anonymous { pid } => {
-                Some(self.jit.resolve(pid, queries, &self.binaries.search))
+                Some(self.jit.resolve(pid, queries, &self.known.binaries.search))
             }
             ModuleKind::Truncated | ModuleKind::Unknown => None,
         };
@@ -119,7 +123,7 @@ impl Symbolizer {
             ModuleKind::Kernel { .. } | ModuleKind::KernelModule { .. } => {
                 self.kernel_problem(module)
             }
-            ModuleKind::Anonymous { pid } => self.jit.problem(pid, &self.binaries.search),
+            ModuleKind::Anonymous { pid } => self.jit.problem(pid, &self.known.binaries.search),
             _ => None,
         }
     }
@@ -171,10 +175,8 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
-    /// Returns whether it had more than `most` keys.
-    pub fn clear_if_over(&self, most: usize) -> bool {
-        let mut slots = lock(&self.0);
-        (slots.len() > most).then(|| slots.clear()).is_some()
+    pub fn forget(&self, key: &K) {
+        lock(&self.0).remove(key);
     }
 
     pub fn get(&self, key: &K, compute: impl FnOnce() -> V) -> V {

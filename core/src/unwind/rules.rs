@@ -3,7 +3,7 @@
 //! They are kept by module and offset, so that all processes share them. In front of that stands a
 //! small table by runtime address, which spares most frames the search for their mapping.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use gimli::UnwindContext;
 use hashbrown::HashMap;
@@ -44,13 +44,16 @@ pub(super) struct Rules<A> {
 
 struct Images<A> {
     binaries: Arc<Binaries>,
-    opened: HashMap<ModuleId, Result<Image<A>, Cut>>,
+    opened: HashMap<ModuleId, (Weak<Module>, Result<Image<A>, Cut>)>,
+    /// When there are so many, those of modules that the recorder has forgotten are closed.
+    crowded_at: usize,
 }
 
 impl<A: Architecture> Images<A> {
-    fn of(&mut self, module: &Module) -> Result<&Image<A>, Cut> {
+    fn of(&mut self, module: &Arc<Module>) -> Result<&Image<A>, Cut> {
         let image = self.opened.entry(module.id);
-        image.or_insert_with(|| Image::open(&self.binaries, module)).as_ref().map_err(|cut| *cut)
+        let open = || (Arc::downgrade(module), Image::open(&self.binaries, module));
+        image.or_insert_with(open).1.as_ref().map_err(|cut| *cut)
     }
 
     /// The image that holds `address`, and the address in its own terms.
@@ -72,7 +75,7 @@ impl<A: Architecture> Rules<A> {
             calls: HashMap::new(),
             skipped: HashMap::new(),
             generated: Generated::new(binaries.clone()),
-            images: Images { binaries, opened: HashMap::new() },
+            images: Images { binaries, opened: HashMap::new(), crowded_at: 0 },
             context: UnwindContext::new(),
         }
     }
@@ -99,6 +102,13 @@ impl<A: Architecture> Rules<A> {
         };
         if matches!(mapping.module.key.kind, ModuleKind::Anonymous { .. }) {
             return Rule::Generated;
+        }
+        if self.images.opened.len() >= self.images.crowded_at {
+            let Images { opened, crowded_at, .. } = &mut self.images;
+            opened.retain(|_, (module, _)| module.strong_count() > 0);
+            self.rules.retain(|(module, ..), _| opened.contains_key(module));
+            self.calls.retain(|(module, _), _| opened.contains_key(module));
+            *crowded_at = opened.len() + 32;
         }
         let image = match self.images.of(&mapping.module) {
             Ok(image) => image,

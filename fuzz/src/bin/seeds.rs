@@ -11,6 +11,10 @@ use flate2::{Compression, write::GzEncoder};
 use libfuzzer_sys as _;
 use selfprof_fuzz::{Recording, TRACEPOINT, runtimes};
 
+const REQUESTS: [&str; 2] = [
+    "GET /debug/pprof/profile?seconds=9 HTTP/1.1\r\nHost: [::1]:1\r\nAuthorization: Bearer key\r\n\r\n",
+    "GET /debug/pprof/heap HTTP/1.0\r\nHost: localhost\r\nAuthorization: Basic OmtleQ==\r\n\r\n",
+];
 const EVENTS: [&str; 6] = [
     "cycles:ppu,instructions:k",
     "{cpu-clock,page-faults}:S",
@@ -54,7 +58,8 @@ fn main() -> io::Result<()> {
         seed("file", number, &bytes)?;
         seed("pipe", number, &bytes)?;
     }
-    for (target, texts) in [("events", &EVENTS[..]), ("demangle", &SYMBOLS)] {
+    for (target, texts) in [("events", &EVENTS[..]), ("demangle", &SYMBOLS), ("request", &REQUESTS)]
+    {
         for (number, text) in texts.iter().enumerate() {
             seed(target, number, text.as_bytes())?;
         }

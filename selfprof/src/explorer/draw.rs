@@ -12,6 +12,7 @@ use super::state::Explorer;
 use crate::output::{printable, what_is_amiss, what_was_sampled, with_short_names};
 
 const HINTS: &str = "? help  Enter callers  a annotate  t tree  F focus  H hide  / search  q quit";
+const FEWER_HINTS: &str = "? help  Enter callers  q quit";
 const HOT: f64 = 0.05;
 const STEP_COLUMNS: usize = 24;
 
@@ -52,7 +53,7 @@ pub fn draw(explorer: &mut Explorer, frame: &mut Frame) {
     let hint = match (&user.message, &explorer.status) {
         _ if user.typing => format!("/{}", user.search),
         (Some(message), _) => message.clone(),
-        (None, Some(status)) => format!("{status}  {HINTS}"),
+        (None, Some(status)) => format!("{status}  {FEWER_HINTS}"),
         (None, None) => HINTS.into(),
     };
     frame.render_widget(text(&hint).style(Style::new().dim()), foot);

@@ -183,6 +183,10 @@ impl Destination for Historian {
         Ok(())
     }
 
+    fn forget_module(&mut self, module: &str) {
+        lock(&self.history.0.0).notes.end_module(module, self.committed);
+    }
+
     fn commit(&mut self, until: u64) -> io::Result<()> {
         self.committed = self.committed.max(until);
         self.end_round(self.settled());

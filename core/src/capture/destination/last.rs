@@ -94,6 +94,10 @@ impl Destination for LastSeconds {
         self.historian.write_note(note)
     }
 
+    fn forget_module(&mut self, module: &str) {
+        self.historian.forget_module(module);
+    }
+
     fn commit(&mut self, until: u64) -> io::Result<()> {
         self.historian.commit(until)?;
         if self.saving.as_ref().is_none_or(JoinHandle::is_finished) {

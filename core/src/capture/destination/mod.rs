@@ -61,6 +61,9 @@ pub(super) trait Destination: Send {
 
     fn write_note(&mut self, note: &Note) -> io::Result<()>;
 
+    /// The notes of the module that has this identity are needed for no later record.
+    fn forget_module(&mut self, _module: &str) {}
+
     /// All from before `until` has come, and is to be made readable. This happens several times a
     /// second, even while there are no records.
     fn commit(&mut self, until: u64) -> io::Result<()>;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use serde::Deserialize;
 
 use super::past::Past;
@@ -18,9 +18,9 @@ const BYTES_PER_PROCESS: usize = 64 << 20;
 
 #[derive(Default)]
 pub(super) struct Notes {
-    /// Those of no process, such as of binaries: each once, in order.
+    /// Those of no process and no binary: each once, in order.
     lasting: Vec<Arc<Note>>,
-    known: HashSet<Arc<[u8]>>,
+    by_module: HashMap<String, OfModule>,
     by_process: HashMap<i32, OfProcess>,
     /// The accounts of ended threads, with the time at which they came.
     accounts: VecDeque<(u64, Arc<Note>)>,
@@ -35,9 +35,17 @@ struct OfProcess {
     last_came: u64,
 }
 
+#[derive(Default)]
+struct OfModule {
+    notes: Vec<Arc<Note>>,
+    unmapped: Option<u64>,
+}
+
+/// What a note is about, whatever its kind.
 #[derive(Deserialize)]
 struct Subject {
-    pid: i32,
+    pid: Option<i32>,
+    module: Option<String>,
 }
 
 impl Notes {
@@ -45,7 +53,7 @@ impl Notes {
     pub fn add(&mut self, note: &Note, time: u64) {
         let mut words = note.as_bytes().splitn(2, |byte| *byte == b' ');
         let (kind, body) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
-        let subject = || serde_json::from_slice(body).ok().filter(|_| body.starts_with(b"{"));
+        let subject = body.starts_with(b"{").then(|| serde_json::from_slice(body).ok()).flatten();
         if is_total(note) {
         } else if kind == <Vec<ThreadAccount>>::KIND.as_bytes() {
             self.accounts.push_back((time, note.clone().into()));
@@ -53,7 +61,7 @@ impl Notes {
             let own = self.by_process.entry(pid).or_default();
             own.titles.push_back((seen, note.clone().into()));
             own.last_came = time.max(seen);
-        } else if let Some(Subject { pid }) = subject() {
+        } else if let Some(Subject { pid: Some(pid), .. }) = subject {
             let own = self.by_process.entry(pid).or_default();
             own.notes.push_back(note.clone().into());
             (own.bytes, own.last_came) = (own.bytes + note.as_bytes().len(), time);
@@ -62,15 +70,25 @@ impl Notes {
             {
                 own.bytes -= oldest.as_bytes().len();
             }
-        } else if self.known.insert(note.as_bytes().into()) {
-            self.lasting.push(note.clone().into());
+        } else if let Some(Subject { module: Some(module), .. }) = subject {
+            let own = self.by_module.entry(module).or_default();
+            own.unmapped = None;
+            add_once(&mut own.notes, note);
+        } else {
+            add_once(&mut self.lasting, note);
         }
+    }
+
+    /// Takes the word that no record after `time` has a module.
+    pub fn end_module(&mut self, module: &str, time: u64) {
+        self.by_module.entry_ref(module).or_default().unmapped = Some(time);
     }
 
     /// Drops those that nothing after `time` needs. `past` has reached that time.
     pub fn forget(&mut self, past: &Past, time: u64) {
         let is_old = |came: u64| came + EARLINESS < time;
         self.by_process.retain(|pid, own| !is_old(own.last_came) || past.has_process(*pid));
+        self.by_module.retain(|_, own| !own.unmapped.is_some_and(is_old));
         for OfProcess { titles, .. } in self.by_process.values_mut() {
             titles.drain(..titles.partition_point(|(seen, _)| *seen < time).saturating_sub(1));
         }
@@ -84,7 +102,20 @@ impl Notes {
             .values()
             .flat_map(|own| own.notes.iter().chain(own.titles.iter().map(|(_, note)| note)));
         let accounts = self.accounts.iter().filter_map(|(_, note)| accounts_within(note, span));
-        self.lasting.iter().chain(of_processes).cloned().chain(accounts.map(Arc::new)).collect()
+        let of_modules = self.by_module.values().flat_map(|own| &own.notes);
+        self.lasting
+            .iter()
+            .chain(of_modules)
+            .chain(of_processes)
+            .cloned()
+            .chain(accounts.map(Arc::new))
+            .collect()
+    }
+}
+
+fn add_once(notes: &mut Vec<Arc<Note>>, note: &Note) {
+    if !notes.iter().any(|known| **known == *note) {
+        notes.push(note.clone().into());
     }
 }
 

@@ -95,6 +95,10 @@ impl Destination for Parts {
         if is_total(note) { Ok(()) } else { self.file.write_note(note) }
     }
 
+    fn forget_module(&mut self, module: &str) {
+        self.notes.end_module(module, self.part.span.end);
+    }
+
     fn commit(&mut self, until: u64) -> io::Result<()> {
         self.file.commit(until)?;
         let span = &mut self.part.span;

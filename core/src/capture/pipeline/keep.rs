@@ -21,6 +21,8 @@ pub(super) enum Sighting {
     Mapped(i32, Arc<Module>),
     /// It is in a sample.
     Sampled(Arc<Module>),
+    /// No process maps it any more. If one does later, it is a new module.
+    Unmapped(Arc<Module>),
 }
 
 pub(super) struct Kept {
@@ -56,7 +58,14 @@ pub(super) fn run(
                     |id| ListedBuildId { path: key.path.clone(), id, kernel: key.is_kernel() };
                 build_ids.extend(key.build_id.map(listed));
             }
-            Ok(Sighting::Sampled(_)) | Err(RecvTimeoutError::Timeout) => {}
+            Ok(Sighting::Unmapped(module)) if sampled.remove(&module.id) => {
+                let key = &module.key;
+                keeper.unmapped(key);
+                build_ids
+                    .retain(|listed| Some(listed.id) != key.build_id || listed.path != key.path);
+                let _ = to_writer.send(Writing::Unmapped(key.identity()));
+            }
+            Ok(Sighting::Sampled(_) | Sighting::Unmapped(_)) | Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => {
                 let (notes, warnings) = keeper.finish();
                 write(notes);

@@ -231,7 +231,10 @@ impl Sequencer {
     /// A recording that may go on for months cannot hold every binary that it has met.
     fn forget_unmapped(&mut self) {
         if self.layout.is_live {
-            self.machine.forget_unmapped().iter().for_each(|old| self.binaries.unpin(&old.key));
+            for module in self.machine.forget_unmapped() {
+                self.binaries.unpin(&module.key);
+                let _ = self.outlets.to_keeper.send(Sighting::Unmapped(module));
+            }
         }
     }
 

@@ -241,6 +241,10 @@ impl Sightings {
     }
 
     fn add(&mut self, mapping: &Mapping) {
+        // Modules come and go in a long recording; the keeper ignores one that it hears of twice.
+        if self.seen.len() > 4096 {
+            self.seen.clear();
+        }
         if self.seen.insert(mapping.module.id) {
             let _ = self.to_keeper.send(Sighting::Sampled(mapping.module.clone()));
         }

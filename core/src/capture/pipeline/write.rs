@@ -19,6 +19,8 @@ pub(super) enum Writing {
         commit: Option<u64>,
     },
     Notes(Vec<Note>),
+    /// The module of this identity is in no later record.
+    Unmapped(String),
     /// All from before this time has come, and is to be readable after a crash.
     Commit(u64),
 }
@@ -46,6 +48,7 @@ pub(super) fn run(
             Writing::Notes(notes) => {
                 notes.iter().try_for_each(|note| destination.write_note(note))?
             }
+            Writing::Unmapped(module) => destination.forget_module(&module),
             Writing::Commit(until) => destination.commit(until)?,
         }
     }

@@ -26,6 +26,8 @@ const TRUSTED_NS: u64 = 200_000_000;
 const COMPARED_BYTES: usize = 32;
 
 const MAX_ADDRESSES: usize = 50_000;
+/// What has not been asked for so long is forgotten, since its process has probably ended.
+const UNUSED_NS: u64 = 60_000_000_000;
 const MAX_PROCESSES: usize = 64;
 
 /// What is known about the frames at one address.
@@ -54,13 +56,21 @@ pub(super) struct Generated {
     known: HashMap<(i32, CodeAddress), Known>,
     /// The processes whose generated code was seen to use the frame pointer for other things.
     without_frame_pointers: HashSet<i32>,
+    swept_at: u64,
     context: UnwindContext<usize>,
 }
 
 impl Generated {
     pub fn new(binaries: Arc<Binaries>) -> Self {
         let (dumps, known, without_frame_pointers) = Default::default();
-        Self { binaries, dumps, known, without_frame_pointers, context: UnwindContext::new() }
+        Self {
+            binaries,
+            dumps,
+            known,
+            without_frame_pointers,
+            swept_at: 0,
+            context: UnwindContext::new(),
+        }
     }
 
     fn facts<A: Architecture>(
@@ -105,6 +115,10 @@ impl Generated {
         let facts = work_out::<A>(at, dumped, memory, &mut self.context);
         let code =
             memory.and_then(|(start, bytes)| bytes.get((next.0 - start) as usize..)?.first_chunk());
+        if time.saturating_sub(self.swept_at) > UNUSED_NS {
+            self.known.retain(|_, known| known.seen_at >= self.swept_at);
+            self.swept_at = time;
+        }
         if self.known.len() >= MAX_ADDRESSES {
             self.known.clear();
         }
