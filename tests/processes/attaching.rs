@@ -30,7 +30,9 @@ fn the_children_of_an_idle_parent_are_named_and_can_be_recorded() {
 
     let advice = scratch.selfprof(&format!("record -p {pid} --duration 0.4")).succeed().stderr;
     assert!(advice.contains("--descendants") && advice.contains("(the worker)"), "{advice}");
-    assert!(!advice.contains("-F"), "{advice}");
+    let repeated = scratch.selfprof("-v report -n").succeed().stderr;
+    assert!(repeated.contains("--descendants"), "{repeated}");
+    assert!(!advice.contains("-F") && !repeated.contains("-F"), "{advice}{repeated}");
 
     let kept = &name[..15];
     let refusal = scratch.selfprof(&format!("record -p {kept} --duration 0.1")).fail(125);

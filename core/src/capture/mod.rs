@@ -58,4 +58,5 @@ pub use summary::CompletedStacks;
 pub use summary::{Ending, Progress, RecordedEvent, RecordedSpan, Summary};
 pub use survey::{Capability, available_events, survey};
 
+pub(crate) use relatives::MISSED_CHILDREN;
 use scope::Scope;

@@ -8,6 +8,9 @@ use crate::analysis::commands::brief;
 use crate::analysis::file_name;
 use crate::sys::{TaskStat, command_line};
 
+/// How the warning of [`MissedChildren`] begins.
+pub(crate) const MISSED_CHILDREN: &str =
+    "add --descendants: children that already ran were not recorded";
 /// So many processes are named in a message.
 const NAMED: usize = 3;
 /// The kernel keeps so many bytes of a name.
@@ -139,10 +142,7 @@ impl MissedChildren {
             seconds => format!(", though they used {seconds:.2} s of CPU time"),
         };
         let pids: Vec<_> = missed.into_iter().map(|(_, pid)| pid).collect();
-        Some(format!(
-            "add --descendants: children that already ran were not recorded{time}: {}",
-            list(&pids)
-        ))
+        Some(format!("{MISSED_CHILDREN}{time}: {}", list(&pids)))
     }
 }
 

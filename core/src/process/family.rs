@@ -95,7 +95,18 @@ impl Processes {
                 self.add_program(thread, process, time, inherited);
             }
             (Record::Comm(comm), Some(known)) if comm.exec => {
-                self.add_program(thread, self.programs[known].process, time, None);
+                let former = &self.programs[known];
+                // The heap's library tells of an exec late, when it may have been looked at already.
+                let looks = self.looks_at(former);
+                let last = looks[..looks.partition_point(|look| look.time < time)].last();
+                let early =
+                    last.filter(|look| *look.comm != *former.comm && *look.comm == *thread.name());
+                self.add_program(
+                    thread,
+                    former.process,
+                    time,
+                    early.map(|look| look.cmdline.clone()),
+                );
             }
             (Record::Comm(_), Some(known)) if is_first => {
                 let program = &mut self.programs[known];

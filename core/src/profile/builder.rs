@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use super::entries::EntryIndex;
 use super::heap::{FigureBuilder, notice_of_no_samples};
 use super::{BlockCount, BranchCount, EventProfile, Label, LabelValue, LabelsId, Profile, Weight};
+use crate::capture::MISSED_CHILDREN;
 use crate::event::{HeapEvent, Sample, Unit};
 use crate::load::{
     Filters, LoadError, LoadedBranch, LoadedSample, Loader, LocationId, Notice, Recording, Sink,
@@ -65,7 +66,9 @@ impl ProfileBuilder {
         if events.iter().all(is_empty) {
             let cause = "no samples: the filters match none, or the workload ran for less than one \
                          sampling period; loosen the filters, or record at a higher rate (-F)";
-            recording.notify(Notice::new("no-samples", cause));
+            if !recording.warnings.iter().any(|known| known.starts_with(MISSED_CHILDREN)) {
+                recording.notify(Notice::new("no-samples", cause));
+            }
         } else if events.iter().any(is_empty) {
             let names: Vec<_> =
                 events.extract_if(.., |it| is_empty(it)).map(|it| it.name).collect();

@@ -10,11 +10,16 @@ use crate::output::{WrongUsage, tell};
 
 /// Leaves the values of flags alone, and all from the workload's first word on.
 pub fn translate(all: &Command, mut words: Vec<OsString>) -> Result<Vec<OsString>, WrongUsage> {
-    let Some(command) = words.get(1).and_then(|name| all.find_subcommand(name)) else {
+    let at = 1 + words
+        .iter()
+        .skip(1)
+        .take_while(|word| word.as_encoded_bytes().starts_with(b"-"))
+        .count();
+    let Some(command) = words.get(at).and_then(|name| all.find_subcommand(name)) else {
         return Ok(words);
     };
     let takes_workload = command.get_positionals().any(Arg::is_trailing_var_arg_set);
-    let mut rest = VecDeque::from(words.split_off(2));
+    let mut rest = VecDeque::from(words.split_off(at + 1));
     while let Some(word) = rest.pop_front() {
         match word.to_str().and_then(Flag::of) {
             Some(flag) => words.extend(flag.translate(command, &mut rest)?),
