@@ -4,6 +4,7 @@ mod annotating;
 mod comparing;
 mod cpus;
 mod formats;
+mod heap;
 mod manual;
 mod names;
 mod pictures;

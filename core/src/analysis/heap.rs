@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::flat::{self, FlatOptions, Row};
-use crate::load::FunctionId;
+use crate::load::{FunctionId, Recording};
 use crate::profile::{EventProfile, Figure, LabelValue, Profile};
 
 /// Standard errors that cover 95%.
@@ -26,8 +26,9 @@ const FIGURES: [Figure; 3] = [Figure::Allocations, Figure::ShortLived, Figure::V
 
 impl Allocations {
     /// Those of a whole event; `None` unless it is of a heap that has samples.
-    pub fn of_event(profile: &Profile, event: &EventProfile) -> Option<Self> {
-        let [all, short_lived, variance] = FIGURES.map(|figure| profile.heap_figure(event, figure));
+    pub fn of_event(recording: &Recording, event: &EventProfile) -> Option<Self> {
+        let [all, short_lived, variance] =
+            FIGURES.map(|figure| recording.heap_figure(event, figure));
         Some(Self::new(event, [all?, short_lived?, variance?].map(|sums| sums.total.period)))
     }
 
@@ -51,7 +52,7 @@ impl RowAllocations {
     pub fn new(profile: &Profile, event: &EventProfile, options: &FlatOptions) -> Option<Self> {
         let mut periods: HashMap<Identity, [[u64; 3]; 2]> = HashMap::new();
         for figure in FIGURES {
-            for row in flat::rows(profile, profile.heap_figure(event, figure)?, options) {
+            for row in flat::rows(profile, profile.recording.heap_figure(event, figure)?, options) {
                 let [own, total] = periods.entry(identity(&row)).or_default();
                 (own[figure as usize], total[figure as usize]) = (row.own.period, row.total.period);
             }

@@ -8,6 +8,9 @@ use super::{Attr, EventType, Sample};
 /// `heap` in ASCII, which is far above the number of any of the kernel's units.
 const HEAP: EventType = EventType(0x6865_6170);
 
+/// How a recorder's warning begins that tells of allocations which it could not see.
+pub(crate) const UNSEEN_HEAP: &str = "--heap cannot see";
+
 /// In the samples of each, `address` numbers the block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum HeapEvent {

@@ -24,7 +24,7 @@ pub use decode::Decoder;
 pub use description::{EventDescription, EventKind, Unit};
 pub(crate) use description::{OFF_CPU, TIME_OF_ALL_CORES, selector_of};
 pub use encode::{encode_record, encode_sample};
-pub(crate) use heap::{HeapEvent, Pick, Release};
+pub(crate) use heap::{HeapEvent, Pick, Release, UNSEEN_HEAP};
 pub use record::{
     Comm, CpuMode, Inode, Mmap, Origin, RawRecord, Record, RecordKind, Switch, Task, misc,
 };

@@ -151,7 +151,7 @@ impl Builder<'_> {
         let (mut piece, mut bytes) = (schema::Profile::default(), Vec::new());
         let mut labels_by_thread = HashMap::new();
         for (index, event) in events.iter().enumerate() {
-            let blocks = self.profile.heap_figure(event, Figure::Allocations);
+            let blocks = self.profile.recording.heap_figure(event, Figure::Allocations);
             let mut blocks = blocks.iter().flat_map(|blocks| &blocks.entries).map(|entry| {
                 (entry.weight.period as f64 * Figure::Allocations.unit(&event.attr)).round() as u64
             });

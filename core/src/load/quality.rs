@@ -112,7 +112,10 @@ impl Tally {
         let of_recorder = of_recorder.filter(|warning| Some(&warning.text) != detached.as_ref());
         let of_recorder = of_recorder.filter(|warning| warning.text != PRECISE_STACKS);
         notices.extend(describe_precise_copies(&recording.metadata));
-        notices.extend(of_recorder.map(|warning| Notice::new("recorder", warning.text)));
+        notices.extend(of_recorder.map(|warning| {
+            let is_of_heap = warning.text.starts_with(crate::event::UNSEEN_HEAP);
+            Notice::new(if is_of_heap { "unseen-heap" } else { "recorder" }, warning.text)
+        }));
         notices.extend(detached.map(|message| Notice::new("detached-program", message)));
         notices.extend(runtimes.notices());
         recording.cores.time_per_cycle = self.running.time_per_cycle(events);

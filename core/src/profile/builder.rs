@@ -58,7 +58,9 @@ impl ProfileBuilder {
             event.total.samples > 0 || filters.allows_event(&event.name) && !event.attr.is_dummy()
         });
         recording.heap.figures = self.heap.finish();
-        notice_of_no_samples(&events).into_iter().for_each(|notice| recording.notify(notice));
+        notice_of_no_samples(&recording, &events)
+            .into_iter()
+            .for_each(|notice| recording.notify(notice));
         // That nothing has leaked is a result.
         let is_empty = |event: &EventProfile| {
             event.total.samples == 0 && event.description().unit() != Unit::Bytes

@@ -5,9 +5,9 @@
 use hashbrown::HashMap;
 
 use super::entries::EntryIndex;
-use super::{EventProfile, LabelsId, Profile, Weight};
+use super::{EventProfile, LabelsId, Weight};
 use crate::event::{Attr, HeapEvent, Pick, Release, Sample};
-use crate::load::{LoadedSample, Notice, StackId};
+use crate::load::{LoadedSample, Notice, Recording, StackId};
 use crate::process::ThreadId;
 
 /// A pick stands for no whole number of allocations, so they are summed in fractions.
@@ -80,7 +80,7 @@ impl FigureBuilder {
     }
 }
 
-impl Profile {
+impl Recording {
     /// `None` unless `event` is of a heap that has samples. The entries of allocations and of
     /// variance are the event's own, in the same order.
     pub(crate) fn heap_figure(
@@ -88,15 +88,20 @@ impl Profile {
         event: &EventProfile,
         figure: Figure,
     ) -> Option<&EventProfile> {
-        self.recording.heap.figures.get(figure.index(HeapEvent::of(&event.attr)?))
+        self.heap.figures.get(figure.index(HeapEvent::of(&event.attr)?))
     }
 }
 
 /// An empty profile must not pass for a program that allocates nothing.
-pub(super) fn notice_of_no_samples(events: &[EventProfile]) -> Option<Notice> {
+pub(super) fn notice_of_no_samples(
+    recording: &Recording,
+    events: &[EventProfile],
+) -> Option<Notice> {
+    if recording.notices().iter().any(|notice| notice.kind() == "unseen-heap") {
+        return None;
+    }
     let is_first = |event: &&EventProfile| HeapEvent::of(&event.attr) == Some(HeapEvent::Allocated);
-    let message = "no allocation was sampled, which does not show that there was none: the program \
-                   took little from malloc, or the filters match nothing; --heap=1 records every \
-                   call, and `-e page-faults` sees memory from any allocator";
+    let message = "no allocation was sampled, yet there may have been some; --heap=1 records every \
+                   call of malloc, and `-e page-faults` sees memory from any allocator";
     (events.iter().find(is_first)?.total.samples == 0).then(|| Notice::new("no-samples", message))
 }

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod commit;
+mod heap;
 mod inputs;
 mod measure;
 mod page;
@@ -77,5 +78,6 @@ fn main() -> anyhow::Result<()> {
     recording::compare(&bench)?;
     samplers::compare(&bench)?;
     page::measure(&bench)?;
+    heap::compare(&bench)?;
     agreement::check(&bench)
 }

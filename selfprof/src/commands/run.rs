@@ -79,7 +79,8 @@ impl Args {
             command.environment.extend(environment);
         }
         if self.view.format == Format::Text {
-            self.view.limit_flat_rows(ROWS_SHOWN);
+            let tables = if self.flags.sampling.heap.is_some() { 3 } else { 1 };
+            self.view.limit_flat_rows(ROWS_SHOWN / tables);
             self.view.checks_lines = true;
         } else if let Some(command) = &mut options.command {
             command.stdout = Stream::Stderr;

@@ -1,6 +1,7 @@
 //! Results go to standard output, and messages to standard error.
 
 mod document;
+pub mod heap;
 mod messages;
 mod pager;
 mod progress;

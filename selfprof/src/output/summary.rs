@@ -9,6 +9,9 @@ use super::{count, counted, duration};
 
 /// `cpu-clock: 1,000 samples at 999 Hz, 1.00 s of CPU time`.
 pub fn what_was_sampled(recording: &Recording, event: &EventProfile) -> String {
+    if let Some(heading) = super::heap::heading(recording, event) {
+        return heading;
+    }
     let rate = match (event.attr.frequency(), event.attr.sample_period) {
         (Some(frequency), _) => format!(" at {} Hz", count(frequency)),
         (None, 0 | 1) => String::new(),
@@ -21,9 +24,6 @@ pub fn what_was_sampled(recording: &Recording, event: &EventProfile) -> String {
         EventKind::Clock => "of CPU time",
         EventKind::Blocked => "blocked",
         EventKind::Wall => "of all threads' time",
-        EventKind::Allocated => "allocated",
-        EventKind::LiveAtPeak => "live at the peak",
-        EventKind::LiveAtEnd => "live at the end",
         _ => "events",
     };
     let scope =

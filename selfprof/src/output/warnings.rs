@@ -19,9 +19,10 @@ const SHORT_COLUMNS: usize = 130;
 const LONG_COLUMNS: usize = 160;
 const KINDS_WITH_CAUSES: [&str; 3] = ["cut-stacks", "unnamed-code", "no-lines"];
 /// Each message of these kinds is about something else.
-const UNMERGED_KINDS: [&str; 2] = ["other", "recorder"];
+const UNMERGED_KINDS: [&str; 3] = ["other", "recorder", "unseen-heap"];
 /// Without a share, these put the whole result in doubt; the others rank as if they had a tenth.
-const GRAVE_KINDS: [&str; 4] = ["not-whole", "no-samples", "unmatched-pattern", "detached-program"];
+const GRAVE_KINDS: [&str; 5] =
+    ["not-whole", "unseen-heap", "no-samples", "unmatched-pattern", "detached-program"];
 
 static WAITING: Mutex<Warnings> = Mutex::new(Warnings::new());
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::binary::{Elf, open_regular};
+use crate::event::UNSEEN_HEAP;
 
 /// By these, programs call an allocator that leaves `malloc` alone.
 const OWN_ALLOCATORS: [&str; 5] = [
@@ -15,7 +16,7 @@ const OWN_ALLOCATORS: [&str; 5] = [
 ];
 const NAMES_SHOWN: usize = 3;
 const MOST_NAMES: usize = 1000;
-const PAGE_FAULTS: &str = "`selfprof run -e page-faults` shows the stacks that touch new memory";
+const PAGE_FAULTS: &str = "record `-e page-faults` to see what touches new memory";
 
 /// A program that has one of the first causes shows the later ones too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,12 +65,12 @@ impl Cause {
             ),
             Self::OtherMemory => {
                 return format!(
-                    "--heap cannot see most of the memory of {names}: it came from mmap or from an \
+                    "{UNSEEN_HEAP} most of the memory of {names}: it came from mmap or from an \
                      allocator that is built in, not from malloc; {PAGE_FAULTS}"
                 );
             }
         };
-        format!("--heap cannot see the allocations of {names}: {cause}; {remedy}, or {PAGE_FAULTS}")
+        format!("{UNSEEN_HEAP} into {names}: {cause}; {PAGE_FAULTS}, or {remedy}")
     }
 }
 

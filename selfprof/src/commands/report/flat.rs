@@ -5,6 +5,7 @@ use std::io::Write;
 
 use selfprof_core::analysis::commands::brief;
 use selfprof_core::analysis::flat::{self, FlatOptions, Row, SortKey};
+use selfprof_core::analysis::heap::RowAllocations;
 use selfprof_core::analysis::own_callers;
 use selfprof_core::load::{Catalog, Frame, FunctionKind, Owners};
 use selfprof_core::profile::{EventProfile, LabelValue, Weight};
@@ -18,6 +19,7 @@ use crate::source_text;
 
 /// From this percentage on, a caller is named without it.
 const NEARLY_ALL: f64 = 90.0;
+const OF_HEAP: [&str; 3] = ["allocations", "short_lived", "margin_bytes"];
 const WEIGHTS: [&str; 4] = ["samples", "period", "total_samples", "total_period"];
 
 pub struct Flat<'a> {
@@ -131,6 +133,7 @@ impl View for Flat<'_> {
             super::commands::write_text(recording, event, out)?;
         }
         let estimate = |period| recording.estimated_time(&event.name, period);
+        let heap = RowAllocations::new(&self.loaded.profile, event, &self.options);
         let figures = [
             self.args.children.then_some("total"),
             Some("self"),
@@ -139,11 +142,16 @@ impl View for Flat<'_> {
                 (true, Some(_)) => None,
                 (true, None) => Some("time"),
                 (false, Some(_)) => Some("cycles"),
-                (false, None) => Some("events"),
+                (false, None) => Some(if heap.is_some() { "bytes" } else { "events" }),
             },
-            Some("samples"),
+            heap.is_none().then_some("samples"),
         ];
-        let names = figures.iter().flatten().map(|name| (name.to_string(), Align::Right));
+        let of_heap = heap.iter().flat_map(|_| output::heap::columns(event));
+        let names = figures
+            .into_iter()
+            .flatten()
+            .chain(of_heap)
+            .map(|name| (name.to_string(), Align::Right));
         let keys = self.options.keys.iter().map(|key| match key {
             SortKey::Pid | SortKey::Tid => (key.to_string(), Align::Right),
             _ => (key.to_string(), Align::Left),
@@ -163,6 +171,10 @@ impl View for Flat<'_> {
             ];
             let cells =
                 cells.into_iter().zip(figures).filter_map(|(cell, name)| name.map(|_| cell));
+            let cells = cells.chain(heap.iter().flat_map(|heap| {
+                let counts = heap.own_and_total(row)[usize::from(self.args.children)];
+                output::heap::cells(event, &counts, weight.period)
+            }));
             let values =
                 self.options.keys.iter().zip(&row.values).map(|(key, value)| match (key, &mark) {
                     (SortKey::Symbol, Some(mark)) => format!("{value} [{mark}]"),
@@ -200,6 +212,7 @@ impl View for Flat<'_> {
     }
 
     fn records(&self, event: &EventProfile) -> Vec<Map<String, Value>> {
+        let heap = RowAllocations::new(&self.loaded.profile, event, &self.options);
         let record = |row: &Row| {
             let keys = self.options.keys.iter().zip(&row.values);
             let mut record: Map<_, _> =
@@ -208,6 +221,10 @@ impl View for Flat<'_> {
             record.extend(
                 WEIGHTS.into_iter().zip(weights).map(|(name, it)| (name.into(), it.into())),
             );
+            if let Some(heap) = &heap {
+                let counts = heap.own_and_total(row)[usize::from(self.args.children)];
+                record.extend(output::object(json!(counts)));
+            }
             if row.function.is_some() {
                 record.insert("unit".into(), json!(self.unit(row)));
             }
@@ -221,7 +238,9 @@ impl View for Flat<'_> {
 
     fn columns(&self) -> Vec<String> {
         let keys = self.options.keys.iter().map(SortKey::to_string);
+        let has_heap = self.loaded.profile.recording.heap_timeline().is_some();
         keys.chain(WEIGHTS.map(Into::into))
+            .chain(OF_HEAP.into_iter().filter(|_| has_heap).map(Into::into))
             .chain(self.args.source.then(|| "source".into()))
             .collect()
     }

@@ -10,6 +10,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use selfprof_core::analysis::flat::SortKey;
+use selfprof_core::analysis::heap::Allocations;
 use selfprof_core::capture::RecorderCost;
 use selfprof_core::load::Callers;
 use selfprof_core::profile::EventProfile;
@@ -206,6 +207,8 @@ impl ViewArgs {
                     "unit": event.description().unit(),
                     "estimated_ns": recording.estimated_time(&event.name, event.total.period),
                 }));
+                let of_heap = Allocations::of_event(recording, event);
+                object.extend(of_heap.into_iter().flat_map(|all| output::object(json!(all))));
                 object.extend(view.json(event));
                 Value::Object(object)
             };
@@ -232,6 +235,9 @@ impl ViewArgs {
                 writeln!(out, "{gap}{}", printable(&output::what_was_sampled(recording, event)))?;
                 if let Some(amiss) = output::what_is_amiss(recording).filter(|_| index == 0) {
                     writeln!(out, "{amiss}")?;
+                }
+                if event.total.samples == 0 && event.description().bytes_per_sample().is_some() {
+                    continue;
                 }
                 writeln!(out)?;
                 view.write_text(event, &mut out)?;
