@@ -22,7 +22,7 @@ pub fn check(mut bytes: &[u8]) {
 
 /// Two lanes, each with a start, mappings, an allocation, its end, and an exec.
 pub fn seed() -> Vec<u8> {
-    let start = [&1_u64.to_ne_bytes()[..], b"name\0\0\0\0\0\0\0\0\0\0\0\0"].concat();
+    let start = [&1_u64.to_ne_bytes()[..], &[7; 16], b"name\0\0\0\0\0\0\0\0\0\0\0\0"].concat();
     let exec = [&(1_u64 << 32).to_ne_bytes()[..], &start[8..]].concat();
     let mappings = b"1000-3000 r-xp 0 fe:01 7 /a\n2000-4000 rwxp 0 0:0 0\n5000-".to_vec();
     let allocation = [1_u64; 24].map(u64::to_ne_bytes).concat();

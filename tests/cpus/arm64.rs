@@ -114,10 +114,12 @@ fn counters_are_sampled_and_stacks_are_whole() {
     let flags = format!("{cross} {SIGNING} -fno-omit-frame-pointer -momit-leaf-frame-pointer");
     guest.scratch.build_with("clang", SHAPES, "by-clang", &flags);
     guest.files.push("by-clang".into());
+    guest.build("heap/workloads/known.c", "known", SIGNING);
     guest.run("sampling.sh", 1);
 
     default_sampling(&guest);
     limits_and_counts(&guest);
+    crate::heap::assert_forms_are_exact(guest.open("heap"));
     for build in ["by-gcc", "by-clang", "without-tables"] {
         assert_shapes_are_whole(guest.open(build));
     }

@@ -8,6 +8,11 @@ fn every_form_of_allocation_is_exact_for_a_user_without_perf_events() {
     let scratch = with_known(Scratch::of(User::Ordinary).without_perf_events());
     let said = scratch.selfprof("record --heap=1 -- ./known forms").succeed().stderr;
     assert!(!said.contains("ptrace") && !said.contains("warning"), "{said}");
+    assert_forms_are_exact(&scratch);
+}
+
+/// Of a recording of `known forms` with `--heap=1`.
+pub fn assert_forms_are_exact(scratch: &Scratch) {
     let report = scratch.report("");
     let events = report["events"].as_array().unwrap().iter();
     let events: Vec<_> = events.map(|event| (&event["name"], &event["unit"])).collect();
@@ -36,7 +41,7 @@ fn every_form_of_allocation_is_exact_for_a_user_without_perf_events() {
         |symbol| ["allocations", "short_lived"].map(|it| figure(&report, ALLOCATED, symbol, it));
     assert_eq!([counts("tiny"), counts("by_memalign")], [[100, 100], [1, 0]]);
     // Without frame pointers, all but the coroutine's reach `main`.
-    let in_main = figure(&report, ALLOCATED, "main", "total_period");
+    let in_main = figure(&scratch.report("--children"), ALLOCATED, "main", "total_period");
     assert_eq!(event(&report, ALLOCATED)["period"], in_main + 4321);
 }
 
@@ -80,7 +85,7 @@ fn threads_forks_and_execs_are_followed_with_any_sampler() {
         assert_eq!(of(LEAKED), [3 * MB, 2 * MB + 1000, 0], "{sampler}");
         assert_eq!(of(PEAK), [3 * MB, 2 * MB + 1000, 0], "{sampler}");
         assert_eq!(report["quality"]["truncated_stacks"], 0, "{sampler}");
-        let by_thread = scratch.report("-e heap-leaked -s comm,symbol --comms worker");
+        let by_thread = scratch.report("--event heap-leaked -s comm,symbol --comms worker");
         assert_eq!(bytes(&by_thread, LEAKED, "leaks"), 1000, "{sampler}");
     }
 }

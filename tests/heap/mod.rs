@@ -7,6 +7,7 @@ mod views;
 
 use serde_json::Value;
 
+pub use self::estimates::assert_forms_are_exact;
 use crate::support::{Run, Scratch};
 
 const ALLOCATED: &str = "heap-allocated";

@@ -17,8 +17,14 @@ fn tables_and_trees_show_bytes_beside_counts() {
     ] {
         assert!(table.contains(expected), "no `{expected}` in {table}");
     }
-    let tree = words(scratch.selfprof("report --tree -e heap-peak").succeed().stdout);
+    let tree = words(scratch.selfprof("report --tree --event heap-peak").succeed().stdout);
     assert!(tree.contains("80.00%") && tree.contains("main") && !tree.contains("huge"), "{tree}");
+    let folded =
+        scratch.selfprof("export --format folded --event heap-leaked -o -").succeed().stdout;
+    assert!(folded.ends_with("main;leaks 50000000\n"), "{folded}");
+    let annotated = scratch.selfprof("annotate held").succeed();
+    assert!(annotated.stdout.contains("call of the allocator"), "{annotated:?}");
+    assert!(!annotated.stderr.contains("inside an instruction"), "{annotated:?}");
     let sampled = scratch.selfprof("run --heap -- ./known sizes").succeed().stdout;
     assert!(sampled.contains(" MB ±") && sampled.contains("one in 524 kB"), "{sampled}");
 }
@@ -67,8 +73,11 @@ fn a_gate_fails_on_one_larger_block_and_passes_on_the_same() {
     }
     let worse = scratch.selfprof("diff --fail-above 20% old new").finish();
     assert!(!worse.status.success() && worse.stdout.contains("600 MB"), "{worse:?}");
-    assert!(worse.stdout.contains("heap-allocated rose by"), "{worse:?}");
-    scratch.selfprof("diff -e heap-peak --fail-above 20% old same").succeed();
+    assert!(
+        worse.stdout.contains("larger") && worse.stdout.contains("heap-allocated rose by"),
+        "{worse:?}"
+    );
+    scratch.selfprof("diff --event heap-peak --fail-above 20% old same").succeed();
     let ab = "ab --heap -r 3 -w 0 --fail-above 20% --format json './known blocks 300' './known blocks 600'";
     let compared = scratch.selfprof(ab).finish().stdout;
     let compared: serde_json::Value = serde_json::from_str(&compared).unwrap();

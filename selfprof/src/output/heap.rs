@@ -1,6 +1,7 @@
 //! The words and columns of a heap's events.
 
 use selfprof_core::analysis::heap::Allocations;
+use selfprof_core::capture::RecordedSpan;
 use selfprof_core::event::EventKind;
 use selfprof_core::load::Recording;
 use selfprof_core::profile::EventProfile;
@@ -45,15 +46,27 @@ pub fn heading(recording: &Recording, event: &EventProfile) -> Option<String> {
         EventKind::Allocated => {
             format!(" ({}, one in {})", counted(total.samples, "sample"), bytes(interval))
         }
+        EventKind::LiveAtPeak if all.margin_bytes > total.period / 2 => format!(
+            " ({}, so likely too high; try --heap={})",
+            counted(total.samples, "sample"),
+            finer_interval(total.period)
+        ),
         _ => format!(" ({})", counted(total.samples, "sample")),
     };
     Some(format!("{name}: {amount} in {what}{moment}{basis}"))
 }
 
+/// One that gives these bytes some hundred samples.
+fn finer_interval(bytes: u64) -> String {
+    match (bytes / 400).next_power_of_two() {
+        interval @ ..1024 => interval.to_string(),
+        interval => format!("{}K", interval >> 10),
+    }
+}
+
 fn time_of_peak(recording: &Recording) -> Option<u64> {
     let (peak, _) = recording.heap_timeline()?.peak()?;
-    let span: selfprof_core::capture::RecordedSpan =
-        recording.notes.iter().rev().find_map(|note| note.get())?;
+    let span: RecordedSpan = recording.notes.iter().rev().find_map(|note| note.get())?;
     peak.checked_sub(span.start)
 }
 

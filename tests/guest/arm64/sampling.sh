@@ -21,5 +21,6 @@ done
 selfprof record -o frame-pointers.data -e cycles:u -F 2999 --call-graph fp -- by-clang 30
 selfprof record -o xz.data -- /bin/xz -1 -k -c /bin/xz /lib/ld-linux-aarch64.so.1 > /dev/null
 selfprof record -o copies.data -e cycles:u --keep-stacks -- by-gcc 30
+selfprof record -o heap.data --heap=1 -- known forms
 selfprof archive -i copies.data
 cp -r /tmp/.cache/selfprof cache

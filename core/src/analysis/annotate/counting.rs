@@ -56,7 +56,10 @@ impl ModuleSamples {
                 let Some(index) = holding(instructions, *address) else { continue };
                 let Weight { period, samples } = callers.values().copied().sum();
                 column[index] += Counts { samples, period, ..Counts::default() };
-                misplaced += if instructions[index].address == *address { 0 } else { samples };
+                // An allocation's address is the last byte of its call.
+                let is_placed = instructions[index].address == *address
+                    || event.description().bytes_per_sample().is_some();
+                misplaced += if is_placed { 0 } else { samples };
             }
             let (mut moved_in, mut moved_out) = (0, 0);
             for Move { from, to, counts } in moves {

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use crate::event::EventType;
+use crate::event::{EventType, Unit};
 use crate::perfdata::Metadata;
 use crate::profile::EventProfile;
 
@@ -57,6 +57,9 @@ pub(super) fn judge(event: &EventProfile, metadata: &Metadata) -> Verdict {
     let (skid, explanation) = match attr.kind {
         _ if event.description().is_stretch() => {
             (Skid::None, "each sample lies where its thread stopped".to_owned())
+        }
+        _ if event.description().unit() == Unit::Bytes => {
+            (Skid::None, "each sample lies on a call of the allocator".to_owned())
         }
         _ if attr.is_clock() => {
             let ignored = if attr.precision() > 0 { "; `:p` does nothing for a timer" } else { "" };

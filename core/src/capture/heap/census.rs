@@ -14,6 +14,7 @@ use nix::time::ClockId;
 use nix::unistd::Pid;
 
 use super::PreparedHeap;
+use super::protocol::Program;
 use super::unseen::{Cause, Unseen};
 use crate::capture::Options;
 use crate::capture::scope::threads_of;
@@ -28,16 +29,13 @@ const TIME_TO_REPORT: u64 = 200_000_000;
 const MEMORY_BESIDE_HEAP: u64 = 48 << 20;
 const MOST_MEMBERS: usize = 1 << 16;
 
-/// A file's device and inode.
-type Program = (u64, u64);
-
 /// A process that has reported.
 struct Member {
     /// `None` if it had ended by then.
     descriptor: Option<OwnedFd>,
     name: String,
     /// What it ran when it reported.
-    program: Option<Program>,
+    program: Program,
     is_forked: bool,
     seen_alive: u64,
     cpu_time: u64,
@@ -81,7 +79,7 @@ impl Census {
         }
     }
 
-    pub fn add(&mut self, pid: i32, is_exec: bool, name: &[u8]) {
+    pub fn add(&mut self, pid: i32, is_exec: bool, program: Program, name: &[u8]) {
         let descriptor = match process_descriptor(pid) {
             Err(error) if error.raw_os_error() == Some(Errno::EMFILE as i32) => return,
             _ if self.members.len() >= MOST_MEMBERS => return,
@@ -89,12 +87,8 @@ impl Census {
         };
         self.has_root_reported |= pid == self.root;
         self.strangers.remove(&pid);
-        let (name, program) = (String::from_utf8_lossy(name).into_owned(), program_of(pid));
-        if program.is_some_and(|program| self.examined.insert(program))
-            && let Some(cause) = Cause::in_program(pid)
-        {
-            self.unseen.add(cause, &name_of(pid).unwrap_or_else(|| name.clone()));
-        }
+        self.examine(pid);
+        let name = String::from_utf8_lossy(name).into_owned();
         let cpu_time = self.members.get(&pid).map_or(0, |member| member.cpu_time);
         let is_forked = !is_exec;
         let member = Member { descriptor, name, program, is_forked, seen_alive: 0, cpu_time };
@@ -153,7 +147,7 @@ impl Census {
 
     fn visit(&mut self, pid: i32, allocated: u64) {
         let program = program_of(pid);
-        let is_same = |member: &&mut Member| program.is_none() || member.program == program;
+        let is_same = |member: &&mut Member| program.is_none_or(|now| now == member.program);
         let Some(member) = self.members.get_mut(&pid).filter(is_same) else {
             return self.visit_stranger(pid, program);
         };
@@ -173,16 +167,26 @@ impl Census {
 
     fn visit_stranger(&mut self, pid: i32, program: Option<Program>) {
         let since = *self.strangers.entry(pid).or_insert_with(now);
-        let Some(name) = name_of(pid) else { return };
-        if program.is_some_and(|program| self.examined.insert(program))
-            && let Some(cause) = Cause::in_program(pid)
-        {
-            return self.unseen.add(cause, &name);
-        }
+        self.examine(pid);
         // Until its exec, the workload's first process is a copy of the recorder.
         let is_waiting = program == program_of(std::process::id() as i32);
-        if now() - since > TIME_TO_REPORT && !is_waiting && !self.may_yet_report(pid) {
+        if now() - since > TIME_TO_REPORT
+            && !is_waiting
+            && !self.may_yet_report(pid)
+            && let Some(name) = name_of(pid)
+        {
             self.unseen.add(Cause::NotLoaded, &name);
+        }
+    }
+
+    /// Looks once into each program. A process gets its name a moment after its program.
+    fn examine(&mut self, pid: i32) {
+        if program_of(pid).is_some_and(|program| self.examined.insert(program))
+            && let Some(cause) = Cause::in_program(pid)
+            && let Ok(path) = fs::read_link(format!("/proc/{pid}/exe"))
+        {
+            let name = path.file_name().unwrap_or_default().as_bytes();
+            self.unseen.add(cause, &String::from_utf8_lossy(&name[..name.len().min(15)]));
         }
     }
 

@@ -65,6 +65,9 @@ pub(super) const fn ring_offset(lane: usize) -> usize {
     FIRST_LANE + LANES * LANE_CONTROL_BYTES + lane * (LANE_BYTES + LONGEST_MESSAGE)
 }
 
+/// A file's device and inode.
+pub(super) type Program = (u64, u64);
+
 pub(super) struct Message<'a> {
     pub pid: i32,
     pub tid: i32,
@@ -76,6 +79,7 @@ pub(super) enum Body<'a> {
     Started {
         parent: i32,
         is_exec: bool,
+        program: Program,
         name: &'a [u8],
     },
     /// A piece of /proc/PID/maps.
@@ -86,6 +90,8 @@ pub(super) enum Body<'a> {
         was_short_lived: bool,
     },
     HasOwnMalloc,
+    /// It was alive until now, at least.
+    Exiting,
 }
 
 pub(super) struct Allocation<'a> {
@@ -116,6 +122,7 @@ impl<'a> Message<'a> {
             1 => Body::Started {
                 parent: cursor.i32()?,
                 is_exec: cursor.u32()? != 0,
+                program: (cursor.u64()?, cursor.u64()?),
                 name: name(cursor)?,
             },
             2 => Body::Mappings(cursor.rest),
@@ -130,6 +137,7 @@ impl<'a> Message<'a> {
             }),
             4 => Body::Freed { block: cursor.u64()?, was_short_lived: cursor.u64()? != 0 },
             5 => Body::HasOwnMalloc,
+            6 => Body::Exiting,
             _ => return Err(Malformed("its kind is unknown")),
         };
         Ok(Self { pid, tid, time, body })

@@ -118,9 +118,9 @@ impl Reader {
         while let Some(message) = self.lanes.next_message() {
             self.translator.take(&message, &mut self.out);
             match message.body {
-                Body::Started { is_exec, name, .. } => {
+                Body::Started { is_exec, program, name, .. } => {
                     self.out.inlet.note_arguments(message.pid, message.time);
-                    self.census.add(message.pid, is_exec, name);
+                    self.census.add(message.pid, is_exec, program, name);
                 }
                 Body::HasOwnMalloc => self.census.has_own_malloc(message.pid),
                 _ => {}

@@ -75,7 +75,8 @@ impl Translator {
             return;
         }
         match *body {
-            Body::Started { parent, is_exec, name } => {
+            Body::Started { parent, is_exec, name, .. } => {
+                self.processes.entry(parent).and_modify(|parent| parent.last_time = time);
                 self.start(origin, parent, is_exec, name, out);
             }
             Body::Mappings(text) => self.map(origin, text, out),
@@ -84,7 +85,7 @@ impl Translator {
                 let how = if was_short_lived { Release::ShortLived } else { Release::Freed };
                 release(origin, block, how, out);
             }
-            Body::HasOwnMalloc => {}
+            Body::HasOwnMalloc | Body::Exiting => {}
         }
         self.processes.entry(pid).or_default().last_time = time;
         if self.remembered > MOST_REMEMBERED {

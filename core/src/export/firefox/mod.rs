@@ -13,7 +13,7 @@ use serde_json::json;
 use self::cpu::CpuTime;
 use self::spool::Spool;
 use self::track::{CATEGORIES, Track};
-use crate::event::{EventKind, Origin, Record, Sample};
+use crate::event::{EventKind, Origin, Record, Sample, Unit};
 use crate::load::{LoadedSample, LocationId, Recording, Sink};
 use crate::process::ThreadId;
 
@@ -101,10 +101,8 @@ impl Sink for FirefoxBuilder {
         let (process_name, _) =
             self.processes.entry(thread.pid).or_insert_with(|| (thread.name().into(), time));
         let is_main = thread.pid == thread.tid && sample.event == 0;
-        let track =
-            (self.tracks.entry((thread.pid, thread.tid, sample.event))).or_insert_with(|| {
-                Track::new(time, is_main, description.is_stretch(), &mut self.spool)
-            });
+        let track = (self.tracks.entry((thread.pid, thread.tid, sample.event)))
+            .or_insert_with(|| Track::new(time, is_main, description, &mut self.spool));
         if track.named_after.replace(sample.thread) != Some(sample.thread) {
             track.name = match sample.event {
                 0 => thread.name().into(),
@@ -116,6 +114,7 @@ impl Sink for FirefoxBuilder {
         }
         let weight = match description.kind() {
             _ if description.is_stretch() => sample.period.saturating_add(500_000) / 1_000_000,
+            _ if description.unit() == Unit::Bytes => sample.period,
             // To keep a rate, the kernel varies the period, and starts each thread with tiny ones.
             EventKind::Cycles | EventKind::Counter if event.attr.frequency().is_some() => {
                 sample.period

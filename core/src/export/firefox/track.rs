@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::spool::{ColumnId, Spool};
 use crate::analysis::numbered::Numbered;
 use crate::binary::ModuleKind;
+use crate::event::{EventDescription, Unit};
 use crate::load::{Catalog, FunctionId, FunctionKind, LocationId, Trie};
 use crate::process::ThreadId;
 
@@ -20,7 +21,7 @@ pub(super) struct Track {
     pub named_after: Option<ThreadId>,
     pub name: String,
     pub is_main: bool,
-    pub weighs_time: bool,
+    weight_type: &'static str,
     pub start: u64,
     pub last_time: u64,
     /// Each is a function too.
@@ -35,13 +36,17 @@ pub(super) struct Track {
 }
 
 impl Track {
-    pub fn new(start: u64, is_main: bool, weighs_time: bool, spool: &mut Spool) -> Self {
+    pub fn new(start: u64, is_main: bool, event: EventDescription, spool: &mut Spool) -> Self {
         let mut column = |name| (name, spool.add_column());
         Self {
             named_after: None,
             name: String::new(),
             is_main,
-            weighs_time,
+            weight_type: match event.unit() {
+                _ if event.is_stretch() => "tracing-ms",
+                Unit::Bytes => "bytes",
+                _ => "samples",
+            },
             start,
             last_time: 0,
             frames: Numbered::default(),
@@ -133,7 +138,7 @@ impl Track {
         let stacks = self.earlier_stacks + u64::from(self.recent_stacks.last());
         write!(out, "\"stackTable\":{{\"length\":{stacks}")?;
         write_columns(&self.stack_columns, spool, out)?;
-        let weight_type = if self.weighs_time { "tracing-ms" } else { "samples" };
+        let weight_type = self.weight_type;
         write!(
             out,
             "}},\"samples\":{{\"length\":{},\"weightType\":\"{weight_type}\"",

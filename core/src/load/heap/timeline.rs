@@ -31,19 +31,36 @@ impl HeapTimeline {
 
     pub(super) fn add(&mut self, time: u64, bytes: u64) {
         let time = self.stretches.last().map_or(time, |[_, last]| time.max(last.0));
-        self.push([(time, bytes); 2]);
+        let point = [(time, bytes); 2];
+        if !self.stretches.last_mut().is_some_and(|open| absorb(open, point, self.scale)) {
+            self.stretches.push(point);
+        }
         while self.stretches.len() > MOST_STRETCHES {
             self.scale += 1;
-            std::mem::take(&mut self.stretches).into_iter().for_each(|stretch| self.push(stretch));
+            self.stretches.dedup_by(|next, open| absorb(open, *next, self.scale));
         }
     }
+}
 
-    fn push(&mut self, [highest, last]: [Point; 2]) {
-        match self.stretches.last_mut() {
-            Some(open) if open[1].0 >> self.scale == last.0 >> self.scale => {
-                *open = [if highest.1 > open[0].1 { highest } else { open[0] }, last];
-            }
-            _ => self.stretches.push([highest, last]),
+/// Joins a later stretch to `open`, if they are one at this scale.
+fn absorb(open: &mut [Point; 2], [highest, last]: [Point; 2], scale: u32) -> bool {
+    let is_same = open[1].0 >> scale == last.0 >> scale;
+    if is_same {
+        *open = [if highest.1 > open[0].1 { highest } else { open[0] }, last];
+    }
+    is_same
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn many_changes_keep_their_peak_and_their_end() {
+        let mut timeline = super::HeapTimeline::default();
+        for time in 0..100_000 {
+            timeline.add(time, if time == 54_321 { 5000 } else { time % 1000 });
         }
+        let points = timeline.points();
+        assert!((1024..=4096).contains(&points.len()) && points.is_sorted());
+        assert_eq!((timeline.peak(), points.last()), (Some((54_321, 5000)), Some(&(99_999, 999))));
     }
 }

@@ -31,6 +31,14 @@ pub fn verdict(of: &Ratio) -> String {
     unchanged_within(of).map_or_else(|| of.verdict.to_string(), no_change)
 }
 
+/// Memory is neither slower nor faster.
+pub fn in_words_of(event: &EventChange, verdict: String) -> String {
+    match event.unit() {
+        Unit::Bytes => verdict.replace("slower", "larger").replace("faster", "smaller"),
+        _ => verdict,
+    }
+}
+
 pub fn amount(unit: Unit, period: u64) -> String {
     match unit {
         Unit::Nanoseconds if period > 0 => duration(period),
@@ -71,7 +79,11 @@ fn which(comparison: &Comparison, side: usize) -> String {
 pub fn total(comparison: &Comparison, event: &EventChange) -> String {
     let which = which(comparison, event.side);
     let costs = costs(event, &event.total, false);
-    format!("{}{which}: {}", event.name, conclusion(costs, Some(&event.total.ratio)))
+    format!(
+        "{}{which}: {}",
+        event.name,
+        in_words_of(event, conclusion(costs, Some(&event.total.ratio)))
+    )
 }
 
 /// What was compared with what, and what the intervals hold.

@@ -136,6 +136,7 @@ fn changes(view: &ViewArgs, event: &EventChange, row: &Row) -> Vec<String> {
     let sign = if row.delta.is_sign_negative() { "-" } else { "+" };
     let delta = [sign, &fixed(row.delta.abs(), 2), "%"].concat();
     let weighted = view.perf.compute.and_then(|compute| compute.weighted(event, row));
-    let cells = [new, delta, ratio, figures::interval(&tested), figures::verdict(&tested)];
+    let verdict = figures::in_words_of(event, figures::verdict(&tested));
+    let cells = [new, delta, ratio, figures::interval(&tested), verdict];
     cells.into_iter().chain(weighted.map(|it| it.to_string())).collect()
 }

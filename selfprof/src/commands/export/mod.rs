@@ -146,13 +146,12 @@ impl Args {
         let recording = match format {
             ExportFormat::Folded => {
                 let profile = opened.load()?.profile;
+                let weight = self.input.reading.weight();
+                let is_of_heap = (profile.events.first())
+                    .is_some_and(|event| event.description().bytes_per_sample().is_some());
                 let options = FoldedOptions {
                     inline: true,
-                    by_period: self
-                        .input
-                        .reading
-                        .weight()
-                        .is_some_and(|weight| weight != Weight::Samples),
+                    by_period: weight.map_or(is_of_heap, |weight| weight != Weight::Samples),
                 };
                 if let Some(event) = only_event(&profile) {
                     folded::write(&profile.recording.catalog, event, options, out)?;

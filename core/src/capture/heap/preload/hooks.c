@@ -141,8 +141,19 @@ __attribute__((constructor)) static void start_with_program(void) {
     self.distance = 0;
     self.is_allocating = true;
     if (__register_atfork) __register_atfork(NULL, NULL, begin_child, NULL);
-    if (has_own_malloc()) report_own_malloc();
+    if (has_own_malloc()) report_fact(HAS_OWN_MALLOC);
     self.is_allocating = false;
+    self.distance = distance;
+}
+
+// The recorder notices an end only a moment later, when another process may have begun.
+__attribute__((destructor)) static void end_with_program(void) {
+    if (self.is_reporting) return;
+    uint64_t distance = self.distance;
+    self.distance = 0;
+    self.is_reporting = true;
+    report_fact(EXITING);
+    self.is_reporting = false;
     self.distance = distance;
 }
 

@@ -89,7 +89,8 @@ size_t copy_stack(void *to, Word pointer, size_t length);
 // report.c
 uint64_t draw_distance(void);
 void report_start(void);
-void report_own_malloc(void);
+// For a message that is only a header.
+void report_fact(enum Kind kind);
 void report_allocation(Word address, size_t size, const uint64_t *registers);
 void report_free(uint64_t block, bool was_short_lived);
 

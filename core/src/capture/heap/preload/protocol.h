@@ -40,7 +40,7 @@ struct Shared {
     unsigned char rings[LANES][LANE_BYTES + LONGEST_MESSAGE];
 };
 
-enum Kind { STARTED = 1, MAPPINGS, ALLOCATED, FREED, HAS_OWN_MALLOC };
+enum Kind { STARTED = 1, MAPPINGS, ALLOCATED, FREED, HAS_OWN_MALLOC, EXITING };
 
 struct Header {
     // Of the whole message. The next starts at a multiple of 8.
@@ -55,6 +55,8 @@ struct Started {
     struct Header header;
     int32_t parent;
     uint32_t is_exec;
+    // Of its program's file.
+    uint64_t device, inode;
     char name[16];
 };
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include "preload.h"
 
@@ -88,28 +89,32 @@ void report_start(void) {
     if (!message) return;
     message->is_exec = parent == 0;
     message->parent = parent ?: (int32_t)syscall(SYS_getppid);
+    struct stat program = {0};
+    syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/exe", &program, 0);
+    message->device = program.st_dev;
+    message->inode = program.st_ino;
     syscall(SYS_prctl, PR_GET_NAME, message->name);
     publish(&message->header, STARTED, sizeof *message);
     // Later the program may have shut itself off from /proc.
     if (parent == 0) report_mappings();
 }
 
-void report_own_malloc(void) {
-    struct Header *message = is_recorded() ? claim(sizeof *message) : NULL;
-    if (message) publish(message, HAS_OWN_MALLOC, sizeof *message);
-}
-
 // A process that was made without the C library's `fork` is only noticed here.
 static bool may_report(void) {
-    if (!shared || shared->state != SAMPLING) return false;
+    if (!shared || shared->state == CLOSED) return false;
     if (process.pid == 0) report_start();
     if (self.pid != process.pid) identify_thread();
     self.pid = process.pid;
     return is_recorded();
 }
 
+void report_fact(enum Kind kind) {
+    struct Header *message = may_report() ? claim(sizeof *message) : NULL;
+    if (message) publish(message, kind, sizeof *message);
+}
+
 void report_allocation(Word address, size_t size, const uint64_t *registers) {
-    if (!may_report()) return;
+    if (!may_report() || shared->state != SAMPLING) return;
     report_mappings();
     size_t longest = LONGEST_MESSAGE - sizeof(struct Allocated), limit = shared->stack_bytes;
     size_t length = stack_length(registers[1], limit < longest ? limit : longest);
