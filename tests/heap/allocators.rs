@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{ALLOCATED, LEAKED, bytes, figure, profile, with_known};
-use crate::support::{Run, Scratch, have, skip};
+use crate::support::{Run, Scratch, have, is_root, skip};
 
 const OBJECTS: &str = "heap/workloads/objects.cpp";
 
@@ -108,6 +108,19 @@ fn what_cannot_be_seen_is_named_with_what_does_work() {
     }
     let said = scratch.selfprof(&format!("record --heap -p {}", std::process::id())).fail(125);
     assert!(said.contains("already runs") && said.contains("page-faults"), "{said}");
+}
+
+#[test]
+fn a_process_in_a_container_is_not_taken_for_the_one_that_has_its_number_outside() {
+    if !is_root() || !have("unshare") {
+        return;
+    }
+    let scratch = with_known(Scratch::new());
+    let report = profile(&scratch, "--heap -- unshare --pid --fork ./known peak");
+    assert_eq!(bytes(&report, LEAKED, "leaks"), 50_000_000);
+    let report = profile(&scratch, "--heap -- unshare --pid --fork --mount-proc ./known service");
+    assert_eq!(bytes(&report, ALLOCATED, "held"), 0);
+    assert!(report["warnings"].to_string().contains("known: it runs in a container"), "{report:#}");
 }
 
 #[test]

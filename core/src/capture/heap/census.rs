@@ -1,6 +1,7 @@
 //! Watches the workload's processes from outside: when they end, and which the library misses.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -172,10 +173,10 @@ impl Census {
         let is_waiting = program == program_of(std::process::id() as i32);
         if now() - since > TIME_TO_REPORT
             && !is_waiting
-            && !self.may_yet_report(pid)
+            && let Some(cause) = self.cause_of_silence(pid)
             && let Some(name) = name_of(pid)
         {
-            self.unseen.add(Cause::NotLoaded, &name);
+            self.unseen.add(cause, &name);
         }
     }
 
@@ -190,12 +191,20 @@ impl Census {
         }
     }
 
-    /// A process that has ended has no mappings.
-    fn may_yet_report(&self, pid: i32) -> bool {
+    /// Why a process has not reported, unless it still may. One that has ended has no mappings.
+    fn cause_of_silence(&self, pid: i32) -> Option<Cause> {
         let library = self.library.as_os_str().as_bytes();
         match fs::read(format!("/proc/{pid}/maps")) {
-            Ok(maps) => maps.is_empty() || memchr::memmem::find(&maps, library).is_some(),
-            Err(error) => error.kind() != std::io::ErrorKind::PermissionDenied,
+            Ok(maps) if maps.is_empty() => None,
+            Ok(maps) if memchr::memmem::find(&maps, library).is_none() => Some(Cause::NotLoaded),
+            Ok(_) => {
+                let is_apart = |kind: &&str| {
+                    let of = |process| fs::read_link(format!("/proc/{process}/ns/{kind}")).ok();
+                    of(pid).is_some_and(|own| Some(own) != of(std::process::id() as i32))
+                };
+                ["pid", "ipc"].iter().any(is_apart).then_some(Cause::Contained)
+            }
+            Err(error) => (error.kind() == ErrorKind::PermissionDenied).then_some(Cause::NotLoaded),
         }
     }
 

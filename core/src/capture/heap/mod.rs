@@ -15,6 +15,8 @@ mod translate;
 mod unseen;
 
 use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -66,6 +68,9 @@ impl PreparedHeap {
         let (interval, token) = (interval.max(1), fastrand::u64(..));
         memory.set(Field::Token, token);
         memory.set(Field::Interval, interval);
+        let status = |path| fs::metadata(path).map_err(Error::failed_to(format!("read {path}")));
+        memory.set(Field::ProcDevice, status("/proc")?.dev());
+        memory.set(Field::PidNamespace, status("/proc/self/ns/pid")?.ino());
         Ok(Self { memory: Arc::new(memory), library, interval, token })
     }
 

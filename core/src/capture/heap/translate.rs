@@ -29,7 +29,7 @@ const LONGEST_LINE: usize = 4400;
 pub(super) enum Describes {
     /// The kernel reports all.
     Nothing,
-    /// A tracer reports threads, but only the mappings that its own samples need.
+    /// A tracer reports threads, but names and mappings only as its own samples need them.
     Mappings,
     Everything,
 }
@@ -103,7 +103,7 @@ impl Translator {
         let time = time.max(process.last_time).saturating_add(1);
         let origin = Origin { pid, tid: pid, time, ..Origin::default() };
         release(origin, 0, Release::Exit, out);
-        for &tid in process.names.keys() {
+        for &tid in process.names.keys().filter(|_| self.describes == Describes::Everything) {
             let origin = Origin { tid, ..origin };
             out.record(origin, &Record::Exit(task(origin, pid)));
         }
@@ -155,11 +155,12 @@ impl Translator {
     fn allocate(&mut self, origin: Origin, allocation: &Allocation, out: &mut impl Outlet) {
         let &Allocation { block, size, cpu, thread_name: name, registers, stack } = allocation;
         let process = self.processes.entry(origin.pid).or_default();
-        if self.describes == Describes::Everything
+        if self.describes != Describes::Nothing
             && process.names.get(&origin.tid).is_none_or(|known| known != name)
         {
-            if process.names.insert(origin.tid, name.into()).is_none() {
-                self.remembered += 1;
+            let is_new = process.names.insert(origin.tid, name.into()).is_none();
+            self.remembered += usize::from(is_new);
+            if is_new && self.describes == Describes::Everything {
                 out.record(origin, &Record::Fork(task(origin, origin.pid)));
             }
             let Origin { pid, tid, .. } = origin;

@@ -25,6 +25,7 @@ pub(super) enum Cause {
     Static,
     Foreign,
     BuiltIn,
+    Contained,
     NotLoaded,
     OtherMemory,
 }
@@ -59,9 +60,10 @@ impl Cause {
                 "it has an allocator built in",
                 "build it with the system's, or with its own as a shared library",
             ),
+            Self::Contained => ("it runs in a container of its own", "run selfprof inside that"),
             Self::NotLoaded => (
-                "it is static, or set-user-ID, or was started without LD_PRELOAD and SELFPROF_HEAP",
-                "link it dynamically and pass those on",
+                "it is static, 32-bit or set-user-ID, or it did not get LD_PRELOAD",
+                "link it dynamically and pass the environment on",
             ),
             Self::OtherMemory => {
                 return format!(

@@ -35,6 +35,8 @@ struct Shared {
     _Atomic uint64_t dropped;
     _Atomic uint64_t last_time;
     _Atomic uint64_t last_block;
+    // The device of the recorder's /proc, and the inode of its namespace of processes.
+    uint64_t proc_device, pid_namespace;
     struct Lane lanes[LANES];
     // A message may run past the end of its ring, so that none is split.
     unsigned char rings[LANES][LANE_BYTES + LONGEST_MESSAGE];

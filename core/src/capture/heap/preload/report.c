@@ -45,20 +45,39 @@ uint64_t draw_distance(void) {
     return (uint64_t)(exponential(next_random()) * (double)shared->interval);
 }
 
-// By /proc, whose numbers are the recorder's even in a new namespace of processes.
+// All zeros if there is no such file.
+static struct stat status_of(const char *path) {
+    struct stat status = {0};
+    syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0);
+    return status;
+}
+
+// Without /proc, a process can only go by the number that it or its parent was known by.
+static bool has_recorders_numbers(void) {
+    uint64_t namespace = status_of("/proc/self/ns/pid").st_ino;
+    if (namespace != 0) return namespace == shared->pid_namespace;
+    return last_pid > 0 && (syscall(SYS_getpid) == last_pid || syscall(SYS_getppid) == last_pid);
+}
+
+// In a new namespace, only the recorder's /proc tells the numbers that the recorder knows. Its own
+// would name some other process, so without that it is not recorded.
 static void identify_thread(void) {
     char link[48] = {0}, *rest = link;
-    syscall(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", link, sizeof link - 1);
-    self.pid = (int32_t)strtoul(link, &rest, 10);
-    self.tid = (int32_t)strtoul(rest + strlen("/task/"), NULL, 10);
-    if (self.pid == 0) {
+    self.pid = self.tid = -1;
+    if (has_recorders_numbers()) {
         self.pid = (int32_t)syscall(SYS_getpid);
         self.tid = (int32_t)syscall(SYS_gettid);
+    } else if (status_of("/proc").st_dev == shared->proc_device &&
+               syscall(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", link, sizeof link - 1) > 0) {
+        self.pid = (int32_t)strtoul(link, &rest, 10);
+        self.tid = (int32_t)strtoul(rest + strlen("/task/"), NULL, 10);
     }
     find_stack();
 }
 
-static bool is_recorded(void) { return shared->only_pid == 0 || shared->only_pid == (Word)self.pid; }
+static bool is_recorded(void) {
+    return self.tid > 0 && (shared->only_pid == 0 || shared->only_pid == (Word)self.pid);
+}
 
 static void report_mappings(void) {
     uint64_t loads = process.loads, began = now();
@@ -88,9 +107,8 @@ void report_start(void) {
     struct Started *message = is_recorded() ? claim(sizeof *message) : NULL;
     if (!message) return;
     message->is_exec = parent == 0;
-    message->parent = parent ?: (int32_t)syscall(SYS_getppid);
-    struct stat program = {0};
-    syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/exe", &program, 0);
+    message->parent = parent ?: has_recorders_numbers() ? (int32_t)syscall(SYS_getppid) : 0;
+    struct stat program = status_of("/proc/self/exe");
     message->device = program.st_dev;
     message->inode = program.st_ino;
     syscall(SYS_prctl, PR_GET_NAME, message->name);
