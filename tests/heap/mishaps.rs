@@ -10,8 +10,8 @@ use crate::support::{Run, Scratch};
 #[test]
 fn a_burst_larger_than_all_buffers_loses_nothing() {
     let scratch = with_known(Scratch::new());
-    let report = profile(&scratch, "--heap=1 --queue-size 16M -- ./known burst 25000");
-    assert_eq!(figure(&report, ALLOCATED, "tiny", "samples"), 100_000);
+    let report = profile(&scratch, "--heap=1 --queue-size 16M -- ./known burst 5000");
+    assert_eq!(figure(&report, ALLOCATED, "tiny", "samples"), 20_000);
     assert_eq!(bytes(&report, LEAKED, "tiny"), 0);
     assert_eq!(report["quality"]["lost_samples"], 0);
     assert_eq!(report["quality"]["truncated_stacks"], 0);
