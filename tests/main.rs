@@ -20,3 +20,4 @@ mod supervising;
 mod support;
 mod threads;
 mod tracing;
+mod waiting;

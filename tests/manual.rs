@@ -26,13 +26,15 @@ set -o pipefail
 const END_OF_BLOCK: &str = "--- end of block ---";
 
 /// A part of a command, and what a block that has it must print.
-const EXPECTED: [(&str, &[&str]); 8] = [
+const EXPECTED: [(&str, &[&str]); 10] = [
     ("run -- ./primes", &["6057 primes", "is_prime"]),
     ("annotate is_prime", &["n % d == 0"]),
     ("selfprof threads -- ./primes", &["3 threads", "blocked", "Timeline"]),
     ("threads --off-cpu -- ./primes", &["Where threads blocked", "count_primes"]),
     ("\n./primes-fixed\n", &["6057 primes"]),
     ("./primes ./primes-fixed", &["faster", "is_prime"]),
+    ("run --wall -- ./service", &["load_config", "on stats_lock", "slow_path"]),
+    ("--time-calls handle", &["request=", "slow_path"]),
     ("fn steps(", &["collatz::steps"]),
     ("-- supervise", &["count_primes"]),
 ];
@@ -53,7 +55,8 @@ fn blocks_of(page: &str) -> Vec<String> {
 
 /// Returns how many of the expected texts it checked.
 fn follow(page: &str) -> usize {
-    let (scratch, blocks) = (Scratch::new(), blocks_of(page));
+    let (scratch, mut blocks) = (Scratch::new(), blocks_of(page));
+    blocks.retain(|block| !block.contains("--time-calls") || perf_events());
     let uses = |words: &str| blocks.iter().any(|block| block.contains(words));
     assert!(!blocks.is_empty());
     if uses("./program") {

@@ -97,6 +97,7 @@ impl EventShape {
             sample_regs_user: SAMPLED_REGISTERS,
             ..Attr::default()
         };
-        Event { name: attr.generic_name(), attr, ids: vec![id] }
+        let name = attr.generic_name().replace("context-switches", "off-cpu");
+        Event { name, attr, ids: vec![id] }
     }
 }

@@ -53,7 +53,12 @@ fn check_processes(recording: &Recording) {
 /// Every view must account for every sample.
 pub fn check(recording: &Recording) {
     check_processes(recording);
-    let profile = load(recording);
+    check_profile(&load(recording));
+    let with_waits = loader(recording).with_wall_clock().with_charged_waits();
+    check_profile(&Profile::load(with_waits, Vec::new()).expect("it can be loaded"));
+}
+
+fn check_profile(profile: &Profile) {
     let catalog = &profile.recording.catalog;
     for event in &profile.events {
         let all = event.entries.iter().map(|entry| entry.weight).sum::<Weight>().samples;
@@ -61,7 +66,7 @@ pub fn check(recording: &Recording) {
         let by_thread = vec![SortKey::Comm, SortKey::Tid, SortKey::Label(Label::Cpu)];
         for keys in [vec![SortKey::Dso, SortKey::Symbol, SortKey::SrcLine], by_thread] {
             let rows =
-                flat::rows(&profile, event, &FlatOptions { keys, inline: true, children: true });
+                flat::rows(profile, event, &FlatOptions { keys, inline: true, children: true });
             assert_eq!(rows.iter().map(|row| row.own.samples).sum::<u64>(), all);
             assert!(rows.iter().all(|row| (row.own.samples..=all).contains(&row.total.samples)));
         }

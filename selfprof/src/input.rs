@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use selfprof_core::analysis::flat::{FlatOptions, SortKey};
+use selfprof_core::analysis::latency::SlowerThan;
 use selfprof_core::binary::Binaries;
 use selfprof_core::capture::Window;
-use selfprof_core::event::WALL_CLOCK;
+use selfprof_core::event::{EventKind, WALL_CLOCK};
 use selfprof_core::load::{
     Callers, Filters, LoadOptions, Loader, Recording, Sink, TimeRanges, Unnamed,
 };
@@ -188,6 +189,18 @@ impl ReadingArgs {
         self.with_wall(false)
     }
 
+    /// For the view of calls itself, which has the wall clock beside them and says which are slow.
+    pub fn for_latency(&self) -> (Self, Option<SlowerThan>) {
+        let mut reading = self.clone().with_wall(true);
+        let slower_than = reading.shape.calls.slower_than.take();
+        (reading, slower_than)
+    }
+
+    /// See [`ShapeArgs::charges_waits`].
+    pub fn charges_waits(&self) -> bool {
+        self.shape.charges_waits()
+    }
+
     /// Whether stacks are shaped, for which they are named while they are read.
     pub fn shapes_stacks(&self) -> bool {
         !self.shape.shape().is_plain()
@@ -209,7 +222,7 @@ impl ReadingArgs {
         reader.read_metadata().with_context(|| name.clone())?;
         let binaries =
             Arc::new(Binaries::new(self.search.options().for_recording(path, reader.metadata())));
-        self.prepare(name, reader, &KnownNames::new(binaries), needs)
+        self.prepare(name, Some(path), reader, &KnownNames::new(binaries), needs)
     }
 
     /// Loads a part of a recording that goes on, with no sign of life meanwhile.
@@ -221,13 +234,14 @@ impl ReadingArgs {
     ) -> anyhow::Result<Loaded> {
         let mut reader = window.reader()?;
         reader.read_metadata()?;
-        let opened = self.prepare("the samples".into(), reader, known, needs)?;
+        let opened = self.prepare("the samples".into(), None, reader, known, needs)?;
         crate::output::without_spinner(|| opened.load())
     }
 
     fn prepare(
         &self,
         name: String,
+        path: Option<&Path>,
         reader: Reader,
         known: &KnownNames,
         needs: Needs,
@@ -243,6 +257,14 @@ impl ReadingArgs {
         let wants_wall = self.wall
             || needs.wall_clock && has_waits
             || filters.events.iter().any(|name| name == WALL_CLOCK);
+        let calls = self.shape.calls.spans(path, || Self::unfiltered(self.search.clone()))?;
+        if calls.is_some() && filters.events.is_empty() {
+            // The probes that timed the calls say nothing of what happened in them.
+            let events = reader.metadata().events.iter();
+            let others = events.filter(|event| event.description().kind() != EventKind::Hits);
+            filters.events = others.map(|event| event.name.clone()).collect();
+            filters.events.extend(wants_wall.then(|| WALL_CLOCK.into()));
+        }
         let shape = self.shape.shape();
         let options = LoadOptions {
             binaries: binaries.clone(),
@@ -254,6 +276,9 @@ impl ReadingArgs {
         let mut loader = Loader::new(reader, options).with_context(|| name.clone())?;
         if wants_wall {
             loader = loader.with_wall_clock();
+        }
+        if let Some(calls) = calls {
+            loader = loader.with_calls(calls);
         }
         if needs.charges_waits && self.shape.charges_waits() {
             loader = loader.with_charged_waits();

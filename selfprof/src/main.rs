@@ -1,6 +1,7 @@
 //! The `selfprof` command.
 
 mod browser;
+mod calls;
 mod command_line;
 mod commands;
 mod explorer;

@@ -2,6 +2,8 @@
 
 use selfprof_core::load::{Pattern, Shape};
 
+use crate::calls::CallArgs;
+
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Shaping stacks")]
 pub struct ShapeArgs {
@@ -26,11 +28,13 @@ pub struct ShapeArgs {
     /// Fold no frames of start-up code, standard libraries and executors
     #[arg(long)]
     all_frames: bool,
+    #[command(flatten)]
+    pub calls: CallArgs,
 }
 
 impl ShapeArgs {
     pub fn chooses_samples(&self) -> bool {
-        !self.focus.is_empty() || !self.ignore.is_empty()
+        !self.focus.is_empty() || !self.ignore.is_empty() || self.calls.during.is_some()
     }
 
     pub fn shape(&self) -> Shape {

@@ -84,7 +84,7 @@ fn what_an_ordinary_user_cannot_have_is_refused_with_the_setting() {
     if selfprof_core::sys::perf_setting("perf_event_paranoid") < Some(2) {
         return crate::support::skip("kernel.perf_event_paranoid=2");
     }
-    for flags in ["-e context-switches", "-e cpu-clock:k", "--off-cpu"] {
+    for flags in ["-e context-switches", "-e cpu-clock:k"] {
         let message = scratch.selfprof(&format!("record {flags} -- true")).fail(125);
         assert!(message.contains("perf_event_paranoid=1"), "{flags}: {message}");
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{is_within, list, number, thread, truth, with_workload};
 use crate::recording::guest::run_in_guest;
-use crate::support::{Run, Scratch, User, have, is_root, perf_events, row};
+use crate::support::{Run, Scratch, User, have, is_root, row};
 
 #[test]
 fn off_cpu_names_the_sleeping_and_the_locking_function() {
@@ -35,18 +35,10 @@ fn off_cpu_names_the_sleeping_and_the_locking_function() {
 }
 
 #[test]
-fn off_cpu_without_privilege_fails_aloud() {
-    if !perf_events() {
-        return;
-    }
+fn off_cpu_needs_no_privilege() {
     let scratch = Scratch::of(User::Ordinary);
-    let finished = scratch.selfprof("threads --format json --off-cpu -- sleep 0.01").finish();
-    if finished.status.success() {
-        assert!(finished.stdout.contains("\"symbol\""), "it is allowed here, so it must tell");
-    } else {
-        assert_eq!(finished.status.code(), Some(125));
-        assert!(finished.stderr.contains("run as root"), "{}", finished.stderr);
-    }
+    let document = scratch.selfprof("threads --format json --off-cpu -- sleep 0.2").json();
+    assert!(document["threads"][0]["blocked_in"][0]["symbol"].is_string(), "{document:#}");
 }
 
 #[test]

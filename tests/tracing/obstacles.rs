@@ -28,7 +28,6 @@ fn what_needs_perf_events_is_an_error() {
         "record -e page-faults",
         "record -e cpu-clock:k",
         "record --probe sixty",
-        "record --off-cpu",
         "record -b",
         "record --sampler perf",
         "stat -e cycles",
@@ -87,7 +86,7 @@ fn doctor_names_the_sampler_and_no_remedy_that_the_filter_defeats() {
     for capability in findings["capabilities"].as_array().unwrap() {
         let (name, detail) = (capability["name"].as_str().unwrap(), &capability["detail"]);
         match name {
-            "sampling" | "ptrace" => assert_eq!(capability["available"], true),
+            "sampling" | "ptrace" | "off_cpu" => assert_eq!(capability["available"], true),
             "branches" | "kernel_symbols" => {}
             _ => assert!(detail.as_str().unwrap().contains("--cap-add"), "{capability}"),
         }

@@ -20,6 +20,7 @@ pub mod streams;
 mod sums;
 pub mod threads;
 pub mod tree;
+pub mod waits;
 
 /// What follows a path's last slash.
 pub(crate) fn file_name(path: &str) -> &str {

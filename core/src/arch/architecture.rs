@@ -59,6 +59,12 @@ pub(crate) trait Architecture: Copy + 'static {
         false
     }
 
+    /// How far above the stack pointer the frame pointer points at `address` in `function`, if its
+    /// instructions fix that.
+    fn frame_size(_code: Code, _function: std::ops::Range<u64>, _address: u64) -> Option<u64> {
+        None
+    }
+
     /// Whether `clone` has just made this thread, which is about to run `code`.
     fn is_new_thread<'a>(_registers: &Registers, _code: impl FnOnce() -> Option<&'a [u8]>) -> bool {
         false

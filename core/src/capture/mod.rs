@@ -3,7 +3,6 @@
 //! A [`Recorder`] does all of it; [`counting`] opens the same events and takes no samples.
 
 mod arguments;
-mod asleep;
 mod cost;
 pub mod counting;
 mod destination;
@@ -13,6 +12,7 @@ mod events;
 mod existing;
 mod heap;
 mod host;
+mod looks;
 mod options;
 mod perf;
 mod pipeline;

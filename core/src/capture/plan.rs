@@ -6,7 +6,7 @@ use crate::arch::SAMPLED_REGISTERS;
 use crate::event::{
     Attr, AttrFlags as F, EventType, LINK_REGISTER_ALONE, ReadFormat, SampleType as T, selector_of,
 };
-use crate::sys::perf_setting;
+use crate::sys::{Watched, perf_setting};
 use crate::unwind::PRECISE_STACKS;
 
 /// The event whose samples are the stacks at which threads blocked. A sample's time is when the
@@ -97,7 +97,9 @@ pub(super) fn plan(
                 .into(),
         ));
     }
-    if options.off_cpu {
+    // An ordinary user's waits are found by looks alone.
+    let may_sample_waits = || off_cpu_spec().open(&Watched::Thread(0), None, None).is_ok();
+    if options.off_cpu && may_sample_waits() {
         planned.extend(off_cpu_events(options, parser, warnings));
     }
     for event in &mut planned {
@@ -117,7 +119,8 @@ pub(super) fn plan(
     warnings.dedup();
     add_tracking(&mut planned, options, cpus);
     // Ids tell events apart, and the instances that an attach may give a thread twice.
-    let needs_ids = planned.len() > 1 || matches!(options.target, Target::Processes(_));
+    let needs_ids =
+        planned.len() > 1 || options.off_cpu || matches!(options.target, Target::Processes(_));
     for event in &mut planned {
         let attr = &mut event.spec.attr;
         *attr = on_common_clock(*attr);
@@ -233,17 +236,35 @@ fn sampled(mut spec: EventSpec, role: Role, options: &Options) -> Planned {
     Planned { spec, role, unwound }
 }
 
+/// Its raw data is a [`WaitDetail`](crate::event::WaitDetail).
+fn off_cpu_spec() -> EventSpec {
+    let mut blocks =
+        EventSpec::numbered(OFF_CPU_EVENT, EventType::SOFTWARE, software::CONTEXT_SWITCHES);
+    (blocks.attr.sample_period, blocks.attr.sample_type) = (1, T::RAW);
+    blocks
+}
+
+/// The event of waits where the kernel does not sample them. A look has no frame pointer to follow.
+pub(super) fn plan_looks(options: &Options) -> Planned {
+    let stacks = match options.stacks {
+        Stacks::FramePointers | Stacks::LastBranches => Stacks::default(),
+        stacks => stacks,
+    };
+    let spec = EventSpec { stacks: Some(stacks), ..off_cpu_spec() };
+    let mut planned = sampled(spec, Role::OffCpu, options);
+    planned.spec.attr = on_common_clock(planned.spec.attr);
+    planned.spec.needs_kernel = false;
+    planned
+}
+
 fn off_cpu_events(
     options: &Options,
     parser: &EventParser,
     warnings: &mut Vec<String>,
 ) -> Vec<Planned> {
-    let mut blocks =
-        EventSpec::numbered(OFF_CPU_EVENT, EventType::SOFTWARE, software::CONTEXT_SWITCHES);
-    blocks.attr.sample_period = 1;
-    let mut events = vec![sampled(blocks, Role::OffCpu, options)];
+    let mut events = vec![sampled(off_cpu_spec(), Role::OffCpu, options)];
     let named = |name: &str| options.events.iter().any(|event| event.name == name);
-    match parser.parse("sched:sched_waking/period=1,call-graph=no/") {
+    match parser.parse("sched:sched_waking/period=1/") {
         Ok(wakings) => events.extend(
             wakings
                 .into_iter()

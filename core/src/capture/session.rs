@@ -7,19 +7,18 @@ use std::time::{Duration, Instant};
 use tracing::info_span;
 
 use super::arguments::{Arguments, ExecWatch};
-use super::asleep::sample_if_blocked;
 use super::cost::{CommandCost, Meter, RecorderCost};
 use super::destination::{Delivery, NewFile};
 use super::ending::{Endings, wait_for_children};
 use super::existing::Existing;
 use super::heap::{HeapRequest, HeapSource, PreparedHeap};
+use super::looks::LookSource;
 use super::perf::PerfSource;
 use super::pipeline::{Pipeline, Setup};
 use super::plan::Role;
 use super::probes::Probes;
 use super::ptrace::PtraceSource;
 use super::relatives::MissedChildren;
-use super::scope::threads_of;
 use super::source::Source;
 use super::sources::Sources;
 use super::workload::{Waiting, end_workload};
@@ -186,6 +185,8 @@ fn run(
         true => Box::new(PtraceSource::new(options, &scope)),
         false => Box::new(PerfSource::open(options, &scope, &probes, shares_file, &mut warnings)?),
     };
+    let looks = LookSource::beside(sampling.events(), options, &scope, is_live, &mut warnings);
+    let companions = looks.map(|looks| Box::new(looks) as _).into_iter().chain(companions);
     let mut source: Box<dyn Source> =
         Box::new(Sources::new([sampling].into_iter().chain(companions).collect()));
     let metadata = host::metadata(source.events(), &scope.cpus);
@@ -216,7 +217,7 @@ fn run(
 
     progress(Progress::Started { pid });
     let mut exit = None;
-    let ending = session.watch(&scope, stop, &mut workload, &mut exit, progress)?;
+    let ending = session.watch(stop, &mut workload, &mut exit, progress)?;
     drop(execs);
     if let Some(text) = missed_children.warning() {
         session.pipeline.warn(&text);
@@ -283,7 +284,6 @@ impl Session<'_> {
     /// Returns at the recording's end. If the workload has ended, it moves to `exit`.
     fn watch(
         &mut self,
-        scope: &Scope,
         stop: &Stop,
         workload: &mut Option<Child>,
         exit: &mut Option<Exit>,
@@ -300,7 +300,6 @@ impl Session<'_> {
             self.source.enable(&|role| role != Role::Mappings)?;
         }
         self.pipeline.began(self.span.start);
-        self.sample_blocked_threads(scope, workload.as_ref());
         let deadline = options.duration.and_then(|duration| Instant::now().checked_add(duration));
         if ending == Ending::TimeUp {
             ending = endings.wait(deadline)?;
@@ -313,37 +312,6 @@ impl Session<'_> {
             }
         }
         Ok(ending)
-    }
-
-    /// Only threads that were there before sampling began can have blocked unseen.
-    fn sample_blocked_threads(&mut self, scope: &Scope, workload: Option<&Child>) {
-        let events = self.source.events();
-        let Some(index) = events.planned.iter().position(|event| event.role == Role::OffCpu) else {
-            return;
-        };
-        let pids = match (&self.options.target, workload) {
-            (Target::Command, Some(child)) if !self.options.delay.is_zero() => vec![child.pid()],
-            _ => scope.processes.clone().unwrap_or_default(),
-        };
-        let event = events.described().swap_remove(index);
-        let mut denied = false;
-        for (pid, tid) in
-            pids.into_iter().flat_map(|pid| threads_of(pid).into_iter().map(move |tid| (pid, tid)))
-        {
-            if matches!(&self.options.target, Target::Threads(tids) if !tids.contains(&tid)) {
-                continue;
-            }
-            match sample_if_blocked(&event, pid, tid) {
-                Ok(Some(sample)) => self.pipeline.found_blocked(index, sample),
-                Ok(None) => {}
-                Err(error) => denied |= error.kind() == std::io::ErrorKind::PermissionDenied,
-            }
-        }
-        if denied || scope.processes.is_none() {
-            let text = "off-cpu leaves out waits that began before the recording; they count with -p or -t, as root";
-            self.pipeline.warn(text);
-            self.warnings.push(text.into());
-        }
     }
 
     fn finish(

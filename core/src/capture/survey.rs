@@ -61,6 +61,8 @@ pub fn survey() -> Vec<Capability> {
         (Some(_), Ok(_)) => Ok("by ptrace".into()),
         (Some(refusal), Err(obstacle)) => Err(format!("{refusal}. As for ptrace, {obstacle}")),
     };
+    let by_looks = |_| sampling.clone().map(|_| "by looks at blocked threads".into());
+    let off_cpu = granted("context-switches", &own).or_else(by_looks);
     let tracing_file = |file, option| match tracefs.as_ref()?.path(file).exists() {
         true => Ok(String::new()),
         false => Err(format!("this kernel was built without {option}")),
@@ -74,7 +76,7 @@ pub fn survey() -> Vec<Capability> {
         ("kernel_symbols", "Names in the kernel", kernel_symbols(refusal)),
         ("hardware", "Hardware counters", cycles),
         ("branches", "Branch records (-b)", branches),
-        ("off_cpu", "Blocked time (--off-cpu)", granted("context-switches", &own)),
+        ("off_cpu", "Blocked time (--off-cpu)", off_cpu),
         ("system_wide", "Whole CPUs (-a, -C, -G)", granted("dummy:u", &Watched::Everything)),
         ("tracepoints", "Tracepoints", tracing_file("events", "CONFIG_EVENT_TRACING")),
         ("breakpoints", "Hardware breakpoints", granted(&breakpoint, &own)),

@@ -68,8 +68,8 @@ pub(crate) struct WaitDetail<'a> {
     pub kind: Option<WaitKind>,
     /// Whether its length is an estimate, which also stands for short waits that were not seen.
     pub is_sampled: bool,
-    /// Whether it goes on from an earlier sample.
-    pub is_continued: bool,
+    /// Between a source and the pipeline: whether it began before the recording, or has not ended.
+    pub is_open: bool,
     /// The system call's first argument, which for a lock is its address.
     pub argument: u64,
     /// The file that it waits for, if that has a name.
@@ -83,7 +83,7 @@ impl<'a> WaitDetail<'a> {
         Some(Self {
             kind: WaitKind::ALL.get(usize::from(kind)).copied(),
             is_sampled: flags & 1 != 0,
-            is_continued: flags & 2 != 0,
+            is_open: flags & 2 != 0,
             argument: u64::from_le_bytes(*argument),
             path: rest.split(|byte| *byte == 0).next()?,
         })
@@ -91,7 +91,7 @@ impl<'a> WaitDetail<'a> {
 
     pub fn to_bytes(self) -> Vec<u8> {
         let kind = self.kind.map_or(NO_KIND, |kind| kind as u8);
-        let flags = u8::from(self.is_sampled) | u8::from(self.is_continued) << 1;
+        let flags = u8::from(self.is_sampled) | u8::from(self.is_open) << 1;
         [&[TAG, kind, flags, 0][..], &self.argument.to_le_bytes(), self.path].concat()
     }
 }

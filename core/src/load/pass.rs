@@ -56,6 +56,8 @@ pub struct Pass<'a, S> {
     /// Present if there are waits, and the sink or the shape asks about them.
     explainer: Option<Explainer>,
     charges_waits: bool,
+    /// The blocked time that was given out, and how much of it is an estimate.
+    blocked_time: [u64; 2],
     wakers: Wakers,
     stand_ins: StandIns,
     heap: Option<Ledger>,
@@ -100,6 +102,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             wall: has_wall_clock.then(WallClock::default),
             explainer: None,
             charges_waits,
+            blocked_time: [0; 2],
             wakers: Wakers::default(),
             stand_ins: StandIns::default(),
             heap: None,
@@ -380,6 +383,7 @@ impl<'a, S: Sink> Pass<'a, S> {
         self.deliver_live_heap();
         let of_wall = self.wall.as_mut().and_then(|wall| wall.finish(&self.window));
         self.deliver_wall_parts();
+        let of_waits = of_wall.into_iter().chain(self.describe_sampled_waits());
         let (filters, events) = (&self.options.filters, &self.recording.metadata.events);
         let is_absent = |wanted: &&String| !events.iter().any(|it| names_event(wanted, &it.name));
         if let Some(wanted) = filters.events.iter().find(is_absent) {
@@ -393,7 +397,7 @@ impl<'a, S: Sink> Pass<'a, S> {
         }
         let Self { recording, namer, mut tally, stacks, shaper, .. } = self;
         tally.running.end();
-        let notices = shaper.iter().flat_map(Shaper::notices).chain(of_wall).collect();
+        let notices = shaper.iter().flat_map(Shaper::notices).chain(of_waits).collect();
         Ok(Unnamed {
             recording,
             namer,

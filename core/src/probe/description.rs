@@ -87,6 +87,10 @@ impl<'a> Hit<'a> {
         }
     }
 
+    pub(crate) fn is_poll(&self) -> bool {
+        self.contents.call.as_ref().is_some_and(|call| call.is_poll)
+    }
+
     /// If a call begins or ends here: which, of what function, and the address of its frame.
     pub fn call(&self) -> Option<(Passage, &'a str, u64)> {
         let call = self.contents.call.as_ref()?;

@@ -62,6 +62,7 @@ fn by_name(spec: &Spec) -> Result<Probe, Error> {
     let read = |it: &Argument| without_types(&it.root, passage == Some(Passage::Entry))?.follow(it);
     let diverts_return = passage == Some(Passage::Return);
     let call = passage.map(|passage| Call {
+        is_poll: false,
         passage,
         function: function.clone(),
         frame: Call::frame(diverts_return),

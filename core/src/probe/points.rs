@@ -78,6 +78,23 @@ impl Program {
         Ok(found)
     }
 
+    /// The same point in the function that polls call, if `point` names an `async fn`. The function
+    /// of that name only makes the future.
+    pub(super) fn polled_body(&self, point: &Point) -> Result<Option<Point>, Error> {
+        let Point::Function { name: typed, file, position } = point else { return Ok(None) };
+        let bodies = self.debug.named(|name| name.starts_with("{async_fn#")).into_iter();
+        let outer = |name: &str| name.rsplit_once("::{").map(|(outer, _)| outer.to_owned());
+        let mut known: Vec<_> =
+            bodies.filter_map(|(name, _)| Some((outer(&name)?, Some(name)))).collect();
+        if !known.iter().any(|(outer, _)| names::names_function(typed, outer)) {
+            return Ok(None);
+        }
+        known.extend(self.debug.candidates(typed).into_iter().map(|(name, _)| (name, None)));
+        let body = names::best(typed, known)?.into_iter().find_map(|(_, body)| body);
+        let (file, position) = (file.clone(), *position);
+        Ok(body.map(|name| Point::Function { name: names::plain(&name), file, position }))
+    }
+
     /// Every copy of the function that `typed` names.
     pub(super) fn bodies(&self, typed: &str, file: Option<&str>) -> Result<Vec<Body>, Error> {
         let debug = &self.debug;

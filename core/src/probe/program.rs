@@ -71,7 +71,8 @@ impl Program {
     }
 
     fn find(&self, spec: &Spec) -> Result<Probe, Error> {
-        let mut found = self.spots(&spec.point)?;
+        let polled = spec.is_timed.then(|| self.polled_body(&spec.point)).transpose()?.flatten();
+        let mut found = self.spots(polled.as_ref().unwrap_or(&spec.point))?;
         let diverts_return = found.diverts_return;
         if found.spots.len() > MAX_SITES {
             refuse!(
@@ -170,7 +171,8 @@ impl Program {
             });
             let frame =
                 if moved { self.frame_at(spot.address)? } else { Call::frame(diverts_return) };
-            Some(Call { passage, function, frame })
+            let is_poll = spot.scope.is_some_and(|id| self.debug.is_async_body(id));
+            Some(Call { passage, function, frame, is_poll })
         });
         let semaphore =
             spot.marker.as_ref().and_then(|it| self.binary.offset_of(ElfAddress(it.semaphore?)));

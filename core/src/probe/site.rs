@@ -60,6 +60,9 @@ pub(super) struct Call {
     pub function: String,
     /// The stack pointer before the call, which its entry and its return share.
     pub frame: Term,
+    /// Whether the function is the body of an `async fn` or block.
+    #[serde(default)]
+    pub is_poll: bool,
 }
 
 impl Call {

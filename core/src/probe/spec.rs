@@ -18,6 +18,8 @@ pub struct Spec {
     pub(super) event: Option<String>,
     pub(super) point: Point,
     pub(super) arguments: Vec<Argument>,
+    /// Whether it is one of a pair that times calls.
+    pub(super) is_timed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,7 +102,7 @@ impl Spec {
         if !returns && arguments.iter().any(|it| it.root == Root::ReturnValue) {
             refuse!("$retval exists only at a return; write FUNC%return");
         }
-        Ok(Self { text: text.into(), event, point, arguments })
+        Ok(Self { text: text.into(), event, point, arguments, is_timed: false })
     }
 
     /// The probes on a function's entry and return that measure its calls.
@@ -110,7 +112,17 @@ impl Spec {
             refuse!("latency is measured of whole functions, and `{function}` is none");
         }
         let (point, _) = entry.text.split_at(point_length(&entry.text));
-        Ok([entry.clone(), format!("{point}%return").parse()?])
+        let pair: [Self; 2] = [entry.clone(), format!("{point}%return").parse()?];
+        Ok(pair.map(|spec| Self { is_timed: true, ..spec }))
+    }
+
+    /// The same with `$params`, unless it names values itself.
+    #[must_use]
+    pub fn with_parameters(mut self) -> Self {
+        if self.arguments.is_empty() {
+            self.arguments.push(Argument::of("$params", Root::Parameters));
+        }
+        self
     }
 
     /// The text that it was parsed from.

@@ -105,6 +105,21 @@ impl<'a> TaskStat<'a> {
         matches!(self.field(3), Some('Z' | 'X')) && self.threads().is_none_or(|count| count <= 1)
     }
 
+    pub fn is_uninterruptible(&self) -> bool {
+        self.rest.starts_with(b" D")
+    }
+
+    /// Whether it has run an exec since its fork.
+    pub fn has_run_exec(&self) -> bool {
+        const FORKED_WITHOUT_EXEC: u32 = 0x40;
+        self.field::<u32>(9).is_some_and(|flags| flags & FORKED_WITHOUT_EXEC == 0)
+    }
+
+    /// Where its program's code ends and its first stack starts; zeros once it has no memory.
+    pub fn program(&self) -> Option<[u64; 2]> {
+        Some([self.field(27)?, self.field(28)?])
+    }
+
     /// The CPU that it last ran on.
     pub fn cpu(&self) -> Option<u32> {
         self.field(39)

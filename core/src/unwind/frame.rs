@@ -126,6 +126,11 @@ impl<'a, A: Architecture> Frame<'a, A> {
         }
     }
 
+    /// Whether a preserved register was sampled or has been restored.
+    pub fn has(&self, register: u16) -> bool {
+        self.get(register) != Err(Cut::BadTables)
+    }
+
     #[inline]
     pub fn step_compact(&mut self, rule: &Compact) -> Result<u64, Cut> {
         let cfa = self.get(rule.base)?.wrapping_add_signed(rule.offset.into());

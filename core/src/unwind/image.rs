@@ -178,6 +178,12 @@ impl<A: Architecture> Image<A> {
             .then_some(function.start < address && address <= function.end)
     }
 
+    /// [`Architecture::frame_size`] at `address`, in the function that holds `within`.
+    pub fn frame_size(&self, within: u64, address: u64) -> Option<u64> {
+        let function = self.tables.function_at(&self.binary, within)?.range();
+        A::frame_size(&|at| self.code(at), function, address)
+    }
+
     /// About the call whose last byte is at `offset`.
     pub fn call(&self, offset: FileOffset) -> Option<Call> {
         let within = self.binary.address_of(offset)?.0;

@@ -7,6 +7,7 @@ mod cut;
 mod expression;
 mod frame;
 mod frame_address;
+mod frame_pointer;
 mod generated;
 mod go;
 mod image;

@@ -37,6 +37,7 @@ pub(super) struct Rules<A> {
     calls: HashMap<(ModuleId, FileOffset), Call>,
     /// By the ELF addresses that [`go::skipped_caller`] was asked for.
     skipped: HashMap<(ModuleId, u64, u64, Option<u64>), Option<u64>>,
+    frame_sizes: HashMap<(ModuleId, u64), Option<u64>>,
     pub generated: Generated,
     images: Images<A>,
     context: UnwindContext<usize>,
@@ -74,6 +75,7 @@ impl<A: Architecture> Rules<A> {
             rules: HashMap::new(),
             calls: HashMap::new(),
             skipped: HashMap::new(),
+            frame_sizes: HashMap::new(),
             generated: Generated::new(binaries.clone()),
             images: Images { binaries, opened: HashMap::new(), crowded_at: 0 },
             context: UnwindContext::new(),
@@ -140,6 +142,17 @@ impl<A: Architecture> Rules<A> {
         let (_, image, own) = self.images.at(space, caller.wrapping_sub(1))?;
         let next = own.wrapping_add(1);
         image.calls(next, callee.wrapping_sub(caller).wrapping_add(next))
+    }
+
+    /// [`Image::frame_size`], for an address in a process.
+    pub fn frame_size(&mut self, space: &AddressSpace, at: CodeAddress) -> Option<u64> {
+        let (module, image, within) = self.images.at(space, at.within_instruction().0)?;
+        let address = within.wrapping_add(matches!(at, CodeAddress::Return(_)).into());
+        if self.frame_sizes.len() >= MAX_ENTRIES {
+            self.frame_sizes.clear();
+        }
+        let size = self.frame_sizes.entry((module, address));
+        *size.or_insert_with(|| image.frame_size(within, address))
     }
 
     pub fn is_in_python(&mut self, space: &AddressSpace, address: u64) -> bool {

@@ -49,7 +49,10 @@ impl<A: Architecture> Walk<'_, A> {
     /// Appends the callers, and returns why they end early, if they do.
     pub fn finish(mut self, sample: &Sample) -> Option<Cut> {
         let first_record = self.frame.get(A::FRAME_POINTER);
-        let cut = self.run().err()?;
+        let mut cut = self.run().err()?;
+        if first_record.is_err() && self.recover_frame_pointer().is_some() {
+            cut = self.run().err()?;
+        }
         let is_whole = matches!(cut, Cut::CopyEnded | Cut::CopyStopped | Cut::OtherStack)
             && first_record.is_ok_and(|first| self.splice(sample, first));
         (!is_whole).then_some(cut)
@@ -155,7 +158,7 @@ impl<A: Architecture> Walk<'_, A> {
         Ok(address)
     }
 
-    fn is_return_address(&mut self, address: u64) -> bool {
+    pub fn is_return_address(&mut self, address: u64) -> bool {
         !matches!(self.rules.at(self.space, returned_to(address)), Rule::Invalid(_) | Rule::Planted)
     }
 

@@ -12,6 +12,7 @@ mod samplers;
 mod services;
 mod stacks;
 mod trials;
+mod waits;
 
 use std::path::PathBuf;
 
@@ -79,5 +80,6 @@ fn main() -> anyhow::Result<()> {
     samplers::compare(&bench)?;
     page::measure(&bench)?;
     heap::compare(&bench)?;
+    waits::compare(&bench)?;
     agreement::check(&bench)
 }

@@ -74,6 +74,12 @@ impl Args {
         environment: Vec<(OsString, OsString)>,
     ) -> anyhow::Result<ExitCode> {
         self.check()?;
+        if let Some(function) = self.flags.probes.timed_with_arguments() {
+            self.flags.sampling.off_cpu = true;
+            if self.shape.calls.during.is_none() && !self.flags.sampling.wall {
+                self.view.default_to_latency(function);
+            }
+        }
         let mut options = self.flags.options(&self.command, &self.output)?;
         if let Some(command) = &mut options.command {
             command.environment.extend(environment);

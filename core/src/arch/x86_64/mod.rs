@@ -2,6 +2,7 @@
 
 mod exit;
 mod idioms;
+mod prologue;
 
 pub(super) use idioms::preceding;
 
@@ -51,6 +52,10 @@ impl Architecture for X86_64 {
 
     fn find_exit(code: Code, address: u64, returned_to: bool) -> Option<Exit> {
         exit::find_exit(code, address, returned_to)
+    }
+
+    fn frame_size(code: Code, function: std::ops::Range<u64>, address: u64) -> Option<u64> {
+        prologue::frame_size(code, function, address)
     }
 
     fn is_new_thread<'a>(registers: &Registers, code: impl FnOnce() -> Option<&'a [u8]>) -> bool {

@@ -27,8 +27,8 @@ use self::completion::{Completer, Watcher};
 use self::inlet::Pass;
 pub(super) use self::inlet::{GivenUp, Inlet};
 use self::order::{Ordered, Sequencer};
+use self::queue::Queue;
 pub(super) use self::queue::first_record;
-use self::queue::{Block, Entry, Queue, Queued};
 use self::rewrite::{Counts, Rewriter, Unwinders};
 use self::write::Writing;
 use super::CompletedStacks;
@@ -182,15 +182,6 @@ impl Pipeline {
     /// Gives the records that go before all others. Nothing is unwound until they have come.
     pub fn begin_with(&self, records: Vec<u8>) {
         let _ = self.description.send(records);
-    }
-
-    /// Adds an off-CPU sample of a thread that is blocked now.
-    pub fn found_blocked(&self, event: usize, sample: Vec<u8>) {
-        let time = first_record(&sample).and_then(|it| self.layout.decoder.time_of(it, event));
-        let entry =
-            Entry { time: time.unwrap_or(0), event, found_blocked: true, ..Entry::default() };
-        let records = vec![Queued { entry, block: Block::apart(sample) }];
-        let _ = self.to_order.send(Pass { begun: None, records });
     }
 
     /// Tells the destination when sampling began.

@@ -20,7 +20,7 @@ use crate::address::RuntimeAddress;
 use crate::binary::Binaries;
 use crate::capture::plan::Role;
 use crate::capture::source::LostByCpu;
-use crate::event::{CpuMode, Origin, Record};
+use crate::event::{CpuMode, Origin, Record, WaitDetail};
 use crate::process::{Correction, Detached, Inspector, Machine};
 
 const PUBLISHING: u64 = 5_000_000;
@@ -65,7 +65,7 @@ impl Sequencer {
         outlets: Outlets,
     ) -> Self {
         Self {
-            blocked: layout.events.iter().any(|it| it.role == Role::OffCpu).then(Blocked::default),
+            blocked: Blocked::of(&layout.events, layout.is_live),
             inspector: Inspector::new(binaries.clone()),
             layout,
             binaries,
@@ -111,6 +111,8 @@ impl Sequencer {
             }
             let complete = begun.iter().min().map_or(0, |time| time.saturating_sub(PUBLISHING));
             span.record("records", self.release(&mut pending, complete));
+            self.blocked.iter_mut().for_each(|blocked| blocked.advance_to(complete));
+            self.push_waits();
             if complete >= committed + COMMIT_INTERVAL {
                 self.dispatch(Some(complete));
                 self.forget_unmapped();
@@ -124,9 +126,8 @@ impl Sequencer {
     /// Counts the threads that are still blocked at `end`, and sends on all that is left.
     pub fn finish(mut self, end: u64) -> Ordered {
         let end = end.max(self.ordered.last_time);
-        for step in self.blocked.take().into_iter().flat_map(|blocked| blocked.finish(end)) {
-            self.push(step);
-        }
+        self.blocked.iter_mut().for_each(|blocked| blocked.finish(end));
+        self.push_waits();
         self.dispatch(Some(end));
         self.ordered
     }
@@ -147,7 +148,7 @@ impl Sequencer {
     }
 
     fn advance(&mut self, layout: &Layout, queued: Queued) {
-        let Entry { event, found_blocked, .. } = queued.entry;
+        let event = queued.entry.event;
         let Ok((origin, record)) = layout.decoder.decode(queued.record(), event) else {
             let (origin, mut bytes) =
                 (Origin { time: queued.entry.time, ..Origin::default() }, Vec::new());
@@ -155,7 +156,9 @@ impl Sequencer {
             let queued = Queued { entry: Entry::default(), block: Block::apart(bytes) };
             return self.push(Step { queued, space: None, until: None });
         };
-        let duplicates = self.duplicates.as_mut().filter(|_| !found_blocked);
+        let is_look = layout.events[event].role == Role::OffCpu
+            && matches!(&record, Record::Sample(sample) if WaitDetail::parse(sample.raw).is_some());
+        let duplicates = self.duplicates.as_mut().filter(|_| !is_look);
         if duplicates.is_some_and(|it| it.is_duplicate(event, &origin, &record)) {
             return;
         }
@@ -170,18 +173,16 @@ impl Sequencer {
             {
                 self.correct(origin, &found);
             }
-            let step =
-                Step { space: Some(self.machine.space(origin.pid).clone()), queued, until: None };
+            let space = Some(self.machine.space(origin.pid).clone());
             match &mut self.blocked {
-                Some(blocked) if found_blocked => blocked.was_waiting(origin.tid, step),
                 Some(blocked) if layout.events[event].role == Role::OffCpu => {
-                    blocked.leaves(origin.tid, step)
+                    blocked.take(sample, Step { space, queued: queued.clone(), until: None });
+                    self.push_waits();
                 }
-                Some(blocked) => {
-                    let woken = blocked.sees_running(&origin);
-                    [step].into_iter().chain(woken).for_each(|step| self.push(step));
+                blocked => {
+                    blocked.iter_mut().for_each(|blocked| blocked.sees_running(&origin));
+                    self.push(Step { space, queued, until: None });
                 }
-                None => self.push(step),
             }
             return;
         }
@@ -209,9 +210,9 @@ impl Sequencer {
             }
             _ => Vec::new(),
         };
-        let woken = self.blocked.as_mut().and_then(|blocked| blocked.follow(&origin, &record));
+        self.blocked.iter_mut().for_each(|blocked| blocked.follow(&origin, &record));
+        self.push_waits();
         self.push(Step { queued, space: None, until: None });
-        woken.into_iter().for_each(|step| self.push(step));
         corrections.iter().for_each(|correction| self.correct(origin, correction));
     }
 
@@ -236,6 +237,11 @@ impl Sequencer {
                 let _ = self.outlets.to_keeper.send(Sighting::Unmapped(module));
             }
         }
+    }
+
+    fn push_waits(&mut self) {
+        let ready = self.blocked.as_mut().map(|blocked| std::mem::take(&mut blocked.ready));
+        ready.into_iter().flatten().for_each(|step| self.push(step));
     }
 
     fn push(&mut self, step: Step) {

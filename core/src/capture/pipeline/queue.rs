@@ -91,11 +91,10 @@ pub(super) struct Entry {
     pub offset: usize,
     pub event: usize,
     pub copy_dropped: bool,
-    /// Whether it is the recorder's own sample of a thread that it found blocked.
-    pub found_blocked: bool,
 }
 
 /// A record on its way.
+#[derive(Clone)]
 pub(super) struct Queued {
     pub entry: Entry,
     pub block: Arc<Block>,

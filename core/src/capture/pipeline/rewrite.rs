@@ -9,6 +9,7 @@ use tracing::info_span;
 
 use super::completion::Completer;
 use super::keep::Sighting;
+use super::off_cpu::WaitEnd;
 use super::queue::{Block, Queue, Queued};
 use super::{Layout, waiting};
 use crate::address::RuntimeAddress;
@@ -56,7 +57,7 @@ pub(super) struct Step {
     /// The mappings of a sample's process; other records have none.
     pub space: Option<Arc<AddressSpace>>,
     /// The end of the wait that an off-CPU sample began.
-    pub until: Option<u64>,
+    pub until: Option<Box<WaitEnd>>,
 }
 
 /// What was written.
@@ -147,8 +148,8 @@ impl Rewriter {
             let origin = Origin { time: entry.time, ..Origin::default() };
             return self.layout.encode(origin, &Record::LostSamples(1), out);
         };
-        if let Some(until) = step.until {
-            (sample.period, sample.origin.time) = (until.saturating_sub(sample.origin.time), until);
+        if let Some(until) = &step.until {
+            (sample.period, sample.origin.time) = (until.length, until.time);
         }
         let event = &self.layout.events[entry.event];
         if event.spec.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL) && event.spec.is_hardware() {
@@ -156,6 +157,7 @@ impl Rewriter {
         }
         let values =
             event.spec.probe_site.as_ref().map(|(probe, site)| probe.raw_data(*site, &sample));
+        let values = values.or_else(|| Some(step.until.as_ref()?.raw_data(&sample)));
         sample.raw = values.as_deref().unwrap_or(sample.raw);
         if !event.unwound.is_empty() && event.spec.attr.sample_type.contains(SampleType::CALLCHAIN)
         {

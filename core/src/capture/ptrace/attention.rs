@@ -23,24 +23,32 @@ struct Process {
     last_reading: u64,
     /// Its running time that none of its threads was seen to use.
     unexplained: i64,
+    worth_a_search: i64,
     threads: usize,
     sleepers: HashSet<i32>,
 }
 
 #[derive(Default)]
-pub(super) struct Attention {
+pub(in crate::capture) struct Attention {
     processes: HashMap<i32, Process>,
     /// Each thread's process, and until when it is watched.
     watched: HashMap<i32, (i32, u64)>,
     next_check: u64,
+    misses_nothing: bool,
 }
 
 impl Attention {
+    /// One that searches for a sleeper however briefly that has run.
+    pub fn missing_nothing() -> Self {
+        Self { misses_nothing: true, ..Self::default() }
+    }
+
     pub fn add(&mut self, pid: i32, tid: i32, now: u64) {
         let process = self.processes.entry(pid).or_insert_with(|| {
             let clock = clock_getcpuclockid(Pid::from_raw(pid)).ok();
             let (last_reading, sleepers) = (read(clock).unwrap_or(0), HashSet::new());
-            Process { clock, last_reading, unexplained: 0, threads: 0, sleepers }
+            let worth_a_search = if self.misses_nothing { 1 } else { WORTH_A_SEARCH };
+            Process { clock, last_reading, unexplained: 0, worth_a_search, threads: 0, sleepers }
         });
         process.threads += 1;
         self.watched.insert(tid, (pid, now + FIRST_ATTENTION));
@@ -119,7 +127,7 @@ impl Attention {
 
 impl Process {
     fn is_stirring(&self) -> bool {
-        self.unexplained >= WORTH_A_SEARCH && !self.sleepers.is_empty()
+        self.unexplained >= self.worth_a_search && !self.sleepers.is_empty()
     }
 }
 

@@ -45,7 +45,7 @@ struct Mapping {
 }
 
 #[derive(Default)]
-pub(super) struct Mappings {
+pub(in crate::capture) struct Mappings {
     /// By address. A child begins with its parent's.
     known: Arc<Vec<Mapping>>,
     read_at: u64,

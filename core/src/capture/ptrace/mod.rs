@@ -18,5 +18,7 @@ mod tracer;
 
 pub use account::{ThreadAccount, TracerTotals};
 pub(super) use attach::obstacle;
+pub(super) use attention::Attention;
 pub(super) use handle::TracerThread;
+pub(super) use mappings::Mappings;
 pub(super) use source::PtraceSource;

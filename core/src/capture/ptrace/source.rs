@@ -30,7 +30,6 @@ impl PtraceSource {
             _ if !options.probes.is_empty() => ("a probe".into(), ONLY_ROOT),
             (Target::System, _) => ("watching the whole machine".into(), 0),
             (Target::Cgroups(_), _) => ("watching a cgroup".into(), 0),
-            _ if options.off_cpu => ("--off-cpu".into(), 1),
             (_, Some(event)) => {
                 (format!("the event {}", event.name), event.highest_level(&Watched::Thread(0)).1)
             }

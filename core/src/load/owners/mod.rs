@@ -78,7 +78,12 @@ impl Owners {
         for frame in catalog.locations[seen..].iter().flat_map(|location| &location.frames) {
             let known = &mut self.by_function[frame.function.0 as usize];
             if !known.1 && frame.file.is_some() {
-                *known = (judge(&catalog[frame.function], frame.file.as_deref()), true);
+                // Code without a line keeps the file of what precedes it, often an inlined helper's.
+                let has_line = frame.line.is_some_and(|line| line > 0);
+                let owner = judge(&catalog[frame.function], frame.file.as_deref());
+                if has_line || owner != Owner::Runtime {
+                    *known = (owner, has_line);
+                }
             }
         }
     }

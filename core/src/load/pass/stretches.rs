@@ -1,11 +1,11 @@
 //! Delivers what lasts a while: waits, and the parts of the event `wall-clock`.
 
 use super::{Pass, spaces_of};
-use crate::event::{EventKind, Origin, Sample, WaitKind};
+use crate::event::{EventKind, Origin, Sample, WaitDetail, WaitKind};
 use crate::load::chain::Chain;
 use crate::load::stacks::{Depth, Interned};
 use crate::load::waits::{Activity, Part, Seen, Wait};
-use crate::load::{LoadedSample, Sink, StackId};
+use crate::load::{LoadedSample, Notice, Sink, StackId};
 use crate::process::ThreadId;
 use crate::schedule::State;
 
@@ -26,8 +26,9 @@ impl<S: Sink> Pass<'_, S> {
     ) {
         let Origin { tid, time, .. } = sample.origin;
         let parts = self.window.parts(tid, time.saturating_sub(period), time);
+        let length = parts.iter().map(|(start, end)| end - start).sum();
         if let Some(wall) = &mut self.wall {
-            wall.waited(tid, parts.iter().map(|(start, end)| end - start).sum());
+            wall.waited(tid, length);
         }
         let events = [self.depths[event].map(|depth| (event, depth)), self.wall_event()];
         let Some((_, depth)) = events.into_iter().flatten().next() else { return };
@@ -40,6 +41,10 @@ impl<S: Sink> Pass<'_, S> {
         };
         let Some((Interned { stack, top, cut }, wait)) = found else { return };
         self.tally.sample(top, cut);
+        let is_sampled = WaitDetail::parse(sample.raw).is_some_and(|detail| detail.is_sampled);
+        for sum in &mut self.blocked_time[..=usize::from(is_sampled)] {
+            *sum = sum.saturating_add(length);
+        }
         self.recording.activity = Some(Activity { state: State::Blocked, wait, has_stack: true });
         for (event, _) in events.into_iter().flatten() {
             for &(start, time) in &parts {
@@ -52,6 +57,16 @@ impl<S: Sink> Pass<'_, S> {
                 );
             }
         }
+    }
+
+    pub(super) fn describe_sampled_waits(&self) -> Option<Notice> {
+        let [all, sampled] = self.blocked_time;
+        let message = format!(
+            "{:.0}% of the blocked time is in short waits that were sampled, so only their sums hold; \
+             as root, with perf events, each is recorded",
+            100.0 * sampled as f64 / all as f64
+        );
+        (sampled > all / 10).then(|| Notice::new("sampled-waits", message).touching(sampled, all))
     }
 
     /// A wait's stack and its story; `None` if the shape or the filters drop it.

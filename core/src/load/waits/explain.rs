@@ -36,12 +36,12 @@ impl Explainer {
             for frame in &catalog[*location].frames {
                 let marks = self.marks.of(catalog, frame.function);
                 let is_own = self.owners[frame.function] == Owner::Own;
-                if own_depth == 0 && !has_own && !is_own {
+                if own_depth > 0 || has_own {
+                    runs_tasks = runs_tasks.or(marks.runs_tasks);
+                } else if !is_own {
                     kind = kind.or(marks.kind);
                     is_parked |= marks.is_parked;
                     awaits_signal |= marks.awaits_signal;
-                } else {
-                    runs_tasks = runs_tasks.or(marks.runs_tasks);
                 }
                 has_own |= is_own;
             }

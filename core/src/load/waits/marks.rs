@@ -48,7 +48,7 @@ const FOR_A_SIGNAL: &str = "pthread_cond_ condition_variable Condvar sem_wait se
 
 /// What runs async tasks.
 const EXECUTORS: &str = "tokio::runtime::scheduler:: ::block_on tokio::task::local:: \
-    async_task::raw:: futures_executor:: {async_fn# {async_block#";
+    async_task::raw:: futures_executor:: Future::poll {async_fn# {async_block#";
 
 /// Where a runtime lets code block.
 const MAY_BLOCK: &str = "::block_in_place ::BlockingTask blocking::pool::";

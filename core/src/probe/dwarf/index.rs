@@ -87,6 +87,12 @@ impl DebugInfo {
         self.entry_of(id).and_then(|entry| entry.full_name()).unwrap_or_default()
     }
 
+    /// Whether it is what each poll of an `async fn` or block calls.
+    pub fn is_async_body(&self, id: InstanceId) -> bool {
+        let entry = self.units.entry(self.instances[id.0].origin);
+        entry.and_then(|entry| entry.name()).is_some_and(|name| name.starts_with("{async_"))
+    }
+
     /// The address at which it is entered.
     pub fn start(&self, id: InstanceId) -> u64 {
         self.instances[id.0].start

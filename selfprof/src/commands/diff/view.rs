@@ -202,7 +202,15 @@ impl ViewArgs {
         // Callers tell which functions have code of their own in a build, though no samples.
         let callers = if self.shows_callers() { Callers::Kept } else { Callers::Noted };
         let of_keys = Needs::of_keys(sort_keys(&self.sort), branches);
-        Needs { branches, callers, embeds_source, refuses_lines: self.no_inline, ..of_keys }
+        let charges_waits = self.format == DiffFormat::Text;
+        Needs {
+            branches,
+            callers,
+            charges_waits,
+            embeds_source,
+            refuses_lines: self.no_inline,
+            ..of_keys
+        }
     }
 
     /// Drops and sorts rows as the flags say, all but `--limit`.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use selfprof_core::binary::Binaries;
-use selfprof_core::capture::{Options, Target};
+use selfprof_core::capture::{EventParser, Options, Target};
 use selfprof_core::probe::{Probe, Spec, kernel_probes};
 
 use super::program::{find_program, resolve};
@@ -40,7 +40,17 @@ impl ProbeFlags {
         let image = self.kernel_image.as_ref().map(|path| binaries.open_path(path)).transpose()?;
         options.probes.extend(kernel_probes(&self.kernel_probes, image)?);
         Probe::name_apart(&mut options.probes);
+        // Samples of CPU time tell why a call was slow. They follow the probes among the events.
+        if !self.timed.is_empty() && options.events.is_empty() && options.rate.is_none() {
+            options.extra_events.extend(EventParser::default().parse("cpu-clock")?);
+        }
         Ok(())
+    }
+
+    /// The first function whose calls are timed. From now on all are recorded with their arguments.
+    pub fn timed_with_arguments(&mut self) -> Option<&str> {
+        self.timed.iter_mut().for_each(|[entry, _]| *entry = entry.clone().with_parameters());
+        self.timed.first()?[0].text().split(' ').next()
     }
 
     fn file(&self, options: &Options) -> anyhow::Result<PathBuf> {

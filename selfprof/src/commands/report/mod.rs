@@ -4,20 +4,23 @@ mod branches;
 mod commands;
 mod flat;
 mod latency;
+mod slow_calls;
 mod tree;
+mod waits;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use selfprof_core::analysis::flat::SortKey;
 use selfprof_core::analysis::heap::Allocations;
+use selfprof_core::analysis::waits::TimeTables;
 use selfprof_core::capture::RecorderCost;
 use selfprof_core::load::Callers;
 use selfprof_core::profile::EventProfile;
 use serde_json::{Map, Value, json};
 
 use crate::explorer;
-use crate::input::{InputArgs, Loaded, Needs, ReadingArgs, sort_keys};
+use crate::input::{InputArgs, Loaded, Needs, Opened, ReadingArgs, sort_keys};
 use crate::output::{self, Format, Output, Table, printable};
 
 /// Show where the time went
@@ -113,18 +116,41 @@ impl ViewArgs {
             return explorer::explore(&input.open(self.needs())?.load()?, input.reading.folding());
         }
         if let Some(function) = &self.latency {
-            return latency::show(function, input, self.format);
+            return latency::show(function, input, self);
         }
-        let mut loaded = input.open(self.needs())?.load()?;
+        let (mut loaded, tables) = self.load(input.open(self.needs())?, &input.reading)?;
         loaded.profile.recording.warnings.iter().for_each(output::warn);
-        self.show_loaded(&mut loaded, &input.reading)?;
+        self.show_loaded(&mut loaded, tables, &input.reading)?;
         // The process is about to end, which frees it all at once.
         std::mem::forget(loaded);
         Ok(())
     }
 
-    /// Prints the table or the tree of a profile that was loaded with [`Self::needs`].
-    pub fn show_loaded(&self, loaded: &mut Loaded, reading: &ReadingArgs) -> anyhow::Result<()> {
+    /// Loads what was opened with [`Self::needs`], and the tables of its waits if they are shown.
+    pub fn load(
+        &self,
+        opened: Opened,
+        reading: &ReadingArgs,
+    ) -> anyhow::Result<(Loaded, TimeTables)> {
+        let (names_events, mut tables) =
+            (!opened.filters().events.is_empty(), TimeTables::default());
+        let mut loaded = match self.is_usual_table() && reading.charges_waits() {
+            true => opened.load_beside(&mut tables)?,
+            false => opened.load()?,
+        };
+        if self.format == Format::Text && !names_events {
+            waits::leave_out_wake_ups(&mut loaded.profile);
+        }
+        Ok((loaded, tables))
+    }
+
+    /// Prints the table or the tree of what [`Self::load`] gave.
+    pub fn show_loaded(
+        &self,
+        loaded: &mut Loaded,
+        tables: TimeTables,
+        reading: &ReadingArgs,
+    ) -> anyhow::Result<()> {
         let folding = reading.folding().filter(|_| self.format == Format::Text);
         let folds = folding.is_some();
         if let Some(folding) = folding.filter(|_| self.is_tree()) {
@@ -136,7 +162,10 @@ impl ViewArgs {
         } else if self.is_tree() {
             self.write(loaded, &tree::Tree::new(self, loaded)?)
         } else {
-            self.write(loaded, &flat::Flat::new(self, loaded).folding(folds))
+            let (recording, rest) =
+                (&loaded.profile.recording, flat::Flat::new(self, loaded).folding(folds));
+            let (catalog, tables) = (&recording.catalog, tables.finish(recording));
+            self.write(loaded, &waits::WithWaits { args: self, catalog, tables, rest })
         }
     }
 
@@ -148,7 +177,19 @@ impl ViewArgs {
 
     /// Sets a limit unless one was given; a tree has its own way of staying short.
     pub fn limit_flat_rows(&mut self, rows: usize) {
-        self.limit = self.limit.or((!self.is_tree()).then_some(rows));
+        self.limit = self.limit.or((!self.is_tree() && self.latency.is_none()).then_some(rows));
+    }
+
+    /// Shows the calls of a function that is being timed, unless another view was asked for.
+    pub fn default_to_latency(&mut self, function: &str) {
+        if self.is_usual_table() && !self.tui && self.latency.is_none() {
+            self.latency = Some(function.into());
+        }
+    }
+
+    fn is_usual_table(&self) -> bool {
+        let is_flat = !self.is_tree() && !self.branches && self.format != Format::Csv;
+        is_flat && self.sort.is_empty() && !self.children && !self.source && !self.inline
     }
 
     fn is_tree(&self) -> bool {
@@ -174,7 +215,13 @@ impl ViewArgs {
             true => Callers::Skipped,
             false => Callers::Kept,
         };
-        Needs { branches: self.branches, callers, ..Needs::of_keys(self.keys(), wants_lines) }
+        let charges_waits = self.format == Format::Text && self.callers.is_none();
+        Needs {
+            branches: self.branches,
+            callers,
+            charges_waits,
+            ..Needs::of_keys(self.keys(), wants_lines)
+        }
     }
 
     /// Whether each row is a function, so that one of a library can say who mostly calls it.

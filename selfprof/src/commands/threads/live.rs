@@ -33,7 +33,7 @@ pub struct LiveArgs {
     /// Stop after this long: seconds, or a time such as 500ms
     #[arg(long, value_name = "TIME", value_parser = seconds, requires = "target")]
     duration: Option<Duration>,
-    /// Also show where threads block and who wakes them; needs privilege
+    /// Also show where threads block and, as root, who wakes them
     #[arg(long, requires = "target")]
     off_cpu: bool,
     /// Samples a second of running time, or `max` [default: 999]

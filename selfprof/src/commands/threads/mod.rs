@@ -28,7 +28,7 @@ use crate::output::{Format, Output, print_json_with, unless_reader_left, warn};
 #[command(after_help = "Examples:
   selfprof threads -- ./program
   selfprof threads -p 1234 --duration 5 --group
-  sudo selfprof threads --off-cpu -- ./program     also where threads block, and who wakes them
+  selfprof threads --off-cpu -- ./program          also where threads block; as root, who wakes them
   selfprof threads -i perf.data --time 40%-50%")]
 pub struct Args {
     /// Sum the threads whose names differ only in their numbers
@@ -94,8 +94,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 impl Args {
     fn show(&self, path: &Path, charged: Option<Exit>) -> anyhow::Result<()> {
-        let needs = Needs { callers: Callers::OfStretches, ..Needs::default() };
-        let opened = self.input.reading.open(path, needs)?;
+        let charges_waits = self.format == Format::Text;
+        let needs = Needs { callers: Callers::OfStretches, charges_waits, ..Needs::default() };
+        let opened = self.input.reading.clone().with_wall(false).open(path, needs)?;
         let intervals = if self.format == Format::Text { DEFAULT_INTERVALS } else { 0 };
         let mut builder = ThreadsBuilder::keeping_intervals(opened.filters(), intervals);
         let profile = opened.load_beside(&mut builder)?.profile;

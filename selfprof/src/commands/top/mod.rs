@@ -142,7 +142,7 @@ fn print_tables(views: &mut Views, stop: &Stop) -> anyhow::Result<()> {
             let clock = humantime::format_rfc3339_seconds(std::time::SystemTime::now());
             writeln!(std::io::stdout(), "{gap}{clock}, {}", describe(&window))?;
         }
-        args.view.show_loaded(&mut loaded, &views.reading)?;
+        args.view.show_loaded(&mut loaded, Default::default(), &views.reading)?;
         warnings.say(&loaded.profile.recording);
     }
     Ok(())

@@ -1,10 +1,15 @@
 //! How long a function's calls took, from probes on its entry and its return.
 
+mod calls;
+mod excess;
+
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
 use hashbrown::HashMap;
 
+pub use self::calls::{Call, Calls, CallsBuilder, SlowerThan};
+pub use self::excess::{Excess, ExcessBuilder};
 use crate::load::{LoadedSample, Recording, Sink};
 use crate::probe::{Passage, names_function};
 
@@ -56,38 +61,53 @@ impl Pairing {
                 (0..recording.metadata.events.len()).filter_map(|it| recording.probe(it));
             let sees = |(passage, function): (Passage, &str), text: &str| {
                 let typed = text.split([' ', '%']).next();
+                let is_named = |name| names_function(&self.function, name);
                 passage == wanted
-                    && (typed == Some(&self.function) || names_function(&self.function, function))
+                    && (typed == Some(&self.function)
+                        || is_named(function)
+                        || function.rsplit_once("::{").is_some_and(|(outer, _)| is_named(outer)))
             };
             Some(probes.find(|it| it.calls().any(|call| sees(call, &it.text)))?.event.clone())
         };
         Some([first(Passage::Entry)?, first(Passage::Return)?])
     }
 
-    fn pass(&mut self, passage: Passage, key: (i32, u64), time: u64) {
-        match passage {
-            Passage::Entry => self.open.entry(key).or_default().push(time),
-            Passage::Return => match self.open.get_mut(&key).and_then(Vec::pop) {
-                Some(began) => self.latency.durations.push(time.saturating_sub(began)),
-                None => self.latency.unmatched_returns += 1,
-            },
+    /// Returns the start of the call that it ends, if it ends one.
+    fn pass(&mut self, passage: Passage, key: (i32, u64), time: u64) -> Option<u64> {
+        if passage == Passage::Entry {
+            self.open.entry(key).or_default().push(time);
+            return None;
         }
+        let began = self.open.get_mut(&key).and_then(Vec::pop);
+        match began {
+            Some(began) => self.latency.durations.push(time.saturating_sub(began)),
+            None => self.latency.unmatched_returns += 1,
+        }
+        began
+    }
+
+    /// If a call begins or ends at `sample`: which, its thread and frame, and whether it is a poll.
+    fn passage_of(
+        &mut self,
+        recording: &Recording,
+        sample: &LoadedSample,
+    ) -> Option<(Passage, (i32, u64), bool)> {
+        if self.chosen.is_none() {
+            let names = self.probes(recording).map(Vec::from).unwrap_or_default();
+            let events = recording.metadata.events.iter();
+            self.chosen = Some(events.map(|event| names.contains(&event.name)).collect());
+        }
+        self.chosen.as_ref()?.get(sample.event).filter(|is_chosen| **is_chosen)?;
+        let hit = recording.probe(sample.event)?.hit(sample.recorded.raw)?;
+        let (passage, _, frame) = hit.call()?;
+        Some((passage, (sample.recorded.origin.tid, frame), hit.is_poll()))
     }
 }
 
 impl Sink for Pairing {
     fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()> {
-        if self.chosen.is_none() {
-            let names = self.probes(recording).map(Vec::from).unwrap_or_default();
-            self.chosen =
-                Some(recording.metadata.events.iter().map(|it| names.contains(&it.name)).collect());
-        }
-        let chosen = self.chosen.as_ref().and_then(|it| it.get(sample.event)) == Some(&true);
-        let probe = recording.probe(sample.event).filter(|_| chosen);
-        if let Some((passage, _, frame)) = probe.and_then(|it| it.hit(sample.recorded.raw)?.call())
-        {
-            let origin = sample.recorded.origin;
-            self.pass(passage, (origin.tid, frame), origin.time);
+        if let Some((passage, key, _)) = self.passage_of(recording, sample) {
+            self.pass(passage, key, sample.recorded.origin.time);
         }
         ControlFlow::Continue(())
     }
