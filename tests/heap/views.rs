@@ -97,7 +97,9 @@ fn the_last_moments_know_what_was_allocated_before_them() {
 #[test]
 fn the_supervisor_shows_the_profilers_own_allocations_by_phase() {
     let scratch = with_known(Scratch::new());
-    let outcome = scratch.selfprof("supervise --heap=32K --outer-freq 99 --format json -- ./known forms").json();
+    let outcome = scratch
+        .selfprof("supervise --heap=32K --outer-freq 99 --format json -- ./known forms")
+        .json();
     let phases = outcome["heap"].as_array().unwrap();
     for stage in ["record.", "report."] {
         let mut own = phases.iter().filter(|it| it["phase"].as_str().unwrap().starts_with(stage));

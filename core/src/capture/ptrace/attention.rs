@@ -17,6 +17,9 @@ const FIRST_ATTENTION: u64 = 20_000_000;
 const WORTH_A_SEARCH: i64 = 300_000;
 /// The clocks advance with the scheduler's tick, so reading them more often tells little.
 const BETWEEN_CHECKS: u64 = 2_000_000;
+/// The kernel adds up all threads for a reading. While no sleeper stirs, the time between readings
+/// grows to a tenth of that quiet, up to this much for each sleeper.
+const PAUSE_FOR_EACH_SLEEPER: u64 = 25_000;
 
 struct Process {
     clock: Option<ClockId>,
@@ -34,6 +37,7 @@ pub(in crate::capture) struct Attention {
     /// Each thread's process, and until when it is watched.
     watched: HashMap<i32, (i32, u64)>,
     next_check: u64,
+    last_stir: u64,
     misses_nothing: bool,
 }
 
@@ -51,6 +55,7 @@ impl Attention {
             Process { clock, last_reading, unexplained: 0, worth_a_search, threads: 0, sleepers }
         });
         process.threads += 1;
+        self.last_stir = now;
         self.watched.insert(tid, (pid, now + FIRST_ATTENTION));
     }
 
@@ -67,7 +72,10 @@ impl Attention {
     pub fn saw_run(&mut self, pid: i32, tid: i32, nanoseconds: u64, now: u64) {
         let Some(process) = self.processes.get_mut(&pid) else { return };
         process.unexplained -= nanoseconds as i64;
-        process.sleepers.remove(&tid);
+        if process.sleepers.remove(&tid) {
+            self.last_stir = now;
+            self.next_check = self.next_check.min(now + BETWEEN_CHECKS);
+        }
         let (_, until) = self.watched.entry(tid).or_insert((pid, now));
         let earned = nanoseconds.saturating_mul(ATTENTION_FOR_RUNNING);
         *until = (*until).max(now).saturating_add(earned).min(now + LONGEST_ATTENTION);
@@ -101,7 +109,10 @@ impl Attention {
         if now < self.next_check {
             return false;
         }
-        self.next_check = now + BETWEEN_CHECKS;
+        let sleepers: usize = self.processes.values().map(|process| process.sleepers.len()).sum();
+        let pause =
+            (now.saturating_sub(self.last_stir) / 10).min(sleepers as u64 * PAUSE_FOR_EACH_SLEEPER);
+        self.next_check = now + pause.max(BETWEEN_CHECKS);
         for process in self.processes.values_mut().filter(|process| !process.sleepers.is_empty()) {
             let reading = read(process.clock).unwrap_or(process.last_reading);
             process.unexplained += reading.saturating_sub(process.last_reading) as i64;
