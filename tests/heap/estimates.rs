@@ -91,6 +91,12 @@ fn threads_forks_and_execs_are_followed_with_any_sampler() {
 }
 
 #[test]
+fn a_child_that_outlives_the_command_is_waited_for() {
+    let report = profile(&with_known(Scratch::new()), "--heap -- sh -c './known sizes &'");
+    assert_eq!(bytes(&report, ALLOCATED, "huge"), 150 * MB);
+}
+
+#[test]
 fn cpu_time_is_sampled_in_the_same_run() {
     let report = profile(&with_known(Scratch::new()), "--heap -e cpu-clock -- ./known sizes");
     assert!(figure(&report, "cpu-clock", "tiny", "total_samples") > 0, "{report:#}");

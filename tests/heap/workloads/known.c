@@ -158,7 +158,7 @@ int main(int count, char **words) {
         medium(1);
     } else if (!strcmp(scene, "mapped")) {
         mmap(NULL, 100 * MB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-        usleep(500000);
+        usleep(1000000);
     } else if (!strcmp(scene, "blocks")) {
         free(held(number * MB));
     }

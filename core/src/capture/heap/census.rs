@@ -21,9 +21,9 @@ use crate::capture::Options;
 use crate::capture::scope::threads_of;
 use crate::sys::{TaskStatus, now, process_descriptor};
 
-/// Visits are so far apart, or as far as keeps their cost below one part in so many.
-const BETWEEN_VISITS: u64 = 40_000_000;
-const COST_OF_VISITS: u64 = 200;
+/// Visits are so far apart, and further for each thread, so that their cost stays a small part.
+const BETWEEN_VISITS: u64 = 80_000_000;
+const PAUSE_PER_THREAD: u64 = 10_000_000;
 /// A program that is so old and has not reported never will. The loader's work comes before that.
 const TIME_TO_REPORT: u64 = 200_000_000;
 /// Stacks, variables and the loader's tables are not the heap's either.
@@ -76,7 +76,7 @@ impl Census {
             examined: HashSet::new(),
             unseen: Unseen::default(),
             worked: 0,
-            next_visit: now() + BETWEEN_VISITS / 4,
+            next_visit: 0,
         }
     }
 
@@ -121,8 +121,14 @@ impl Census {
     }
 
     /// The CPU time of the processes that have reported, while any of them lives.
-    pub fn worked(&self) -> Option<u64> {
-        (!self.members.is_empty()).then_some(self.worked)
+    pub fn worked(&mut self) -> Option<u64> {
+        for (pid, member) in &mut self.members {
+            let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(*pid)).and_then(ClockId::now);
+            let ran = clock.map_or(0, |time| Duration::from(time).as_nanos() as u64);
+            self.worked += ran.saturating_sub(member.cpu_time);
+            member.cpu_time = member.cpu_time.max(ran);
+        }
+        self.members.values().any(|member| member.descriptor.is_some()).then_some(self.worked)
     }
 
     pub fn is_due(&self) -> bool {
@@ -131,19 +137,21 @@ impl Census {
 
     /// `allocated_by` gives the bytes that a process is known to have allocated.
     pub fn visit_all(&mut self, allocated_by: impl Fn(i32) -> Option<u64>) {
-        let began = cpu_time(ClockId::CLOCK_THREAD_CPUTIME_ID);
         let mut waiting: Vec<i32> = self.members.keys().copied().collect();
         waiting.extend((!self.has_root_reported).then_some(self.root));
-        let mut visited = HashSet::new();
+        let (mut visited, mut pause) = (HashSet::new(), BETWEEN_VISITS);
         while let Some(pid) = waiting.pop() {
-            if visited.insert(pid) {
-                self.visit(pid, allocated_by(pid).unwrap_or(0));
-                waiting.extend(self.follows_children.then(|| children_of(pid)).unwrap_or_default());
+            if !visited.insert(pid) {
+                continue;
+            }
+            self.visit(pid, allocated_by(pid).unwrap_or(0));
+            for tid in threads_of(pid).into_iter().filter(|_| self.follows_children) {
+                waiting.extend(children_of(pid, tid));
+                pause += PAUSE_PER_THREAD;
             }
         }
         self.strangers.retain(|pid, _| visited.contains(pid));
-        let cost = cpu_time(ClockId::CLOCK_THREAD_CPUTIME_ID).saturating_sub(began);
-        self.next_visit = now() + BETWEEN_VISITS.max(COST_OF_VISITS * cost).min(1_000_000_000);
+        self.next_visit = now() + pause;
     }
 
     fn visit(&mut self, pid: i32, allocated: u64) {
@@ -152,9 +160,6 @@ impl Census {
         let Some(member) = self.members.get_mut(&pid).filter(is_same) else {
             return self.visit_stranger(pid, program);
         };
-        let ran = ClockId::pid_cpu_clock_id(Pid::from_raw(pid)).map_or(0, cpu_time);
-        self.worked += ran.saturating_sub(member.cpu_time);
-        member.cpu_time = member.cpu_time.max(ran);
         let held = TaskStatus::read(pid).ok().and_then(|status| status.get::<u64>("RssAnon"));
         let explained = allocated.saturating_add(self.interval.saturating_mul(8)).saturating_mul(2);
         if let Some(held) = held.map(|kilobytes| kilobytes << 10)
@@ -168,11 +173,12 @@ impl Census {
 
     fn visit_stranger(&mut self, pid: i32, program: Option<Program>) {
         let since = *self.strangers.entry(pid).or_insert_with(now);
-        self.examine(pid);
         // Until its exec, the workload's first process is a copy of the recorder.
-        let is_waiting = program == program_of(std::process::id() as i32);
+        if program == program_of(std::process::id() as i32) {
+            return;
+        }
+        self.examine(pid);
         if now() - since > TIME_TO_REPORT
-            && !is_waiting
             && let Some(cause) = self.cause_of_silence(pid)
             && let Some(name) = name_of(pid)
         {
@@ -216,10 +222,6 @@ impl Census {
     }
 }
 
-fn cpu_time(clock: ClockId) -> u64 {
-    clock.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
-}
-
 fn program_of(pid: i32) -> Option<Program> {
     fs::metadata(format!("/proc/{pid}/exe")).ok().map(|file| (file.dev(), file.ino()))
 }
@@ -229,8 +231,7 @@ fn name_of(pid: i32) -> Option<String> {
     Some(String::from_utf8_lossy(name.trim_ascii_end()).into())
 }
 
-fn children_of(pid: i32) -> Vec<i32> {
-    let list = |tid| fs::read_to_string(format!("/proc/{pid}/task/{tid}/children")).ok();
-    let lists: Vec<_> = threads_of(pid).into_iter().filter_map(list).collect();
-    lists.iter().flat_map(|list| list.split(' ')).filter_map(|pid| pid.parse().ok()).collect()
+fn children_of(pid: i32, tid: i32) -> Vec<i32> {
+    let list = fs::read_to_string(format!("/proc/{pid}/task/{tid}/children")).unwrap_or_default();
+    list.split(' ').filter_map(|child| child.parse().ok()).collect()
 }

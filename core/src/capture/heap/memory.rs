@@ -38,6 +38,15 @@ impl Memory {
         self.id
     }
 
+    /// Whether any other process has it.
+    pub fn is_in_use(&self) -> bool {
+        // SAFETY: the structure is made of integers, and the call fills it.
+        unsafe {
+            let mut status: libc::shmid_ds = std::mem::zeroed();
+            libc::shmctl(self.id, libc::IPC_STAT, &raw mut status) == 0 && status.shm_nattch > 1
+        }
+    }
+
     pub fn word(&self, field: Field) -> &AtomicU64 {
         assert!(field.offset() < ring_offset(0));
         // SAFETY: the word is aligned and inside the memory, which lives as long as `self`.

@@ -4,10 +4,9 @@
 //! workload waits for room for as long as the heartbeat goes on.
 
 use std::ffi::OsStr;
-use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use hashbrown::HashMap;
@@ -17,16 +16,15 @@ use super::census::Census;
 use super::lanes::Lanes;
 use super::memory::Memory;
 use super::protocol::{Body, Field};
-use super::source::ALL_ENDED;
 use super::translate::{Outlet, Translator};
 use crate::address::RuntimeAddress;
 use crate::binary::{Binaries, ModuleKey, ModuleKind};
 use crate::capture::pipeline::{Inlet, waiting};
 use crate::capture::source::SourceTotals;
 use crate::event::{BuildId, HeapEvent, Inode, Mmap, Origin, Record, Sample};
-use crate::sys::{Stop, now, wait_readable};
+use crate::sys::now;
 
-const BETWEEN_ROUNDS: Duration = Duration::from_millis(10);
+const BETWEEN_ROUNDS: Duration = Duration::from_millis(25);
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(1);
 const MESSAGES_PER_PASS: u64 = 256;
 /// A small queue may be full of records that wait for later ones. They are let go after so long.
@@ -35,6 +33,9 @@ const LONGEST_HOLD: u64 = 100_000_000;
 const LONGEST_WAIT: u64 = 5_000_000_000;
 const MOST_BUILD_IDS: usize = 1 << 16;
 
+/// Asks for the CPU time of the workload's processes, which is `None` once all have ended.
+pub(super) type Question = Sender<Option<u64>>;
+
 pub(super) struct Reader {
     memory: Arc<Memory>,
     lanes: Lanes,
@@ -42,6 +43,7 @@ pub(super) struct Reader {
     census: Census,
     out: ToPipeline,
     heartbeat: u64,
+    last_look: u64,
     /// The messages that the library gave up, as far as the recording has been told.
     dropped: u64,
 }
@@ -64,37 +66,32 @@ impl Reader {
         memory.set(Field::Heartbeat, 1);
         let out = ToPipeline { inlet, binaries, build_ids: HashMap::new() };
         let lanes = Lanes::new(memory.clone(), now());
-        Self { memory, lanes, translator, census, out, heartbeat: 1, dropped: 0 }
+        Self { memory, lanes, translator, census, out, heartbeat: 1, last_look: 0, dropped: 0 }
     }
 
-    pub fn run(mut self, stop: &Stop, worked: &AtomicU64) -> SourceTotals {
-        let (mut is_last, mut last_look) = (false, 0);
+    /// Runs until nothing can ask it any more.
+    pub fn run(mut self, asked: &Receiver<Question>) -> SourceTotals {
+        let mut pause = BETWEEN_ROUNDS;
         loop {
+            let woken = waiting(|| asked.recv_timeout(pause));
             let span = info_span!("record.heap", records = tracing::field::Empty).entered();
-            // An end is noticed first and told last, so that it follows its process's messages.
-            let (look, mut ended) = (now(), self.census.take_ended());
-            let messages = self.read_round();
+            // A child that has not reported yet has the memory; one that has lost it in an exec has
+            // reported before.
+            let is_in_use = woken.is_ok() && self.memory.is_in_use();
+            let messages = self.take_turn();
             span.record("records", messages);
-            if is_last {
-                ended.extend(self.census.take_ended());
+            pause = if messages > MESSAGES_PER_PASS { WAIT_FOR_ROOM } else { BETWEEN_ROUNDS };
+            match woken {
+                Ok(question) => _ = question.send(self.census.worked().or(is_in_use.then_some(0))),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
             }
-            for (pid, seen_alive) in ended {
-                self.translator.end(pid, seen_alive, &mut self.out);
-            }
-            if self.census.is_due() {
-                self.census.visit_all(|pid| self.translator.allocated_by(pid));
-                self.lanes.reclaim();
-            }
-            worked.store(self.census.worked().unwrap_or(ALL_ENDED), Relaxed);
-            self.report_losses();
-            self.out.inlet.pass(std::mem::replace(&mut last_look, look));
-            drop(span);
-            if is_last {
-                break;
-            }
-            let pause = if messages > MESSAGES_PER_PASS { WAIT_FOR_ROOM } else { BETWEEN_ROUNDS };
-            is_last = !matches!(waiting(|| wait_readable(&[stop.as_fd()], Some(pause))), Ok(None));
         }
+        // Processes that were new in the last turn may have ended too.
+        for (pid, seen_alive) in self.census.take_ended() {
+            self.translator.end(pid, seen_alive, &mut self.out);
+        }
+        self.out.inlet.pass(now());
         let mut warnings = self.census.warnings();
         warnings.extend((self.dropped > 0).then(|| {
             format!(
@@ -112,6 +109,23 @@ impl Reader {
     }
 
     /// Returns the number of messages.
+    fn take_turn(&mut self) -> u64 {
+        // An end is noticed first and told last, so that it follows its process's messages.
+        let (look, ended) = (now(), self.census.take_ended());
+        let messages = self.read_round();
+        for (pid, seen_alive) in ended {
+            self.translator.end(pid, seen_alive, &mut self.out);
+        }
+        if self.census.is_due() {
+            self.census.visit_all(|pid| self.translator.allocated_by(pid));
+            self.lanes.reclaim();
+        }
+        self.report_losses();
+        // The next turn may date an end back to this one's start, or to a message before that.
+        self.out.inlet.pass(std::mem::replace(&mut self.last_look, look));
+        messages
+    }
+
     fn read_round(&mut self) -> u64 {
         self.lanes.begin_round(now());
         let mut count = 0;

@@ -1,13 +1,13 @@
 //! The heap's events, and the life of the thread that reads them.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 
 use super::PreparedHeap;
 use super::census::Census;
 use super::protocol::{Field, State};
-use super::reader::Reader;
+use super::reader::{Question, Reader};
 use super::translate::{Describes, LARGEST_COPY, SAVED_REGISTERS, Translator};
 use crate::binary::Binaries;
 use crate::capture::pipeline::{Inlet, join, spawn};
@@ -15,10 +15,7 @@ use crate::capture::plan::{Planned, Role, on_common_clock};
 use crate::capture::source::{Events, Source, SourceTotals};
 use crate::capture::{Error, EventSpec, Options, Stacks, Target};
 use crate::event::{AttrFlags, HeapEvent, SampleType};
-use crate::sys::{Stop, now};
-
-/// What the reader's thread leaves in `worked` once all processes have ended.
-pub(super) const ALL_ENDED: u64 = u64::MAX;
+use crate::sys::now;
 
 pub(in crate::capture) struct HeapSource {
     events: Events,
@@ -26,10 +23,8 @@ pub(in crate::capture) struct HeapSource {
     binaries: Arc<Binaries>,
     describes: Describes,
     census: Option<Census>,
-    /// The CPU time of the workload's processes.
-    worked: Arc<AtomicU64>,
-    stop: Stop,
-    thread: Option<JoinHandle<SourceTotals>>,
+    /// It ends once nothing can ask it any more.
+    thread: Option<(Sender<Question>, JoinHandle<SourceTotals>)>,
 }
 
 impl HeapSource {
@@ -65,16 +60,15 @@ impl HeapSource {
             heap,
             binaries: binaries.clone(),
             describes,
-            worked: Arc::default(),
-            stop: Stop::new().map_err(Error::failed_to("start the recorder's threads"))?,
             thread: None,
         })
     }
 
     fn stop(&mut self) -> Option<SourceTotals> {
         self.heap.memory.set(Field::State, State::Closed as u64);
-        self.stop.request();
-        self.thread.take().map(join)
+        let (questions, thread) = self.thread.take()?;
+        drop(questions);
+        Some(join(thread))
     }
 }
 
@@ -109,9 +103,10 @@ impl Source for HeapSource {
         let translator = Translator::new(self.heap.interval, self.describes);
         let memory = self.heap.memory.clone();
         let reader = Reader::new(memory, translator, census, inlet, self.binaries.clone());
-        let (stop, worked) = (self.stop.clone(), self.worked.clone());
-        let thread = spawn("heap", move || reader.run(&stop, &worked));
-        self.thread = Some(thread.map_err(Error::failed_to("start the recorder's threads"))?);
+        let (questions, asked) = channel();
+        let thread = spawn("heap", move || reader.run(&asked));
+        let thread = thread.map_err(Error::failed_to("start the recorder's threads"))?;
+        self.thread = Some((questions, thread));
         Ok(())
     }
 
@@ -123,7 +118,9 @@ impl Source for HeapSource {
     }
 
     fn time_of_living(&self) -> Option<u64> {
-        Some(self.worked.load(Relaxed)).filter(|worked| *worked != ALL_ENDED)
+        let (question, answer) = channel();
+        self.thread.as_ref()?.0.send(question).ok()?;
+        answer.recv().ok()?
     }
 
     fn finish(mut self: Box<Self>) -> SourceTotals {
