@@ -39,6 +39,7 @@ pub use filters::Filters;
 pub use heap::HeapTimeline;
 pub use loader::{Callers, LoadError, LoadOptions, Loader};
 pub use notice::Notice;
+pub(crate) use notice::counted;
 pub use owners::{Owner, Owners};
 pub use phase::{PhaseSpan, PhaseSpans};
 pub use quality::Quality;

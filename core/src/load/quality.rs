@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::feed::Ending;
 use super::naming::Namer;
 use super::running::{RunningTime, Unsampled};
-use super::{Catalog, FunctionKind, LocationId, Notice, Recording, runtimes};
+use super::{Catalog, FunctionKind, LocationId, Notice, Recording, counted, runtimes};
 use crate::binary::ModuleKind;
 use crate::event::{Attr, AttrFlags, Origin, Record};
 use crate::perfdata::{Metadata, RecorderWarning};
@@ -125,22 +125,27 @@ impl Tally {
 
     fn share(&self, samples: u64) -> String {
         let percent = 100.0 * samples as f64 / self.samples.max(1) as f64;
-        let plural = if self.samples == 1 { "" } else { "s" };
-        format!("{samples} of {} sample{plural} ({percent:.1}%)", self.samples)
+        format!("{samples} of {} ({percent:.1}%)", counted(self.samples, "sample"))
     }
 
     fn describe_losses(&self, quality: &Quality) -> impl Iterator<Item = Notice> {
         let Quality { lost_samples: lost, throttles, .. } = quality;
         let lost = (*lost > 0).then(|| {
+            let what = if *lost == 1 {
+                "sample or other record was"
+            } else {
+                "samples or other records were"
+            };
             let message = format!(
-                "{lost} samples or other records were lost while recording, so shares may be \
+                "{lost} {what} lost while recording, so shares may be \
                  skewed; record with larger rings (-m) or at a lower rate (-F)"
             );
             Notice::new("lost-records", message).touching(*lost, lost.saturating_add(self.samples))
         });
         let throttled = (*throttles > 0).then(|| {
+            let times = counted(*throttles, "time");
             let message = format!(
-                "the kernel paused sampling {throttles} times because it was too frequent, so busy \
+                "the kernel paused sampling {times} because it was too frequent, so busy \
                  stretches are under-counted; record at a lower rate (-F)"
             );
             Notice::new("throttled", message)
@@ -227,7 +232,7 @@ impl Tally {
 }
 
 fn describe_ending(ending: Ending) -> Vec<Notice> {
-    let counted = |kind, count: u64, text: &str| {
+    let tallied = |kind, count: u64, text: &str| {
         (count > 0).then(|| Notice::new(kind, format!("{text}: {count}")))
     };
     let skipped = ending.skipped;
@@ -244,10 +249,10 @@ fn describe_ending(ending: Ending) -> Vec<Notice> {
             );
             Notice::new("skipped-data", message)
         }),
-        counted("skipped-data", skipped.records, "records of unknown types were skipped"),
-        counted("skipped-data", skipped.features, "unknown feature sections were skipped"),
-        counted("skipped-data", skipped.trace_payloads, "hardware trace payloads were skipped"),
-        counted(
+        tallied("skipped-data", skipped.records, "records of unknown types were skipped"),
+        tallied("skipped-data", skipped.features, "unknown feature sections were skipped"),
+        tallied("skipped-data", skipped.trace_payloads, "hardware trace payloads were skipped"),
+        tallied(
             "late-records",
             ending.late_records,
             "changes of threads or mappings came too late to be put in order",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Figures, InlinedFrame, Instruction, Line, SourceState};
 use crate::binary::ModuleKey;
+use crate::load::counted;
 use crate::symbol::{Source, SourceFrame, Sources, is_library_source};
 
 const FILES_EXPLAINED: usize = 2;
@@ -81,6 +82,8 @@ pub(super) fn sum(
     // Code inlined from libraries would bury the function's own file, which comes first.
     let others = problems.split_off(problems.len().min(FILES_EXPLAINED)).len();
     warnings.extend(problems.iter().map(|why| format!("no source text: {why}")));
-    warnings.extend((others > 0).then(|| format!("no source text for {others} more files")));
+    warnings.extend(
+        (others > 0).then(|| format!("no source text for {}", counted(others as u64, "more file"))),
+    );
     lines
 }

@@ -7,6 +7,7 @@ use super::columns::Columns;
 use super::model::FEW_SAMPLES;
 use super::{AnnotatedEvent, Annotation, Branching, Figures, Instruction, Line, Skid, arrows};
 use crate::analysis::file_name;
+use crate::load::counted;
 
 /// What has a smaller part of its function is cold.
 const COLD_SHARE: f64 = 0.005;
@@ -195,7 +196,10 @@ impl Annotation {
         let number = self.blocks.partition_point(|block| block.instructions.end <= index);
         let block =
             self.blocks.get(number).filter(|it| after_fold || it.instructions.start == index)?;
-        let runs = block.runs.map(|runs| format!(", seen to run {runs} times")).unwrap_or_default();
+        let runs = block
+            .runs
+            .map(|runs| format!(", seen to run {}", counted(runs, "time")))
+            .unwrap_or_default();
         let text = format!("block {}{runs}", number + 1);
         Some(Item { kind: RowKind::Block, figures: Some(block.figures.clone()), text })
     }
@@ -206,8 +210,8 @@ fn describe(event: &AnnotatedEvent) -> String {
     let share = 100.0 * counts.period as f64 / event.profile_period.max(1) as f64;
     let verdict = if event.skid == Skid::None { "Exact" } else { "Skids" };
     let mut text = format!(
-        "{name}: {} samples, {share:.1}% of all. {verdict}: {explanation}.",
-        counts.samples
+        "{name}: {}, {share:.1}% of all. {verdict}: {explanation}.",
+        counted(counts.samples, "sample")
     );
     if (*moved_in, *moved_out) != (0, 0) {
         text += &format!(
@@ -234,7 +238,8 @@ fn inlined_chain(instruction: &Instruction) -> impl Iterator<Item = String> {
 }
 
 fn branch_facts(branching: &Branching) -> String {
-    let times = (branching.taken > 0).then(|| format!("taken {} times", branching.taken));
+    let times =
+        (branching.taken > 0).then(|| format!("taken {}", counted(branching.taken, "time")));
     let facts = [
         branching.taken_rate.map(|rate| format!("taken {:.1}%", 100.0 * rate)).or(times),
         branching.mispredicted_rate.map(|rate| format!("mispredicted {:.1}%", 100.0 * rate)),
