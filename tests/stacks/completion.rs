@@ -19,8 +19,8 @@ fn record_turns(scratch: &Scratch, flags: &str, arguments: &str) -> (u64, u64) {
     }
     let report = scratch.report("");
     let completed = report["quality"]["completed_stacks"].as_u64().unwrap();
-    // At its first and last instructions `huge` has no frame, and needs no completing.
-    assert!((completed..completed + 10).contains(&with_callers), "{completed} in {folded}");
+    // On the way in and out a stack is shallow, and needs no completing.
+    assert!((completed..completed + 30).contains(&with_callers), "{completed} in {folded}");
     (completed, report["events"][0]["samples"].as_u64().unwrap())
 }
 
@@ -34,7 +34,7 @@ fn with_turns() -> Scratch {
 fn no_sample_gets_the_other_caller() {
     let scratch = with_turns();
     for turns in ["100 100", "1000 1000", "1000 50000", "3000 3000", "20000 20000"] {
-        for call in ["direct", "pointer"] {
+        for call in ["direct", "pointer", "deep"] {
             record_turns(&scratch, "", &format!("{turns} 600 {call}"));
         }
     }

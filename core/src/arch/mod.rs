@@ -57,8 +57,8 @@ pub fn perf_register_name(arch: Option<&str>, number: u32) -> String {
 /// Asks for `LINES` cache lines from `offset` in `bytes` on, which are about to be read. They may
 /// lie past its end.
 #[inline(always)]
-pub(crate) fn prefetch<const LINES: usize>(bytes: &[u8], offset: usize) {
-    let start = bytes.as_ptr().wrapping_add(offset);
+pub(crate) fn prefetch<const LINES: usize>(bytes: &[impl Sized], offset: usize) {
+    let start = bytes.as_ptr().cast::<u8>().wrapping_add(offset);
     #[cfg(target_arch = "x86_64")]
     for line in 0..LINES {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};

@@ -12,6 +12,7 @@ const SMALLEST_DEFAULT: usize = 2 << 20;
 const LARGEST_DEFAULT: usize = 16 << 20;
 /// What all default rings together may take, on a machine with many CPUs.
 const TOTAL_DEFAULT: usize = 256 << 20;
+const FEW_BYTES: usize = 32 << 20;
 /// What is assumed of an event whose rate is not known.
 const BURST_HERTZ: u64 = 5000;
 const PLAIN_SAMPLE_BYTES: usize = 512;
@@ -20,6 +21,8 @@ const PLAIN_SAMPLE_BYTES: usize = 512;
 pub(super) struct CpuRing {
     pub cpu: u32,
     pub ring: Ring,
+    /// Whether it fills so slowly that stack copies may stay in it while they are unwound.
+    pub lends: bool,
 }
 
 /// How many bytes arrive between two wake-ups of a ring's reader.
@@ -45,10 +48,12 @@ pub(super) fn map_rings(
             )));
         }
         Some(bytes) => bytes.next_power_of_two(),
-        None => default_capacity(attrs(), cpus.len()),
+        None => default_capacity(bytes_in_a_tenth(attrs()), cpus.len()),
     };
     loop {
-        match cpus.iter().map(|cpu| map_ring(*cpu, capacity)).collect() {
+        let lends = capacity >= bytes_in_a_tenth(attrs());
+        let map = |&cpu| Ok(CpuRing { cpu, ring: map_ring(cpu, capacity)?, lends });
+        match cpus.iter().map(map).collect() {
             Err(Error::System { cause, .. })
                 if matches!(cause.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) =>
             {
@@ -66,29 +71,32 @@ fn sample_bytes(attr: &Attr) -> usize {
     (attr.sample_stack_user as usize + PLAIN_SAMPLE_BYTES).min(u16::MAX.into())
 }
 
-/// Room for a tenth of a second.
-fn default_capacity<'a>(attrs: impl Iterator<Item = &'a Attr>, cpus: usize) -> usize {
+/// What a busy CPU writes in a tenth of a second.
+fn bytes_in_a_tenth<'a>(attrs: impl Iterator<Item = &'a Attr>) -> usize {
     let hertz = |attr: &Attr| match attr.frequency() {
         Some(hertz) if attr.is_clock() || attr.kind != EventType::SOFTWARE => hertz,
         None if attr.is_clock() => 1_000_000_000 / attr.sample_period.max(10_000),
         // Other software events come in bursts, whatever their average.
         _ => BURST_HERTZ,
     };
-    let bytes: usize =
-        attrs.map(|attr| sample_bytes(attr) * hertz(attr).min(1 << 20) as usize / 10).sum();
+    attrs.map(|attr| sample_bytes(attr) * hertz(attr).min(1 << 20) as usize / 10).sum()
+}
+
+fn default_capacity(bytes: usize, cpus: usize) -> usize {
+    // Twice as much halves the reader's wake-ups, which are much of its cost.
+    let bytes = if cpus * bytes <= FEW_BYTES { 2 * bytes } else { bytes };
     let share = 1 << (TOTAL_DEFAULT / cpus.max(1)).ilog2();
     bytes.next_power_of_two().min(LARGEST_DEFAULT).min(share).max(SMALLEST_DEFAULT)
 }
 
 /// The ring belongs to an idle event of our own thread, so it outlives any of the target's.
-fn map_ring(cpu: u32, capacity: usize) -> Result<CpuRing, Error> {
+fn map_ring(cpu: u32, capacity: usize) -> Result<Ring, Error> {
     let mut owner = EventSpec { name: "any event".into(), ..EventSpec::dummy() };
     owner.attr = on_common_clock(owner.attr);
     owner.attr.flags |= AttrFlags::DISABLED | AttrFlags::WATERMARK;
     owner.attr.wakeup = watermark(capacity).try_into().unwrap_or(u32::MAX);
     let owner = owner.open(&Watched::Thread(0), Some(cpu), None)?;
-    let ring = Ring::map(owner, capacity).map_err(Error::failed_to("map a ring"))?;
-    Ok(CpuRing { cpu, ring })
+    Ring::map(owner, capacity).map_err(Error::failed_to("map a ring"))
 }
 
 fn over_limit(capacity: usize, cpus: usize) -> Error {

@@ -142,3 +142,8 @@ impl<'a> Cursor<'a> {
         Ok(String::from_utf8_lossy(field).into_owned())
     }
 }
+
+/// The number that up to eight `bytes` of a process's memory stand for.
+pub(crate) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().take(8).rfold(0, |word, byte| word << 8 | u64::from(*byte))
+}

@@ -19,6 +19,7 @@ pub use attr::{Attr, AttrFlags, Event, EventType, ReadFormat, SampleType};
 pub use branch::{Branch, BranchStack};
 pub use build_id::BuildId;
 pub(crate) use bytes::Cursor;
+pub(crate) use bytes::little_endian;
 pub use bytes::{ByteOrder, Malformed, Words};
 pub use decode::Decoder;
 pub use description::{EventDescription, EventKind, Unit};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::fetch::{Fetched, Fetches};
 use super::reading::Snapshot;
 use super::site::Contents;
-use super::term::little_endian;
+use crate::event::little_endian;
 use crate::perfdata::NoteBody;
 
 /// The way in which control passes a probe on a function.

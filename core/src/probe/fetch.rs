@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::reading::{Reading, Snapshot, TEXT_BYTES};
 use super::site::Contents;
-use super::term::{Term, little_endian};
+use super::term::Term;
 use super::{Probe, Site};
 use crate::arch::probing::{FRAME_POINTER, INSTRUCTION_POINTER, REGISTERS, STACK_POINTER};
+use crate::event::little_endian;
 
 /// The kernel's limit on the text of one argument.
 const MAX_ARGUMENT_BYTES: usize = 63;

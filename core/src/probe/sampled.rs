@@ -2,11 +2,12 @@
 
 use super::description::Encoding;
 use super::reading::Snapshot;
-use super::term::{Term, little_endian};
+use super::term::Term;
 use super::{Description, Probe};
 use crate::arch::probing::{INSTRUCTION_POINTER, STACK_POINTER};
 use crate::arch::{PERF_IP, PERF_NUMBERS};
 use crate::event::Sample;
+use crate::event::little_endian;
 
 struct Sampled<'a> {
     sample: &'a Sample<'a>,

@@ -134,11 +134,6 @@ impl Term {
     }
 }
 
-/// Up to eight bytes, lowest first.
-pub(super) fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().take(8).rfold(0, |value, byte| value << 8 | u64::from(*byte))
-}
-
 /// The mask of the lowest `bits`.
 pub(super) fn low_bits(bits: u64) -> u64 {
     !u64::MAX.unbounded_shl(bits.min(64) as u32)

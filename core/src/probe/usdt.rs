@@ -2,10 +2,11 @@
 
 use super::dwarf::{IN_FLOAT_REGISTER, Place, TOO_COMPLEX};
 use super::reading::Shape;
-use super::term::{Operator, Term, little_endian};
+use super::term::{Operator, Term};
 use super::values::Object;
 use crate::arch::probing;
 use crate::binary::Binary;
+use crate::event::little_endian;
 
 const MARKER_NOTE: u64 = 3;
 

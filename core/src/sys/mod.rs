@@ -3,6 +3,8 @@
 mod event;
 mod hold;
 mod launch;
+mod loan;
+mod memory;
 mod ring;
 mod system;
 mod task;
@@ -19,6 +21,8 @@ pub use wait::{Stop, wait_readable};
 
 pub(crate) use event::{PerfEvent, Watched};
 pub(crate) use hold::Held;
+pub(crate) use loan::Loan;
+pub(crate) use memory::read_memory;
 pub(crate) use ring::Ring;
 pub(crate) use system::{favour_this_thread, raise_file_limit};
 pub(crate) use task::{KeptFile, Schedule, TaskStat, TaskStatus, command_line};

@@ -1,26 +1,32 @@
 //! The buffer through which the kernel hands over records.
 //!
 //! `head` and `tail` count bytes since the start. The kernel writes only beyond `head` and never
-//! a lap ahead of `tail`, so the bytes between the two are ours to read.
+//! a lap ahead of `tail`, so the bytes between the two are ours to read. The kernel is told of an
+//! earlier tail while some bytes before it are lent.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::io;
 use std::mem::offset_of;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings::perf_event_mmap_page;
 
-use super::{PerfEvent, page_size};
+use super::{Loan, PerfEvent, page_size};
 
 /// An event's ring buffer.
 #[derive(Debug)]
 pub(crate) struct Ring {
-    map: MmapRaw,
+    map: Arc<MmapRaw>,
     owner: PerfEvent,
     capacity: usize,
     head: u64,
     tail: u64,
+    /// With their positions, oldest first.
+    loans: RefCell<VecDeque<(u64, Arc<Loan>)>>,
 }
 
 impl Ring {
@@ -28,7 +34,7 @@ impl Ring {
     pub fn map(owner: PerfEvent, capacity: usize) -> io::Result<Self> {
         let length = capacity.saturating_add(page_size());
         let map = MmapOptions::new().len(length).map_raw(owner.as_fd().as_raw_fd())?;
-        Ok(Self { map, owner, capacity, head: 0, tail: 0 })
+        Ok(Self { map: map.into(), owner, capacity, head: 0, tail: 0, loans: RefCell::default() })
     }
 
     /// How many bytes it can hold.
@@ -82,11 +88,37 @@ impl Ring {
         Some(spare)
     }
 
-    /// Gives all up to the head last seen back to the kernel.
-    pub fn release(&mut self) {
+    /// Lets `part` of what [`Self::bytes`] gave be read after the tail has passed it. Parts must be
+    /// lent in order. `None` if it had to be copied, or is no whole words.
+    pub fn lend(&self, part: &[u8]) -> Option<Arc<Loan>> {
+        let loan = Arc::new(Loan::of(&self.map, part)?);
+        let data = self.map.as_ptr().addr() + self.map.len() - self.capacity;
+        let past_tail = (part.as_ptr().addr().wrapping_sub(data) as u64).wrapping_sub(self.tail);
+        let position = self.tail + past_tail % self.capacity as u64;
+        self.loans.borrow_mut().push_back((position, loan.clone()));
+        Some(loan)
+    }
+
+    /// The bytes before the tail that the kernel cannot use yet.
+    pub fn held(&self) -> u64 {
+        self.loans.borrow().front().map_or(0, |(position, _)| self.tail.saturating_sub(*position))
+    }
+
+    /// Moves the tail to the head last seen, and gives the room back to the kernel. It holds back
+    /// only what is still lent, and recalls the loans that are more than `most_held` bytes old.
+    pub fn release(&mut self, most_held: u64) {
         self.tail = self.head;
+        while let Some((position, loan)) = self.loans.get_mut().front() {
+            if !loan.is_settled() && Arc::strong_count(loan) > 1 {
+                if self.tail - position <= most_held {
+                    break;
+                }
+                loan.recall();
+            }
+            self.loans.get_mut().pop_front();
+        }
         self.control(offset_of!(perf_event_mmap_page, data_tail))
-            .store(self.tail, Ordering::Release);
+            .store(self.tail - self.held(), Ordering::Release);
     }
 
     fn control(&self, offset: usize) -> &AtomicU64 {

@@ -12,6 +12,7 @@ use crate::arch::{Aarch64, Architecture, I386, X86_64};
 use crate::binary::Binaries;
 use crate::event::{CpuMode, LINK_REGISTER_ALONE, Registers, Sample, context};
 use crate::process::AddressSpace;
+use crate::sys::Loan;
 
 const TRAILS: usize = 32;
 
@@ -41,7 +42,7 @@ impl Unwinder {
         space: &AddressSpace,
         chain: &mut Vec<u64>,
     ) -> Option<Cut> {
-        self.unwind_copy(sample, Some(sample.stack), None, space, chain)
+        self.unwind_copy(sample, Memory::Copy(sample.stack, None), space, chain)
     }
 
     /// The same, with more of the stack than its copy holds.
@@ -52,7 +53,19 @@ impl Unwinder {
         space: &AddressSpace,
         chain: &mut Vec<u64>,
     ) -> Option<Cut> {
-        self.unwind_copy(sample, Some(sample.stack), Some(far), space, chain)
+        self.unwind_copy(sample, Memory::Copy(sample.stack, Some(far)), space, chain)
+    }
+
+    /// The same for a sample whose copy is still in its ring. Says only whether the stack is whole,
+    /// since it takes the copy itself to tell why it is not.
+    pub(crate) fn unwind_lent(
+        &mut self,
+        sample: &Sample,
+        copy: &Loan,
+        space: &AddressSpace,
+        chain: &mut Vec<u64>,
+    ) -> bool {
+        self.unwind_copy(sample, Memory::Lent(copy), space, chain).is_none()
     }
 
     /// Where the callers of the last x86-64 sample are, if it was cut because they wait on a
@@ -80,22 +93,37 @@ impl Unwinder {
         }
     }
 
-    /// The same for a sample whose stack copy the recorder gave up.
+    /// Whether `caller`, an entry of such a chain, is where a signal's handler returns to.
+    pub(crate) fn ends_signal(&mut self, space: &AddressSpace, caller: u64) -> bool {
+        fn ask<A: Architecture>(
+            walker: &mut Option<Walker<A>>,
+            space: &AddressSpace,
+            at: u64,
+        ) -> bool {
+            walker
+                .as_mut()
+                .is_some_and(|walker| walker.rules.at(space, returned_to(at)).is_signal())
+        }
+        ask(&mut self.x86_64, space, caller)
+            || ask(&mut self.aarch64, space, caller)
+            || ask(&mut self.i386, space, caller)
+    }
+
+    /// Like [`Self::unwind`], for a sample whose stack copy the recorder gave up.
     pub fn unwind_without_copy(
         &mut self,
         sample: &Sample,
         space: &AddressSpace,
         chain: &mut Vec<u64>,
     ) -> Option<Cut> {
-        let cut = self.unwind_copy(sample, None, None, space, chain)?;
+        let cut = self.unwind_copy(sample, Memory::GivenUp, space, chain)?;
         Some(if cut == Cut::CopyStopped { Cut::CopyDropped } else { cut })
     }
 
     fn unwind_copy(
         &mut self,
         sample: &Sample,
-        copy: Option<&[u8]>,
-        far: Option<FarPart>,
+        memory: Memory,
         space: &AddressSpace,
         chain: &mut Vec<u64>,
     ) -> Option<Cut> {
@@ -117,7 +145,7 @@ impl Unwinder {
         if sample.mode == CpuMode::Kernel && chain.len() == start {
             chain.extend([context::KERNEL, sample.ip]);
         }
-        let task = Task { sample, registers, copy, far, space, binaries: &self.binaries };
+        let task = Task { sample, registers, memory, space, binaries: &self.binaries };
         if X86_64::gave(registers) {
             task.run(&mut self.x86_64, chain)
         } else if Aarch64::gave(registers) {
@@ -144,12 +172,19 @@ impl<A: Architecture> Walker<A> {
     }
 }
 
+/// What there is of a sample's stack.
+#[derive(Clone, Copy)]
+enum Memory<'a> {
+    Copy(&'a [u8], Option<FarPart<'a>>),
+    Lent(&'a Loan),
+    GivenUp,
+}
+
 /// A sample whose process's frames are to be found.
 struct Task<'a> {
     sample: &'a Sample<'a>,
     registers: &'a Registers<'a>,
-    copy: Option<&'a [u8]>,
-    far: Option<FarPart<'a>>,
+    memory: Memory<'a>,
     space: &'a AddressSpace,
     binaries: &'a Arc<Binaries>,
 }
@@ -160,7 +195,12 @@ impl Task<'_> {
         walker: &mut Option<Walker<A>>,
         chain: &mut Vec<u64>,
     ) -> Option<Cut> {
-        let &Self { sample, registers, copy, far, space, binaries } = self;
+        let &Self { sample, registers, memory, space, binaries } = self;
+        let (copy, far, loan) = match memory {
+            Memory::Copy(copy, far) => (Some(copy), far, None),
+            Memory::Lent(loan) => (None, None, Some(loan)),
+            Memory::GivenUp => (None, None, None),
+        };
         let address_bits = if A::SIGNS_RETURN_ADDRESSES { address_bits(space) } else { u64::MAX };
         let (Some(ip), Some(mut frame)) = (
             registers.get(A::PERF_IP),
@@ -168,7 +208,9 @@ impl Task<'_> {
         ) else {
             return self.give_up(chain);
         };
-        frame.stack.far = far;
+        let start = frame.sp;
+        let lent_word = loan.map(|loan| move |at: u64| loan.word(at.wrapping_sub(start)));
+        frame.stack.far = lent_word.as_ref().map(|read| read as FarPart).or(far);
         let in_system_call = sample.mode == CpuMode::Kernel && A::in_system_call(registers);
         if in_system_call && copy.is_some_and(<[u8]>::is_empty) {
             // `exit` or `execve` has taken the memory away: the process has no frames any more.
@@ -186,7 +228,11 @@ impl Task<'_> {
         // Each frame tells where the next is, so its cache misses would come one by one. But most
         // frames are where they were last time.
         let trail = &mut trails[sample.origin.tid as usize % TRAILS];
-        trail.drain(..).for_each(|sp| frame.stack.prefetch(sp.wrapping_sub(A::WORD)));
+        let slots = trail.drain(..).map(|sp| sp.wrapping_sub(A::WORD));
+        match loan {
+            Some(loan) => slots.for_each(|slot| loan.prefetch(slot.wrapping_sub(start))),
+            None => slots.for_each(|slot| frame.stack.prefetch(slot)),
+        }
         let (origin, first) = (&sample.origin, chain.len());
         Walk { rules, space, chain, trail, frame, at, origin, first, unsure_sp: 0, goroutine }
             .finish(sample)

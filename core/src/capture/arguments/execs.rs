@@ -122,6 +122,6 @@ fn read_execs(
         }
         (bytes, records) = (&bytes[record.size()..], records + 1);
     }
-    ring.release();
+    ring.release(0);
     records
 }

@@ -143,7 +143,7 @@ fn drain(ring: &mut Ring, mut take: impl FnMut(RawRecord)) -> bool {
         take(record);
         bytes = &bytes[record.size()..];
     }
-    ring.release();
+    ring.release(0);
     lost
 }
 

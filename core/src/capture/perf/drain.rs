@@ -14,6 +14,8 @@ use crate::sys::{Ring, Stop, favour_this_thread, now, wait_readable};
 /// files must be found before they end, and otherwise often enough to keep the file up to date.
 const SHORTEST_WAIT: Duration = Duration::from_millis(10);
 const LONGEST_WAIT: Duration = Duration::from_millis(80);
+/// While stacks are being completed, a new thread must be seen at its first sample.
+const ALERT_WAIT: Duration = Duration::from_millis(1);
 
 /// With less room than this, the kernel may have had to drop a record.
 const SAFE_ROOM: u64 = 2 << 16;
@@ -38,16 +40,24 @@ impl Drain {
     pub fn run(mut self, mut rings: Vec<CpuRing>, halt: &Stop) -> Drained {
         favour_this_thread();
         let mut spare = Vec::new();
+        let mut next_pass = 0;
         loop {
+            let wait = if self.inlet.is_alert() { ALERT_WAIT } else { self.wait };
             let fds = [halt.as_fd()].into_iter().chain(rings.iter().map(|each| each.ring.as_fd()));
-            let woken = waiting(|| wait_readable(&fds.collect::<Vec<_>>(), Some(self.wait)));
+            let woken = waiting(|| wait_readable(&fds.collect::<Vec<_>>(), Some(wait)));
             let span =
                 info_span!("record.drain", bytes = field::Empty, records = field::Empty).entered();
             let time = now();
             self.wait = (self.wait * 2).min(LONGEST_WAIT);
-            let drain = |CpuRing { ring, cpu }: &mut _| self.drain_ring(ring, *cpu, &mut spare);
+            let drain = |CpuRing { ring, cpu, lends }: &mut _| {
+                self.drain_ring(ring, *cpu, *lends, &mut spare)
+            };
             let bytes: u64 = rings.iter_mut().map(drain).sum();
-            let records = self.inlet.pass(time);
+            let is_due = time >= next_pass || !matches!(woken, Ok(None));
+            let records = if is_due { self.inlet.pass(time) } else { Some(0) };
+            if is_due {
+                next_pass = time + SHORTEST_WAIT.as_nanos() as u64;
+            }
             span.record("bytes", bytes).record("records", records.unwrap_or(0));
             if records.is_none() || woken.is_ok_and(|first| first == Some(0)) {
                 drop(rings);
@@ -59,14 +69,18 @@ impl Drain {
 
     /// Moves all that a ring holds to the queue, and returns how many bytes that was.
     #[inline(never)]
-    fn drain_ring(&mut self, ring: &mut Ring, cpu: u32, spare: &mut Vec<u8>) -> u64 {
+    fn drain_ring(&mut self, ring: &mut Ring, cpu: u32, lends: bool, spare: &mut Vec<u8>) -> u64 {
         let head = ring.head();
         let tail = ring.tail();
         let size = head - tail;
+        let (capacity, held) = (ring.capacity(), ring.held());
+        // What one wake-up brings, and what waits for other CPUs to catch up.
+        let most_held = watermark(capacity) as u64 * 3 / 2;
         if size == 0 {
+            ring.release(most_held);
             return 0;
         }
-        let capacity = ring.capacity();
+        let lender = Some(&*ring).filter(|_| lends && !self.ring_was_full && size <= most_held);
         let watermark = watermark(capacity);
         // The kernel wakes a reader whenever the head passes a multiple of the watermark.
         let wake_position = tail.max(1).next_multiple_of(watermark as u64);
@@ -78,16 +92,16 @@ impl Drain {
             if record.kind == RecordKind::MMAP2 {
                 self.wait = SHORTEST_WAIT;
             }
-            self.inlet.take_raw(record);
+            self.inlet.take_raw(record, lender);
             if position > wake_position {
                 watermark_time.get_or_insert(self.inlet.last_time());
             }
         }
-        ring.release();
-        self.ring_was_full |= ring.head() - tail + SAFE_ROOM > capacity as u64;
+        ring.release(most_held);
+        self.ring_was_full |= ring.head() - tail + held + SAFE_ROOM > capacity as u64;
         let after = self.inlet.given_up();
         tracing::info!(
-            target: "ring", cpu, old_head = tail, new_head = head, capacity, watermark_time,
+            target: "ring", cpu, old_head = tail, new_head = head, held, capacity, watermark_time,
             dropped_copies = after.copies - before.copies,
             dropped_records = after.records - before.records,
         );

@@ -121,7 +121,7 @@ impl PerfSource {
             event.role == Role::Mappings && !instances.is_empty()
         };
         let maps_all = self.events.planned.iter().zip(&self.instances).any(has_mappings);
-        for CpuRing { cpu, ring } in rings {
+        for CpuRing { cpu, ring, .. } in rings {
             let mut leader = None;
             for (event, instances) in self.events.planned.iter_mut().zip(&mut self.instances) {
                 let watched = match (event.role, watched) {

@@ -4,10 +4,16 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use super::Layout;
+use super::completion::{NEARBY, Watcher};
 use super::queue::{BUFFER_BYTES, Entry, Queue, Queued, Room};
 use super::write::Writing;
+use crate::capture::plan::Role;
 use crate::event::{Origin, RawRecord, Record, RecordKind, Sample, SampleType, encode_sample};
 use crate::perfdata::Note;
+use crate::sys::{Loan, Ring};
+
+/// Less than this is as soon copied as lent.
+const SMALLEST_LOAN: usize = 2048;
 
 /// The records that an inlet has gathered since its last pass.
 pub(super) struct Pass {
@@ -54,15 +60,19 @@ pub(in crate::capture) struct Inlet {
     first_event: usize,
     layout: Arc<Layout>,
     queue: Arc<Queue>,
+    watcher: Arc<Watcher>,
     to_order: Sender<Pass>,
     to_writer: Sender<Writing>,
     /// The block being filled, and its records.
     buffer: Vec<u8>,
     entries: Vec<Entry>,
+    loans: Vec<Arc<Loan>>,
+    lent_bytes: usize,
     records: Vec<Queued>,
     given_up: GivenUp,
     reported: GivenUp,
     last_time: u64,
+    last_pass: u64,
 }
 
 impl Inlet {
@@ -70,6 +80,7 @@ impl Inlet {
         index: usize,
         layout: Arc<Layout>,
         queue: Arc<Queue>,
+        watcher: Arc<Watcher>,
         to_order: Sender<Pass>,
         to_writer: Sender<Writing>,
     ) -> Self {
@@ -79,13 +90,17 @@ impl Inlet {
             layout,
             buffer: queue.empty_buffer(),
             queue,
+            watcher,
             to_order,
             to_writer,
             entries: Vec::new(),
+            loans: Vec::new(),
+            lent_bytes: 0,
             records: Vec::new(),
             given_up: GivenUp::default(),
             reported: GivenUp::default(),
             last_time: 0,
+            last_pass: 0,
         }
     }
 
@@ -106,8 +121,13 @@ impl Inlet {
         self.last_time
     }
 
-    /// Takes a record as the kernel wrote it.
-    pub fn take_raw(&mut self, record: RawRecord) {
+    /// Whether stacks are being completed, so that samples should come without delay.
+    pub fn is_alert(&self) -> bool {
+        self.watcher.is_alert(self.last_time.max(self.last_pass))
+    }
+
+    /// Takes a record as the kernel wrote it. Its stack copy may stay in the `lender`.
+    pub fn take_raw(&mut self, record: RawRecord, lender: Option<&Ring>) {
         let decoder = &self.layout.decoder;
         let event = decoder.event_of(record).unwrap_or(0);
         self.last_time = decoder.time_of(record, event).unwrap_or(self.last_time);
@@ -116,7 +136,7 @@ impl Inlet {
             // The kernel leaves room for a whole copy; encoding keeps only the part that it filled.
             RecordKind::SAMPLE if fields.contains(SampleType::STACK_USER) => {
                 match decoder.sample(record, event) {
-                    Ok(sample) => self.encode_sample(event, sample),
+                    Ok(sample) => self.encode_sample(event, sample, lender),
                     Err(_) => self.given_up.records += 1,
                 }
             }
@@ -138,22 +158,37 @@ impl Inlet {
     pub fn take_sample(&mut self, event: usize, mut sample: Sample) {
         let event = self.first_event + event;
         sample.origin.id = self.layout.ids[event];
-        self.encode_sample(event, sample);
+        self.encode_sample(event, sample, None);
     }
 
-    fn encode_sample(&mut self, event: usize, mut sample: Sample) {
+    fn encode_sample(&mut self, event: usize, mut sample: Sample, lender: Option<&Ring>) {
         self.last_time = sample.origin.time;
         let mut entry = self.next_entry(event);
         if self.queue.room_after(self.buffer.len()) == Room::None {
             self.given_up.records += 1;
             return;
         }
-        let room = self.queue.room_after(self.buffer.len() + sample.stack.len());
+        let room = self.queue.room_after(self.buffer.len() + self.lent_bytes + sample.stack.len());
         if room != Room::Plenty && !sample.stack.is_empty() {
             (sample.stack, entry.copy_dropped) = (&[], true);
             self.given_up.copies += 1;
         }
-        match encode_sample(&self.layout.events[event].spec.attr, &sample, &mut self.buffer) {
+        let planned = &self.layout.events[event];
+        if planned.role == Role::Samples && planned.unwound.contains(SampleType::STACK_USER) {
+            if self.is_alert() {
+                self.watcher.expect(&sample);
+            }
+            // A probe takes its values from the copy, and only whole words can be lent.
+            let can_wait = planned.spec.probe_site.is_none()
+                && sample.user_registers.is_some_and(|registers| registers.abi == 2);
+            let lender = lender.filter(|_| can_wait && sample.stack.len() >= SMALLEST_LOAN);
+            if let Some(loan) = lender.and_then(|ring| ring.lend(sample.stack)) {
+                (sample.stack, entry.loan) = (&[], Some(self.loans.len()));
+                self.lent_bytes += loan.bytes();
+                self.loans.push(loan);
+            }
+        }
+        match encode_sample(&planned.spec.attr, &sample, &mut self.buffer) {
             Ok(()) => self.admit(entry),
             Err(_) => self.given_up.records += 1,
         }
@@ -197,6 +232,8 @@ impl Inlet {
     /// was, or `None` if the pipeline has ended.
     pub fn pass(&mut self, time: u64) -> Option<usize> {
         self.seal();
+        self.last_pass = time;
+        let time = if self.is_alert() { time.saturating_sub(NEARBY) } else { time };
         let records = std::mem::take(&mut self.records);
         let count = records.len();
         self.to_order.send(Pass { begun: Some((self.index, time)), records }).ok().map(|()| count)
@@ -216,7 +253,9 @@ impl Inlet {
     fn seal(&mut self) {
         if !self.entries.is_empty() {
             let full = std::mem::replace(&mut self.buffer, self.queue.empty_buffer());
-            let block = Arc::new(self.queue.admit(full));
+            let block =
+                Arc::new(self.queue.admit_with_loans(full, std::mem::take(&mut self.loans)));
+            self.lent_bytes = 0;
             self.records
                 .extend(self.entries.drain(..).map(|entry| Queued { entry, block: block.clone() }));
         }

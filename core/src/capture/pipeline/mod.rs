@@ -154,7 +154,15 @@ impl Pipeline {
             Sequencer::new(layout.clone(), binaries.clone(), events.may_overlap, outlets);
         let inlet_count = source.inlets();
         let inlet = |index| {
-            Inlet::new(index, layout.clone(), queue.clone(), to_order.clone(), to_writer.clone())
+            let watcher = watching.0.clone();
+            Inlet::new(
+                index,
+                layout.clone(),
+                queue.clone(),
+                watcher,
+                to_order.clone(),
+                to_writer.clone(),
+            )
         };
         let inlets = (0..inlet_count).map(inlet).collect();
         let order = spawn("order", move || sequencer.run(inlet_count, &described, &passes))?;

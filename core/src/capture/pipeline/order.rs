@@ -54,6 +54,10 @@ pub(super) struct Sequencer {
     blocked: Option<Blocked>,
     steps: Vec<Step>,
     step_bytes: usize,
+    /// Whether any of `steps` holds up a ring.
+    has_loans: bool,
+    /// Jobs that were sent early for that reason, and are not worth waking the writer.
+    untold: Vec<Writing>,
     ordered: Ordered,
 }
 
@@ -74,6 +78,8 @@ impl Sequencer {
             duplicates: may_overlap.then(Duplicates::default),
             steps: Vec::new(),
             step_bytes: 0,
+            has_loans: false,
+            untold: Vec::new(),
             ordered: Ordered {
                 lost: LostByCpu::new(),
                 last_time: 0,
@@ -117,6 +123,8 @@ impl Sequencer {
                 self.dispatch(Some(complete));
                 self.forget_unmapped();
                 committed = complete;
+            } else if self.has_loans {
+                self.send_job(None);
             }
         }
         self.release_all(&mut pending);
@@ -245,7 +253,8 @@ impl Sequencer {
     }
 
     fn push(&mut self, step: Step) {
-        self.step_bytes += step.queued.record().size();
+        self.step_bytes += step.queued.size();
+        self.has_loans |= step.queued.entry.loan.is_some();
         self.steps.push(step);
         if self.step_bytes >= JOB_BYTES || self.steps.len() >= JOB_RECORDS {
             self.dispatch(None);
@@ -259,15 +268,18 @@ impl Sequencer {
             let _ = self.outlets.to_writer.send(Writing::Notes(notes));
         }
         if self.steps.is_empty() {
-            if let Some(until) = commit {
-                let _ = self.outlets.to_writer.send(Writing::Commit(until));
-            }
-            return;
+            self.untold.extend(commit.map(Writing::Commit));
+        } else {
+            self.send_job(commit);
         }
+        self.untold.drain(..).for_each(|writing| drop(self.outlets.to_writer.send(writing)));
+    }
+
+    fn send_job(&mut self, commit: Option<u64>) {
         let (done, records) = sync_channel(1);
         let steps = std::mem::take(&mut self.steps);
-        self.step_bytes = 0;
+        (self.step_bytes, self.has_loans) = (0, false);
         self.outlets.to_unwinders.send(Job { steps, kernel: self.machine.kernel().clone(), done });
-        let _ = self.outlets.to_writer.send(Writing::Records { records, commit });
+        self.untold.push(Writing::Records { records, commit });
     }
 }

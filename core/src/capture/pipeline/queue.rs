@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use crate::event::{ByteOrder, RawRecord};
+use crate::sys::Loan;
 
 /// A buffer's size. Buffers are used again, which spares a page fault for each stack copy.
 pub(super) const BUFFER_BYTES: usize = 512 << 10;
@@ -52,28 +53,40 @@ impl Queue {
 
     /// Counts `bytes` as waiting until the block is dropped.
     pub fn admit(self: &Arc<Self>, bytes: Vec<u8>) -> Block {
-        self.waiting.fetch_add(bytes.len(), Relaxed);
-        Block { bytes, queue: Some(self.clone()) }
+        self.admit_with_loans(bytes, Vec::new())
+    }
+
+    /// Loans count too, since they may have to be copied.
+    pub fn admit_with_loans(self: &Arc<Self>, bytes: Vec<u8>, loans: Vec<Arc<Loan>>) -> Block {
+        let block = Block { bytes, loans, queue: Some(self.clone()) };
+        self.waiting.fetch_add(block.size(), Relaxed);
+        block
     }
 }
 
 /// Whole records.
 pub(super) struct Block {
     pub bytes: Vec<u8>,
+    /// The stack copies that are still in their ring.
+    loans: Vec<Arc<Loan>>,
     queue: Option<Arc<Queue>>,
 }
 
 impl Block {
     /// A block that does not count as waiting, because no stage could work it off.
     pub fn apart(bytes: Vec<u8>) -> Arc<Self> {
-        Arc::new(Self { bytes, queue: None })
+        Arc::new(Self { bytes, loans: Vec::new(), queue: None })
+    }
+
+    fn size(&self) -> usize {
+        self.bytes.len() + self.loans.iter().map(|loan| loan.bytes()).sum::<usize>()
     }
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
         let Some(queue) = &self.queue else { return };
-        queue.waiting.fetch_sub(self.bytes.len(), Relaxed);
+        queue.waiting.fetch_sub(self.size(), Relaxed);
         if self.bytes.capacity() == BUFFER_BYTES
             && let Ok(mut spare) = queue.spare.lock()
             && spare.len() < SPARE_BUFFERS
@@ -91,6 +104,8 @@ pub(super) struct Entry {
     pub offset: usize,
     pub event: usize,
     pub copy_dropped: bool,
+    /// Which of its block's loans is its stack copy.
+    pub loan: Option<usize>,
 }
 
 /// A record on its way.
@@ -103,6 +118,15 @@ pub(super) struct Queued {
 impl Queued {
     pub fn record(&self) -> RawRecord<'_> {
         first_record(&self.block.bytes[self.entry.offset..]).expect("blocks hold whole records")
+    }
+
+    pub fn loan(&self) -> Option<&Loan> {
+        self.block.loans.get(self.entry.loan?).map(|loan| &**loan)
+    }
+
+    /// With its loan.
+    pub fn size(&self) -> usize {
+        self.record().size() + self.loan().map_or(0, Loan::bytes)
     }
 
     /// A copy that does not keep the rest of its block alive.

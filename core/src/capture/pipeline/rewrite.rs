@@ -1,6 +1,7 @@
 //! Turning stack copies into call chains. Several threads do this, a job at a time.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel};
 
@@ -92,6 +93,8 @@ pub(super) struct Rewriter {
     sightings: Sightings,
     counts: Counts,
     chain: Vec<u64>,
+    /// The copy of a lent stack that was cut.
+    copy: Vec<u64>,
     /// The processes, with the versions of their mappings, that this job has given the mapping
     /// for cut stacks. Jobs run in any order, so none relies on another for it.
     marked: HashSet<(i32, u64)>,
@@ -111,8 +114,14 @@ impl Rewriter {
             queue,
             unwinder: Unwinder::new(binaries),
             completer,
-            sightings: Sightings { seen: HashSet::new(), to_keeper },
+            sightings: Sightings {
+                seen: HashSet::new(),
+                known: Vec::new(),
+                versions: (0, 0),
+                to_keeper,
+            },
             chain: Vec::new(),
+            copy: Vec::new(),
             marked: HashSet::new(),
         }
     }
@@ -128,6 +137,7 @@ impl Rewriter {
                     Some(space) => self.write_sample(&step, space, &job.kernel, &mut out),
                     None => step.queued.record().write_to(&mut out),
                 }
+                step.queued.loan().inspect(|loan| loan.settle());
             }
             out.shrink_to_fit();
             // It fails only once the writer has failed.
@@ -164,7 +174,18 @@ impl Rewriter {
             self.chain.clear();
             let unwind =
                 if entry.copy_dropped { Unwinder::unwind_without_copy } else { Unwinder::unwind };
-            let mut cut = unwind(&mut self.unwinder, &sample, space, &mut self.chain);
+            let mut cut = None;
+            let loan = step.queued.loan();
+            if !loan.is_some_and(|loan| {
+                self.unwinder.unwind_lent(&sample, loan, space, &mut self.chain)
+            }) {
+                if let Some(loan) = loan {
+                    loan.copy_to(&mut self.copy);
+                    sample.stack = bytemuck::cast_slice(&self.copy);
+                    self.chain.clear();
+                }
+                cut = unwind(&mut self.unwinder, &sample, space, &mut self.chain);
+            }
             // A wait's sample has the time of its end, when its stack was no longer as copied.
             if let Some(completer) = self.completer.as_mut().filter(|_| step.until.is_none())
                 && completer.complete(&mut self.unwinder, &sample, space, cut, &mut self.chain)
@@ -219,25 +240,34 @@ fn truncated_mapping(origin: Origin) -> Record<'static> {
     })
 }
 
+const MOST_KNOWN: usize = 8;
+
 /// Tells the keeper of each module that a sample needs for its names.
 struct Sightings {
     seen: HashSet<ModuleId>,
+    /// Mappings that were told of lately, in the spaces of these versions.
+    known: Vec<Range<RuntimeAddress>>,
+    versions: (u64, u64),
     to_keeper: Sender<Sighting>,
 }
 
 impl Sightings {
     fn add_sample(&mut self, sample: &Sample, space: &AddressSpace, kernel: &AddressSpace) {
         let branches = sample.branches.iter().flat_map(|branch| [branch.from, branch.to]);
-        let mut last: Option<&Mapping> = None;
+        let versions = (space.version(), kernel.version());
+        if std::mem::replace(&mut self.versions, versions) != versions {
+            self.known.clear();
+        }
         for address in
             [sample.ip].into_iter().chain(sample.chain.iter()).chain(branches).map(RuntimeAddress)
         {
-            if !last.is_some_and(|mapping| mapping.contains(address))
-                && address.0 < context::FIRST_MARKER
+            if address.0 < context::FIRST_MARKER
+                && !self.known.iter().any(|range| range.contains(&address))
                 && let Some(mapping) = space.find(address).or_else(|| kernel.find(address))
             {
                 self.add(mapping);
-                last = Some(mapping);
+                self.known.truncate(MOST_KNOWN - 1);
+                self.known.insert(0, mapping.start..mapping.end);
             }
         }
     }

@@ -16,6 +16,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use crate::binary::build_id_in_notes;
 use crate::capture::existing::parse_mapping;
 use crate::event::{BuildId, Mmap};
+use crate::sys::read_memory;
 use crate::sys::trace::Tracee;
 use crate::sys::{KeptFile, TaskStatus};
 
@@ -164,7 +165,7 @@ impl Mappings {
             }
         }
         places.len() <= MOST_WITNESSES
-            && tracee.read_many(&places, &mut vec![0; expected.len()]) == expected
+            && read_memory(tracee.0, &places, &mut vec![0; expected.len()]) == expected
     }
 }
 

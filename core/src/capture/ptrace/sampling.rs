@@ -9,7 +9,7 @@ use crate::capture::Sampler;
 use crate::capture::pipeline::{GivenUp, Inlet};
 use crate::event::{
     Attr, AttrFlags, Comm, CpuMode, Origin, Record, Registers, Sample, SampleType, Task, Words,
-    context,
+    context, little_endian,
 };
 use crate::perfdata::Note;
 use crate::sys::now;
@@ -196,8 +196,7 @@ fn follow_frame_pointers(
     let width = if registers.is_64_bit() { 8 } else { 4 };
     let record_in = |bytes: &[u8], offset: u64| {
         let record = bytes.get(usize::try_from(offset).ok()?..)?.get(..2 * width)?;
-        let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte));
-        Some((word(&record[..width]), word(&record[width..])))
+        Some((little_endian(&record[..width]), little_endian(&record[width..])))
     };
     let (mut window, mut window_start, mut window_length) = ([0; WINDOW_BYTES], 0, 0);
     let mut frame = registers.frame_pointer();

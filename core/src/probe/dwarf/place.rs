@@ -1,7 +1,8 @@
 //! Where a variable's bytes are.
 
 use crate::arch::probing::REGISTERS;
-use crate::probe::term::{Operator, Term, little_endian, low_bits};
+use crate::event::little_endian;
+use crate::probe::term::{Operator, Term, low_bits};
 
 pub(in crate::probe) const OPTIMISED_OUT: &str = "optimised-out";
 pub(in crate::probe) const OUT_OF_SCOPE: &str = "out-of-scope";

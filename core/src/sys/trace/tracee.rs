@@ -3,11 +3,13 @@
 //! Stops are only looked at, not collected. The kernel forgets a signal's number once its stop
 //! is collected, and so would lose the signal if the tracer were killed just then.
 
-use std::io::{self, IoSliceMut};
+use std::io;
 
 use nix::errno::Errno;
-use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::sys::uio::RemoteIoVec;
 use nix::unistd::Pid;
+
+use crate::sys::read_memory;
 
 /// What a tracee may start that is traced too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,13 +98,7 @@ impl Tracee {
 
     /// Copies its memory from `address` on, as far as that can be read.
     pub fn read(self, address: u64, into: &mut [u8]) -> &[u8] {
-        self.read_many(&[RemoteIoVec { base: address as usize, len: into.len() }], into)
-    }
-
-    /// Copies pieces of its memory one after the other, up to the first that cannot be read.
-    pub fn read_many<'a>(self, pieces: &[RemoteIoVec], into: &'a mut [u8]) -> &'a [u8] {
-        let length = process_vm_readv(self.pid(), &mut [IoSliceMut::new(into)], pieces);
-        &into[..length.unwrap_or(0)]
+        read_memory(self.0, &[RemoteIoVec { base: address as usize, len: into.len() }], into)
     }
 
     pub(super) fn pid(self) -> Pid {

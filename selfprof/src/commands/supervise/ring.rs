@@ -19,7 +19,7 @@ pub fn drain(fields: &Fields, time_ns: u64, tid: i32, recorder_cpu: Option<u32>)
         new_head,
         bytes,
         capacity,
-        fill: bytes as f64 / capacity.max(1) as f64,
+        fill: (bytes + fields.number("held").unwrap_or(0)) as f64 / capacity.max(1) as f64,
         delay_ns: fields.number("watermark_time").map(|passed| time_ns.saturating_sub(passed)),
         dropped_copies: fields.number("dropped_copies").unwrap_or(0),
         dropped_records: fields.number("dropped_records").unwrap_or(0),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use nix::sys::uio::RemoteIoVec;
 
-use crate::sys::now;
-use crate::sys::trace::Tracee;
+use crate::event::little_endian;
+use crate::sys::{now, read_memory};
 
 pub(super) const PAGE: u64 = 4096;
 
@@ -38,7 +38,7 @@ impl Look {
         let pieces: Vec<_> = ranges.iter().map(piece).collect();
         buffer.resize(pieces.iter().map(|piece| piece.len).sum(), 0);
         let began = now();
-        let (contents, _) = Tracee(tid).read_many(&pieces, buffer).as_chunks();
+        let (contents, _) = read_memory(tid, &pieces, buffer).as_chunks();
         let mut look =
             Self { began, ended: now(), pages: Vec::new(), own_bytes: 0, has_changed: false };
         let addresses = ranges.iter().flat_map(|range| range.clone().step_by(PAGE as usize));
@@ -62,8 +62,4 @@ impl Look {
         let offset = (address % PAGE) as usize;
         Some(little_endian(self.page(address - offset as u64)?.get(offset..offset + width)?))
     }
-}
-
-pub(super) fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte))
 }

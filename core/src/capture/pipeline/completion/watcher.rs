@@ -1,48 +1,52 @@
 //! The thread that keeps looking at the stacks that have been cut. It starts with the first.
 
-use std::collections::VecDeque;
 use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use hashbrown::HashMap;
 
+use super::case::Slot;
+use super::guard::{Guard, Quiet};
 use super::look::{Look, PAGE};
+use super::watched::{LargeFrame, Watched};
+use super::{LONGEST_STACK, stack_pointer, worth_reading};
 use crate::capture::existing::parse_mapping;
 use crate::capture::pipeline::{join, spawn, waiting};
+use crate::event::Sample;
 use crate::sys::{favour_this_thread, now};
 
 /// Nanoseconds between rounds of looks. They vary, so as not to keep step with the program.
 const BETWEEN_ROUNDS: Range<u64> = 250_000..450_000;
+/// A round that seems longer has probably been preempted.
+const LONGEST_REST: u64 = 1_000_000;
 /// A thread is watched for so long after it last needed it: the longer, the more it has.
 const INTEREST: Range<u64> = 500_000_000..4_000_000_000;
 const INTEREST_OF_SAMPLE: u64 = 10_000_000;
-/// A look is kept until the samples around it are likely to have been unwound.
-const RETENTION: u64 = 1_500_000_000;
+/// For so long after any thread has needed it, others are watched from their first deep sample.
+const ALERTNESS: u64 = 5_000_000_000;
 const DISTRUST: u64 = 1_000_000_000;
 const MOST_THREADS: usize = 32;
+const MOST_REMEMBERED: usize = 4096;
 const MOST_BYTES: usize = 128 << 20;
-/// No more of one stack is read.
-pub(super) const LONGEST_STACK: u64 = 4 << 20;
-/// The inside of a larger frame is not read again, but for a margin at each end.
-const LARGE_FRAME: u64 = 64 << 10;
-const MARGIN: u64 = 24 << 10;
 
-struct Watched {
-    /// From the lowest address that is wanted to the end of the stack.
-    stack: Range<u64>,
-    holes: Vec<Range<u64>>,
-    wanted_until: u64,
-    /// Places whose callers have changed briefly, and until when they are distrusted.
-    restless: HashMap<u64, u64>,
-    looks: VecDeque<Arc<Look>>,
-    bytes: usize,
+/// Where a thread's stack is, and the program that it runs.
+#[derive(Clone, Default)]
+struct Stack {
+    mapping: Range<u64>,
+    program: PathBuf,
 }
 
 #[derive(Default)]
 struct State {
     threads: HashMap<i32, Watched>,
+    /// By thread: the time of a sample that is not unwound yet, and the addresses that it copied.
+    expected: HashMap<i32, (u64, Range<u64>)>,
+    /// By program. A build runs the same compiler many times.
+    large_frames: HashMap<PathBuf, Vec<LargeFrame>>,
     worker: Option<JoinHandle<()>>,
     must_end: bool,
 }
@@ -51,19 +55,43 @@ struct State {
 pub(in crate::capture::pipeline) struct Watcher {
     state: Mutex<State>,
     changed: Condvar,
+    alert_until: AtomicU64,
 }
 
 impl Watcher {
-    /// Has the stack of `tid` watched from `sp` on, for less than `longest` bytes, and returns the
-    /// looks from `during` that time.
+    /// Says that a thread keeps needing completion.
+    pub(super) fn alert(&self) {
+        self.alert_until.store(now() + ALERTNESS, Relaxed);
+    }
+
+    /// Whether one did shortly before `time`.
+    pub fn is_alert(&self, time: u64) -> bool {
+        time < self.alert_until.load(Relaxed)
+    }
+
+    /// Has the thread of a `sample` that is not unwound yet watched, if its stack is larger than the
+    /// copy. It never waits: the next sample will do as well.
+    pub fn expect(&self, sample: &Sample) {
+        if let Some(sp) = stack_pointer(sample).filter(|_| !sample.stack.is_empty())
+            && let Ok(mut state) = self.state.try_lock()
+        {
+            let copied = sp..sp.saturating_add(sample.stack.len() as u64);
+            state.expected.insert(sample.origin.tid, (sample.origin.time, copied));
+            drop(state);
+            self.changed.notify_one();
+        }
+    }
+
+    /// Has the stack of `tid` watched from `start` on, for less than `longest` bytes. Returns the
+    /// looks from `during` that time and the last one before, and what its guard knows.
     pub(super) fn watch(
         self: &Arc<Self>,
         tid: i32,
-        sp: u64,
+        start: u64,
         longest: u64,
         during: Range<u64>,
-    ) -> Vec<Arc<Look>> {
-        let start = sp / PAGE * PAGE;
+    ) -> (Vec<Arc<Look>>, Option<Quiet>) {
+        let start = start / PAGE * PAGE;
         let is_same_stack = |watched: &&mut Watched| {
             (start..start.saturating_add(longest)).contains(&watched.stack.end)
         };
@@ -73,58 +101,33 @@ impl Watcher {
             watched.stack.start = (watched.stack.start + PAGE / 16).min(start);
             let (time, longer) = (now(), watched.wanted_until + INTEREST_OF_SAMPLE);
             watched.wanted_until = longer.clamp(time + INTEREST.start, time + INTEREST.end);
-            let looks = watched.looks.iter().filter(|look| during.contains(&look.began));
-            return looks.cloned().collect();
+            let first = watched.looks.partition_point(|look| look.began < during.start);
+            let looks = watched.looks.range(first.saturating_sub(1)..);
+            let looks = looks.take_while(|look| look.began < during.end).cloned().collect();
+            return (looks, watched.guard.as_ref().map(Guard::quiet));
         }
-        let time = now();
-        let is_wanted = |watched: &&Watched| watched.wanted_until > time;
-        if state.threads.values().filter(is_wanted).count() < MOST_THREADS && !state.must_end {
-            drop(state);
-            self.begin(tid, start, longest);
-        }
-        Vec::new()
-    }
-
-    fn begin(self: &Arc<Self>, tid: i32, start: u64, longest: u64) {
-        let maps = std::fs::read(format!("/proc/{tid}/maps")).unwrap_or_default();
-        let mut mappings =
-            maps.split(|byte| *byte == b'\n').filter_map(|line| parse_mapping(tid, line));
-        let stack = mappings.find(|mmap| (mmap.start..mmap.start + mmap.length).contains(&start));
+        drop(state);
         // A thread that is gone is noted too, so that it is asked for only once.
-        let end =
-            stack.map_or(start, |mmap| (mmap.start + mmap.length).min(start + longest - PAGE));
-        let (holes, looks, wanted_until) = (Vec::new(), VecDeque::new(), now() + INTEREST.start);
+        let Stack { mapping, program } = Stack::around(tid, start).unwrap_or_default();
         let mut state = self.lock();
-        state.threads.insert(
-            tid,
-            Watched {
-                stack: start..end,
-                holes,
-                wanted_until,
-                restless: HashMap::new(),
-                looks,
-                bytes: 0,
-            },
-        );
+        state.begin(tid, start..mapping.end.clamp(start, start + longest - PAGE), program);
         if state.worker.is_none() && !state.must_end {
             let watcher = self.clone();
             state.worker = spawn("complete", move || watcher.run()).ok();
         }
         self.changed.notify_one();
+        (Vec::new(), None)
     }
 
-    /// Takes note of the `addresses` that unwinding has asked for, in order. If one was missing,
-    /// no part of the stack is left out any more.
-    pub(super) fn learn(&self, tid: i32, from: u64, addresses: Option<impl Iterator<Item = u64>>) {
-        let (mut holes, mut last) = (Vec::new(), from);
-        for address in addresses.into_iter().flatten() {
-            if address.saturating_sub(last) > LARGE_FRAME + 2 * MARGIN {
-                holes
-                    .push((last + MARGIN).next_multiple_of(PAGE)..(address - MARGIN) / PAGE * PAGE);
+    /// See [`Watched::learn`].
+    pub(super) fn learn(&self, tid: i32, end: u64, unwound: &Result<Vec<Slot>, Option<u64>>) {
+        let State { threads, large_frames, .. } = &mut *self.lock();
+        if let Some(watched) = threads.get_mut(&tid) {
+            watched.learn(end, unwound);
+            if !watched.large_frames.is_empty() && large_frames.len() < MOST_REMEMBERED {
+                large_frames.insert(watched.program.clone(), watched.large_frames.clone());
             }
-            last = last.max(address);
         }
-        self.lock().threads.entry(tid).and_modify(|watched| watched.holes = holes);
     }
 
     /// Whether the callers at `place` flicker at `time`, or did shortly before.
@@ -154,19 +157,52 @@ impl Watcher {
 
     fn run(&self) {
         favour_this_thread();
-        let mut buffer = Vec::new();
-        loop {
-            let is_idle = |state: &mut State| state.threads.is_empty() && !state.must_end;
-            let state = waiting(|| self.changed.wait_while(self.lock(), is_idle));
-            if state.is_ok_and(|state| !state.must_end) {
-                let began = now();
-                tracing::info_span!("record.complete").in_scope(|| self.look_at_all(&mut buffer));
-                // However much there is to read, it takes no more than half of a CPU.
-                let took = now() - began;
-                let pause = fastrand::u64(BETWEEN_ROUNDS).saturating_sub(took).max(took);
-                waiting(|| std::thread::sleep(Duration::from_nanos(pause)));
-            } else {
-                return;
+        let (mut buffer, mut stacks) = (Vec::new(), HashMap::new());
+        let is_idle = |state: &mut State| {
+            state.threads.is_empty() && state.expected.is_empty() && !state.must_end
+        };
+        while waiting(|| self.changed.wait_while(self.lock(), is_idle))
+            .is_ok_and(|state| !state.must_end)
+        {
+            let began = now();
+            tracing::info_span!("record.complete").in_scope(|| {
+                self.watch_expected(&mut stacks);
+                self.look_at_all(&mut buffer);
+            });
+            // It rests for as long as it has read, so as to leave half of its CPU to others.
+            let took = now() - began;
+            let pause =
+                fastrand::u64(BETWEEN_ROUNDS).saturating_sub(took).max(took.min(LONGEST_REST));
+            waiting(|| std::thread::sleep(Duration::from_nanos(pause)));
+        }
+    }
+
+    /// `stacks` remembers where each thread's is.
+    fn watch_expected(&self, stacks: &mut HashMap<i32, Stack>) {
+        let expected = std::mem::take(&mut self.lock().expected);
+        if stacks.len() > MOST_REMEMBERED {
+            stacks.clear();
+        }
+        for (tid, (time, copied)) in expected {
+            let stack = stacks.entry(tid).or_default();
+            if !stack.mapping.contains(&copied.start) {
+                let unreadable = || Stack { mapping: 0..u64::MAX, ..Stack::default() };
+                *stack = Stack::around(tid, copied.start).unwrap_or_else(unreadable);
+            }
+            let end = stack.mapping.end;
+            let is_deep = copied.end < end && end.saturating_sub(copied.start) < LONGEST_STACK;
+            let start = worth_reading(copied.clone()) / PAGE * PAGE;
+            let mut state = self.lock();
+            if is_deep && !state.threads.contains_key(&tid) {
+                state.begin(tid, start..end, stack.program.clone());
+            }
+            if let Some(watched) = state.threads.get_mut(&tid) {
+                watched.was_sampled(time);
+                if is_deep && watched.stack.end == end {
+                    watched.stack.start = watched.stack.start.min(start);
+                    watched.wanted_until = watched.wanted_until.max(now() + INTEREST.start);
+                    watched.was_deep(time, copied.end);
+                }
             }
         }
     }
@@ -176,10 +212,12 @@ impl Watcher {
         let mut state = self.lock();
         let allowance = MOST_BYTES / state.threads.len().max(1);
         state.threads.retain(|_, watched| watched.forget_old(time, allowance));
-        let wanted = state.threads.iter().filter(|(_, watched)| watched.wanted_until > time);
-        let wanted: Vec<_> = wanted
-            .map(|(tid, watched)| (*tid, watched.ranges(), watched.looks.back().cloned()))
-            .collect();
+        let mut wanted = Vec::new();
+        for (tid, watched) in &mut state.threads {
+            if watched.wanted_until > time && watched.keep_watch(*tid, time) {
+                wanted.push((*tid, watched.ranges(), watched.looks.back().cloned()));
+            }
+        }
         drop(state);
         for (tid, ranges, previous) in wanted {
             let look = Look::take(tid, &ranges, previous.as_deref(), buffer);
@@ -194,26 +232,32 @@ impl Watcher {
     }
 }
 
-impl Watched {
-    fn ranges(&self) -> Vec<Range<u64>> {
-        let (mut ranges, mut start) = (Vec::new(), self.stack.start / PAGE * PAGE);
-        for hole in &self.holes {
-            ranges.push(start..hole.start.min(self.stack.end));
-            start = start.max(hole.end);
+impl State {
+    /// Watches `stack`, unless too many are watched already.
+    fn begin(&mut self, tid: i32, stack: Range<u64>, program: PathBuf) {
+        let time = now();
+        let is_wanted = |watched: &&Watched| watched.wanted_until > time && watched.runs(time);
+        if self.threads.values().filter(is_wanted).count() < MOST_THREADS {
+            // A wrong guess only leaves out a part, until unwinding lacks it.
+            let usual = self.large_frames.get(&program).into_iter().flatten().copied();
+            let large_frames = usual.filter(|frame| frame.fits(&stack)).collect();
+            let wanted_until = time + INTEREST.start;
+            let watched =
+                Watched { stack, program, large_frames, wanted_until, ..Watched::default() };
+            self.threads.insert(tid, watched);
         }
-        ranges.push(start..self.stack.end);
-        ranges.retain(|range| !range.is_empty());
-        ranges
     }
+}
 
-    /// Returns whether anything is left to do or to keep.
-    fn forget_old(&mut self, now: u64, allowance: usize) -> bool {
-        while let Some(oldest) = self.looks.front()
-            && (oldest.ended + RETENTION < now || self.bytes > allowance)
-        {
-            self.bytes -= oldest.own_bytes;
-            self.looks.pop_front();
-        }
-        self.wanted_until > now || !self.looks.is_empty()
+impl Stack {
+    fn around(tid: i32, address: u64) -> Option<Self> {
+        let maps = std::fs::read(format!("/proc/{tid}/maps")).ok()?;
+        let lines = maps.split(|byte| *byte == b'\n');
+        let mut mappings = (lines.filter_map(|line| parse_mapping(tid, line)))
+            .map(|mmap| mmap.start..mmap.start + mmap.length);
+        Some(Self {
+            mapping: mappings.find(|mapping| mapping.contains(&address))?,
+            program: std::fs::read_link(format!("/proc/{tid}/exe")).unwrap_or_default(),
+        })
     }
 }
