@@ -56,7 +56,11 @@ fn threads_obeys_its_limit_and_counts_the_functions_that_it_leaves_out() {
     scratch.selfprof("record -- ./shares 100").succeed();
     let hottest = |limit| {
         let text = scratch.selfprof(&format!("threads --limit {limit}")).succeed().stdout;
-        text.split("\n\n").find(|section| section.starts_with("Hottest")).unwrap().to_owned()
+        text.split("\n\n")
+            .find(|section| section.starts_with("Hottest"))
+            .unwrap()
+            .trim_end()
+            .to_owned()
     };
     let (one, all) = (hottest(1), hottest(1000));
     assert!(one.contains("sixty") && !one.contains("thirty") && one.ends_with(" more"), "{one}");
