@@ -49,7 +49,7 @@ fn diagnoses_a_lossy_attach_and_leaves_its_target_running() {
     assert_eq!(outcome["headline"]["is_lossy"], true);
     assert!(outcome["headline"]["changes"].to_string().contains("-m"), "{outcome:#}");
     assert!(number(&outcome["workload_cpu_ns"]) > 0.0);
-    assert!(supervise(&scratch, "-p 2147483647").fail(1).contains("no process 2147483647"));
+    assert!(supervise(&scratch, "-p 2147483647").fail(1).contains("2147483647"));
     supervise(&scratch, "-p 1 --runs 3").fail(2);
 }
 

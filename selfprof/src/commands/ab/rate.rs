@@ -24,7 +24,8 @@ pub struct Sampling {
 impl Sampling {
     /// For commands that take `cpu_time`; `None` if the flags' own way is best.
     pub fn choose(flags: &SamplingFlags, shows_stacks: bool, cpu_time: Duration) -> Option<Self> {
-        if flags.freq.is_some() || flags.count.is_some() {
+        // A rate would add CPU samples to those of the heap.
+        if flags.freq.is_some() || flags.count.is_some() || flags.heap.is_some() {
             return None;
         }
         let says_what_alone = |word: &std::ffi::OsString| {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::DiffFormat;
 use super::headline::Headline;
-use crate::output::{parse_percent, tell, warn};
+use crate::output::{parse_percent, tell};
 
 #[derive(Clone, Copy, Default, clap::Args)]
 pub struct GateFlags {
@@ -73,7 +73,7 @@ impl Conclusion {
             Some(gate) if !gate.passed && !was_read => {
                 tell(format!("the gate failed: {}", gate.reason));
             }
-            Some(gate) if !gate.settled && !was_read => warn(&gate.reason),
+            Some(gate) if !gate.settled && !was_read => tell(format!("the gate passed, but {}", gate.reason)),
             _ => {}
         }
     }

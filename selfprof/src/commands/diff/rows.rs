@@ -17,12 +17,10 @@ pub fn write(
     conclusion: &Conclusion,
     notices: &[Notice],
 ) -> anyhow::Result<()> {
-    if matches!(view.format, DiffFormat::Text | DiffFormat::Markdown) {
-        let written = text::write(view, comparison, conclusion);
-        comparison.warnings.iter().for_each(output::warn);
-        return written;
-    }
     comparison.warnings.iter().for_each(output::warn);
+    if matches!(view.format, DiffFormat::Text | DiffFormat::Markdown) {
+        return text::write(view, comparison, conclusion);
+    }
     for event in &mut comparison.events {
         event.rows.truncate(view.limit.unwrap_or(usize::MAX));
     }

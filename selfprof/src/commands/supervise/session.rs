@@ -93,7 +93,6 @@ impl<'a> Session<'a> {
             }
             open_reader(input)?;
         }
-        args.attach.check()?;
         let profiler = Profiler::find(program)?;
         let limits = Limits { timeout: args.timeout, interrupt: stop_on_signals()? };
         let outer = Outer::new(args, &profiler, limits)?;
@@ -124,21 +123,21 @@ impl<'a> Session<'a> {
         if recording.exists() {
             fs::rename(recording, recording.with_added_extension("old"))?;
         }
-        let attach = &self.args.attach;
+        let (attach, attached) = (&self.args.attach, self.args.attach.resolve()?);
         let sees_heap = self.profiler.is_selfprof && !attach.are_given();
-        let flags = [inner_flags(self.args, sees_heap), attach.arguments()].concat();
+        let flags = [inner_flags(self.args, sees_heap), attached.arguments()].concat();
         let mut launch = self.profiler.recorder(&flags, recording, workload);
         if self.args.against.is_some() {
             launch.stdout = Stream::Null;
         } else if self.args.format != Format::Text {
             launch.stdout = Stream::Stderr;
         }
-        let attached_before = attach.cpu_ns();
+        let attached_before = attached.cpu_ns();
         let run = self.watch(Stage::Record, launch)?;
         let with_children = (run.ended.exit.user + run.ended.exit.system).as_nanos() as u64;
         self.outcome.workload_cpu_ns = match attach.are_given() {
             true => {
-                attach.cpu_ns().zip(attached_before).and_then(|(now, then)| now.checked_sub(then))
+                attached.cpu_ns().zip(attached_before).and_then(|(now, then)| now.checked_sub(then))
             }
             false => with_children.checked_sub(run.ended.cpu_ns),
         };
