@@ -153,3 +153,20 @@ fn the_manuals_recipe_gates_a_branch_against_its_base() {
         "{comment}"
     );
 }
+
+#[test]
+fn waits_and_bytes_are_gated_in_their_own_units() {
+    let scratch = Scratch::new();
+    scratch.build("comparing/workloads/block.c", "block", "");
+    let failure = |flags: &str, old: &str, new: &str| {
+        let line = format!("ab --runs 3 --warmup 0 --fail-above 5% {flags} '{old}' '{new}'");
+        let finished = scratch.selfprof(&line).finish();
+        assert_eq!(finished.status.code(), Some(3), "{}{}", finished.stdout, finished.stderr);
+        finished.stdout
+    };
+    let heap = failure("--heap", "./block 40 0", "./block 50 0");
+    assert!(heap.starts_with("Failed: heap-") && heap.contains("rose by 25%"), "{heap}");
+    assert!(heap.contains("heap-allocated: 40.0 MB → 50.0 MB"), "{heap}");
+    let waits = failure("--wall", "./block 1 150", "./block 1 450");
+    assert!(waits.starts_with("Failed: wall-clock rose by"), "{waits}");
+}

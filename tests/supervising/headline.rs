@@ -62,6 +62,17 @@ fn accounts_for_the_ptrace_sampler() {
 }
 
 #[test]
+fn accounts_for_looks_at_blocked_threads_and_for_the_heap() {
+    let scratch = scratch(User::Ordinary);
+    scratch.build("comparing/workloads/block.c", "block", "");
+    for (flag, name) in [("--wall", "looks at blocked threads"), ("--heap", "heap")] {
+        let outcome = supervise(&scratch, &format!("{flag} -- ./block 40 200")).json();
+        let source = find(&outcome["sources"], "name", name);
+        assert!(number(&source["samples"]) > 0.0 && number(&source["cpu_ns"]) > 0.0, "{source}");
+    }
+}
+
+#[test]
 fn a_cost_planted_in_one_build_is_the_phase_that_got_slower() {
     let scratch = scratch(User::Ordinary);
     let old = format!("#!/bin/sh\nPLANT= exec {} \"$@\"", scratch.binary().display());

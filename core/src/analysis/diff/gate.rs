@@ -31,6 +31,7 @@ impl Gate {
         let limit = 1.0 + self.allowed;
         let judged =
             totals.iter().filter(|total| self.judges_wall || total.measure != Measure::Wall);
+        let judged = judged.filter(|total| !is_absent(total, totals));
         let judged: Vec<_> = judged.filter_map(|total| Some((total, total.ratio?))).collect();
         let mut above: Vec<_> = judged.iter().filter(|(_, ratio)| ratio.low > limit).collect();
         above.sort_by(|a, b| b.1.low.total_cmp(&a.1.low));
@@ -81,5 +82,11 @@ pub fn telling_totals(totals: &[Total]) -> Vec<&Total> {
             }
         }
     };
-    totals.iter().filter(is_telling).collect()
+    totals.iter().filter(|total| !is_absent(total, totals)).filter(is_telling).collect()
+}
+
+/// A program that never leaks or waits leaves no doubt about that, if anything else was sampled.
+fn is_absent(total: &Total, all: &[Total]) -> bool {
+    let is_empty = |total: &Total| total.means == [0.0; 2];
+    is_empty(total) && all.iter().any(|other| other.description().is_some() && !is_empty(other))
 }

@@ -17,9 +17,10 @@ const FEWEST_TESTED: u64 = 6;
 pub(crate) type Costs<'a> = [&'a [Weight]; 2];
 
 /// A large block of the heap is one sample, but is never missed. So bytes are at least as certain as
-/// if each interval of them had been a sample.
+/// if each interval of them had been a sample, and likewise each millisecond of a long wait.
 pub(crate) fn as_certain_as(event: EventDescription, weight: Weight) -> Weight {
-    let intervals = event.bytes_per_sample().map_or(0, |interval| weight.period / interval);
+    let interval = event.bytes_per_sample().or(event.is_stretch().then_some(1_000_000));
+    let intervals = interval.and_then(|interval| weight.period.checked_div(interval)).unwrap_or(0);
     Weight { samples: weight.samples.max(intervals), ..weight }
 }
 

@@ -73,7 +73,9 @@ impl Conclusion {
             Some(gate) if !gate.passed && !was_read => {
                 tell(format!("the gate failed: {}", gate.reason));
             }
-            Some(gate) if !gate.settled && !was_read => tell(format!("the gate passed, but {}", gate.reason)),
+            Some(gate) if !gate.settled && !was_read => {
+                tell(format!("the gate passed, but {}", gate.reason))
+            }
             _ => {}
         }
     }

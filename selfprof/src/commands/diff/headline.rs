@@ -228,10 +228,13 @@ fn widest_open<'a>(totals: &[&'a Total]) -> Option<&'a Total> {
 }
 
 fn what_would_settle(total: &Total, change: f64) -> String {
+    let is_of_heap = total.unit() == Unit::Bytes;
     let Some(power) = total.power else {
-        return "There are too few samples to show a change of any size; more or longer runs, or a \
-                higher -F, would settle it."
-            .into();
+        let finer = if is_of_heap { "a smaller --heap=BYTES" } else { "a higher -F" };
+        return format!(
+            "There are too few samples to show a change of any size; more or longer runs, or \
+             {finer}, would settle it."
+        );
     };
     let change = change.max(FINEST_ADVISED_CHANGE);
     let mut text = format!(
@@ -245,7 +248,7 @@ fn what_would_settle(total: &Total, change: f64) -> String {
         let fewer = power.runs_needed(change, finer.max(1.0)).filter(|fewer| 2 * fewer <= runs);
         text.extend(fewer.map(|it| format!(", or {} at -F {HIGHEST_ADVISED_HERTZ}", count(it))));
     }
-    text + "."
+    text + if is_of_heap { ", or fewer with a smaller --heap=BYTES." } else { "." }
 }
 
 fn movement(ratio: &Ratio) -> String {
