@@ -164,7 +164,7 @@ fn cheaper_way(phase: &Phase) -> Option<String> {
         }
         "record.order" => "lower -F, or use --no-switch-events if `threads` is not needed",
         "record.sample" => "lower -F, or allow perf events, as `selfprof doctor` explains",
-        "record.look" => "lower -F, or leave out --off-cpu and --wall",
+        "record.look" => "leave out --off-cpu and --wall",
         "record.heap" => "raise the bytes between samples, as in --heap=4M",
         "record.complete" => "use --no-complete-stacks, which leaves the deepest stacks cut",
         "record.write" | "record" => "lower -F",
