@@ -20,7 +20,7 @@ use selfprof_core::capture::{self, Options, Output, Progress, Summary};
 use selfprof_core::sys::Stream;
 
 pub use self::flags::RecordFlags;
-use crate::output::{WrongUsage, print_error, tell};
+use crate::output::{WrongUsage, print_error, say_warnings, tell};
 use crate::signals::stop_on_signals;
 
 /// Sample a command, or what already runs, into a file
@@ -40,7 +40,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let recorded = args
         .flags
         .options(&args.command, &args.output)
-        .and_then(|options| args.flags.record(&options));
+        .and_then(|options| args.flags.record_and_end(&options, say_warnings));
     recorded.map_or_else(failure, |summary| Ok(summary.exit_code().into()))
 }
 
@@ -73,6 +73,10 @@ impl RecordFlags {
 
     /// Records until the end or a signal, and says how it went unless `-q` was given.
     pub fn record(&self, options: &Options) -> anyhow::Result<Summary> {
+        self.record_and_end(options, || {})
+    }
+
+    fn record_and_end(&self, options: &Options, before_last_line: fn()) -> anyhow::Result<Summary> {
         let open_ended = options.command.is_none() && options.duration.is_none();
         let mut say = |progress| match progress {
             _ if self.quiet => {}
@@ -91,7 +95,7 @@ impl RecordFlags {
         let recorder = recorder.with_delivery(self.sampling.keep.delivery(self.quiet));
         let summary = recorder.record(stop_on_signals()?, &mut say)?;
         if !self.quiet {
-            summary::print(&summary, options, cost.get());
+            summary::print(&summary, options, cost.get(), before_last_line);
         }
         Ok(summary)
     }

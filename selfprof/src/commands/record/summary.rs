@@ -14,7 +14,7 @@ use crate::output::{bytes, count, duration, notify, tell, warn};
 /// More events than this, as a glob gives, are only counted.
 const EVENTS_LISTED: usize = 6;
 
-pub fn print(summary: &Summary, options: &Options, cost: RecorderCost) {
+pub fn print(summary: &Summary, options: &Options, cost: RecorderCost, before_last_line: fn()) {
     let sampled = match &summary.events[..] {
         events if events.len() <= EVENTS_LISTED => {
             events.iter().map(describe).collect::<Vec<_>>().join(", ")
@@ -54,6 +54,7 @@ pub fn print(summary: &Summary, options: &Options, cost: RecorderCost) {
         );
     }
     summary.warnings.iter().for_each(warn);
+    before_last_line();
     tell(format_args!(
         "{sampled}; wrote {} to {place}, using {} of CPU time and {} of memory",
         bytes(summary.bytes),
