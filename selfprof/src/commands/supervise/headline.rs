@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::outcome::{Once, Outcome, Overhead, Phase};
 use super::text::change;
-use crate::output::{count, duration, fixed};
+use crate::output::{count, counted, duration, fixed};
 
 const PHASES_NAMED: usize = 3;
 /// The recorder's steady cost is worth a remedy above this share of the workload's CPU time, once
@@ -31,7 +31,7 @@ pub struct Headline {
 impl Headline {
     pub fn of(outcome: &Outcome) -> Self {
         let steady_ns = steady_ns(outcome);
-        let workload_ns = outcome.workload_cpu_ns.filter(|time| *time > 0);
+        let workload_ns = outcome.workload_cpu_ns.filter(|time| *time >= MEASURABLE_NS);
         let steady_share = steady_ns.zip(workload_ns).map(|(ours, its)| ours as f64 / its as f64);
         let is_high = steady_ns >= Some(MEASURABLE_NS) && steady_share > Some(HIGH_SHARE)
             || outcome.overhead.exceeds_budget == Some(true);
@@ -48,7 +48,7 @@ impl Headline {
             is_lossy: !losses.is_empty(),
             losses: match &outcome.workload {
                 _ if !losses.is_empty() => losses.join(", "),
-                Some(workload) => format!("nothing, of {} samples", count(workload.samples)),
+                Some(workload) => format!("nothing, of {}", counted(workload.samples, "sample")),
                 None => "unknown, as there is no recording to read".into(),
             },
             costliest: name_costliest(outcome),
@@ -92,7 +92,16 @@ fn cost(outcome: &Outcome, steady_ns: Option<u64>, share: Option<f64>) -> String
             duration(steady_ns),
             duration(workload_ns)
         ),
-        None => format!("the recorder used {} of CPU time", duration(steady_ns)),
+        None => {
+            let idle = outcome
+                .workload_cpu_ns
+                .map(|time| format!(", and the workload only {}", duration(time)));
+            format!(
+                "the recorder used {} of CPU time{}",
+                duration(steady_ns),
+                idle.unwrap_or_default()
+            )
+        }
     });
     parts.extend(
         outcome.tracer.map(|it| format!("ptrace held threads for {}", duration(it.held_ns))),
@@ -136,7 +145,7 @@ fn losses(outcome: &Outcome) -> Vec<String> {
             format!("{} samples or other records ({}%)", count(ring.lost_samples), fixed(share, 1))
         }),
         (ring.dropped_copies > 0)
-            .then(|| format!("the stacks of {} samples", count(ring.dropped_copies))),
+            .then(|| format!("the stacks of {}", counted(ring.dropped_copies, "sample"))),
         throttled.then(|| "the stretches in which the kernel paused sampling".into()),
     ];
     parts.into_iter().flatten().collect()

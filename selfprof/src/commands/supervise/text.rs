@@ -9,7 +9,7 @@ use super::outcome::{
 };
 use super::timeline;
 use crate::output::Align::{Left, Right};
-use crate::output::{Table, bytes, count, duration, object, percent, printable};
+use crate::output::{Table, bytes, count, counted, duration, object, percent, printable};
 
 const WORKLOAD_FUNCTIONS: usize = 5;
 const PHASE_FUNCTIONS: usize = 3;
@@ -49,9 +49,11 @@ fn write_details(outcome: &Outcome, verbose: bool, out: &mut impl Write) -> io::
         super::allocations::write(&outcome.heap, out)?;
     }
     for Source { name, samples, phase, cpu_ns } in &outcome.sources {
-        let each = cpu_ns.checked_div(*samples).map(|time| format!(", {} each", duration(time)));
-        let (samples, time, each) = (count(*samples), duration(*cpu_ns), each.unwrap_or_default());
-        writeln!(out, "Source, {name}: {samples} samples took {time} in {phase}{each}")?;
+        // Most looks find nothing new, so their cost is not that of their samples.
+        let each = cpu_ns.checked_div(*samples).filter(|_| *samples > 1 && *phase != "record.look");
+        let each = each.map(|time| format!(", {} each", duration(time))).unwrap_or_default();
+        let (samples, time) = (counted(*samples, "sample"), duration(*cpu_ns));
+        writeln!(out, "Source, {name}: {samples} took {time} in {phase}{each}")?;
     }
     match &outcome.tracer {
         Some(tracer) => write_tracer(tracer, outcome.ring.lost_samples, out)?,
