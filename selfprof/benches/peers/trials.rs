@@ -9,7 +9,9 @@ const SECONDS_A_RUN: f64 = 0.2;
 const CALIBRATION_STEPS: f64 = 2e7;
 
 /// Each line of the table, and what makes a trial count for it.
-const FINDINGS: [(&str, fn(&Value) -> bool); 5] = [
+type Finding = (&'static str, fn(&Value) -> bool);
+
+const FINDINGS: [Finding; 5] = [
     ("`third` called slower", |trial| called_changed(trial).any(is_third_slower)),
     ("another row called changed", |trial| called_changed(trial).any(|row| !is_third_slower(row))),
     ("the total called changed", |trial| trial["events"][0]["verdict"] != "unclear"),

@@ -62,7 +62,7 @@ pub fn telling_totals(totals: &[Total]) -> Vec<&Total> {
     };
     let replaces = |charge: &Total, sampled: &Total| {
         let is_news =
-            differs(charge, sampled) || charge.change().is_some() > sampled.change().is_some();
+            differs(charge, sampled) || charge.change().is_some() && sampled.change().is_none();
         is_news || sampled.change().is_none() && 2.0 * width(charge) < width(sampled)
     };
     let is_telling = |total: &&Total| {
