@@ -15,6 +15,10 @@ pub mod neighbours;
 pub(crate) mod numbered;
 #[doc(hidden)]
 pub mod own_callers;
+#[doc(hidden)]
+pub mod rates;
+#[doc(hidden)]
+pub mod skid;
 pub mod statistics;
 pub mod streams;
 mod sums;

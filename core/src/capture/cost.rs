@@ -1,12 +1,9 @@
 //! What the kernel charged the recorder and its command, as notes at a recording's end.
 
-use std::time::Duration;
-
-use nix::time::ClockId;
 use serde::{Deserialize, Serialize};
 
 use crate::perfdata::{Note, NoteBody};
-use crate::sys::{Exit, peak_rss_bytes};
+use crate::sys::{Exit, peak_rss_bytes, process_cpu_time};
 
 /// What the recorder's process used while it made a recording.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,19 +33,15 @@ pub(super) struct Meter {
 
 impl Meter {
     pub fn start() -> Self {
-        Self { earlier_cpu_ns: process_cpu_ns() }
+        Self { earlier_cpu_ns: process_cpu_time() }
     }
 
     pub fn read(self) -> RecorderCost {
         RecorderCost {
-            cpu_ns: process_cpu_ns().saturating_sub(self.earlier_cpu_ns),
+            cpu_ns: process_cpu_time().saturating_sub(self.earlier_cpu_ns),
             peak_rss_bytes: peak_rss_bytes(std::process::id() as i32).unwrap_or(0),
         }
     }
-}
-
-fn process_cpu_ns() -> u64 {
-    ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
 }
 
 /// What a command took that was recorded from start to end, with the children that it waited for.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::source::Source;
 use super::{Ending, Error, Progress, Target};
-use crate::sys::{Child, Stop, process_descriptor, wait_readable};
+use crate::sys::{Child, Stop, TaskStat, process_descriptor, wait_readable};
 
 /// How often what has no descriptor to wait on is looked at.
 const LOOK: Duration = Duration::from_millis(20);
@@ -95,6 +95,5 @@ fn wait(fds: &[BorrowedFd], timeout: Option<Duration>) -> Result<Option<usize>, 
 }
 
 fn is_running(tid: i32) -> bool {
-    let stat = procfs::process::Process::new(tid).and_then(|it| it.task_from_tid(tid)?.stat());
-    stat.is_ok_and(|stat| !matches!(stat.state, 'Z' | 'X'))
+    TaskStat::read(tid, |stat| Some(stat.has_ended())) == Some(false)
 }

@@ -7,14 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use hashbrown::HashMap;
 
 use super::Scope;
-use super::scope::{numbers_in, threads_of};
 use crate::address::RuntimeAddress;
 use crate::binary::{Binaries, ModuleKey, ModuleKind};
 use crate::event::{
     Attr, AttrFlags, BuildId, Comm, CpuMode, Inode, Mmap, Origin, Record, Task, encode_record,
 };
 use crate::symbol::running_kernel;
-use crate::sys::TaskStat;
+use crate::sys::{TaskStat, process_ids, raw_thread_name, threads_of};
 
 /// Collects records in the layout of the first event. Their time is zero: before all others.
 pub(super) struct Existing<'a> {
@@ -49,9 +48,9 @@ impl<'a> Existing<'a> {
 
     /// Describes the processes of `scope`. Returns those whose mappings this user may not read.
     pub fn add_processes(&mut self, scope: &Scope) -> Vec<i32> {
-        let mut pids = scope.processes.clone().unwrap_or_else(|| numbers_in("/proc"));
+        let mut pids = scope.processes.clone().unwrap_or_else(process_ids);
         // Parents come before their children, though numbers may have started over.
-        pids.sort_by_cached_key(|pid| (stat_field(*pid, |stat| stat.start()), *pid));
+        pids.sort_by_cached_key(|pid| (TaskStat::read(*pid, |stat| stat.start()), *pid));
         pids.retain(|pid| {
             let tids = threads_of(*pid);
             tids.iter().for_each(|tid| self.add_thread(*pid, *tid));
@@ -68,11 +67,10 @@ impl<'a> Existing<'a> {
     }
 
     fn add_thread(&mut self, pid: i32, tid: i32) {
-        let Ok(name) = fs::read(format!("/proc/{pid}/task/{tid}/comm")) else { return };
-        let name = name.strip_suffix(b"\n").unwrap_or(&name);
-        let name = kept_name(name);
+        let Some(name) = raw_thread_name(tid) else { return };
+        let name = kept_name(&name);
         let parent =
-            if tid == pid { stat_field(pid, |stat| stat.parent()).unwrap_or(0) } else { pid };
+            if tid == pid { TaskStat::read(pid, |stat| stat.parent()).unwrap_or(0) } else { pid };
         let task =
             Task { pid, tid, parent_pid: parent, parent_tid: parent, time: 0, preexisting: true };
         self.add(pid, tid, &Record::Fork(task));
@@ -119,10 +117,6 @@ impl<'a> Existing<'a> {
         // Only a path too long for any record fails, and its code is then left unnamed.
         let _ = encode_record(&self.attr, &origin, record, &mut self.records);
     }
-}
-
-fn stat_field<T>(pid: i32, field: impl FnOnce(&TaskStat) -> Option<T>) -> Option<T> {
-    field(&TaskStat::parse(&TaskStat::read_text(pid).ok()?)?)
 }
 
 /// The name as the kernel keeps it. /proc shows more for kernel threads, and adds a worker's task.

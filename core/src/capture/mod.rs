@@ -19,6 +19,7 @@ mod pipeline;
 mod plan;
 mod probes;
 mod ptrace;
+mod recorder;
 mod refusal;
 mod relatives;
 mod rings;
@@ -45,12 +46,12 @@ pub use options::{Options, Output, Rate, Stacks, Target};
 pub use plan::OFF_CPU_EVENT;
 #[doc(hidden)]
 pub use ptrace::{ThreadAccount, TracerTotals};
+pub use recorder::{Recorder, record, record_with_last_notes};
 #[doc(hidden)]
 pub use refusal::Refusal;
 #[doc(hidden)]
 pub use relatives::RunningProcesses;
 pub use sampler::Sampler;
-pub use session::{Recorder, record, record_with_last_notes};
 #[doc(hidden)]
 pub use standby::Standby;
 #[doc(hidden)]

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::scope::{check_process, numbers_in};
+use super::scope::check_process;
 use super::{Error, Target};
 use crate::analysis::commands::brief;
 use crate::analysis::file_name;
-use crate::sys::{TaskStat, command_line};
+use crate::sys::{ProcessStat, TaskStat, command_line, process_ids};
 
 /// How the warning of [`MissedChildren`] begins.
 pub(crate) const MISSED_CHILDREN: &str =
@@ -30,8 +30,7 @@ impl RunningProcesses {
             let stat = TaskStat::parse(&text).filter(|stat| !stat.has_process_ended())?;
             Some((pid, (stat.parent()?, stat.name.to_vec())))
         };
-        let others =
-            numbers_in("/proc").into_iter().filter(|pid| *pid as u32 != std::process::id());
+        let others = process_ids().into_iter().filter(|pid| *pid as u32 != std::process::id());
         Self { all: others.filter_map(describe).collect() }
     }
 
@@ -147,6 +146,5 @@ impl MissedChildren {
 }
 
 fn ticks(pid: i32) -> Option<u64> {
-    let stat = procfs::process::Process::new(pid).ok()?.stat().ok()?;
-    Some(stat.utime + stat.stime)
+    Some(ProcessStat::read(pid)?.cpu_ticks)
 }

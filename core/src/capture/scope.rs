@@ -1,11 +1,11 @@
 //! From a target to the threads, cgroups and CPUs that events are opened on.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Error, Target};
-use crate::sys::{TaskStatus, Watched, online_cpus};
+use crate::sys::{TaskStatus, Watched, online_cpus, threads_of};
 
 /// What a target comes to on this machine.
 #[derive(Clone, Debug)]
@@ -81,16 +81,6 @@ fn process_of(tid: i32) -> Result<i32, Error> {
     pid.ok_or_else(|| {
         Error::Impossible(format!("there is no process or thread {tid}; `ps -eL` lists them"))
     })
-}
-
-/// The threads that process `pid` has now; none if it has ended.
-pub(super) fn threads_of(pid: i32) -> Vec<i32> {
-    numbers_in(&format!("/proc/{pid}/task"))
-}
-
-pub(super) fn numbers_in(folder: &str) -> Vec<i32> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
 fn open_cgroups(names: &[PathBuf]) -> Result<Vec<Watched>, Error> {

@@ -29,6 +29,23 @@ pub struct PhaseSpan {
     pub phase: usize,
 }
 
+impl PhaseSpans {
+    /// The time for which any thread was in the phase that has this index.
+    #[doc(hidden)]
+    pub fn wall_time(&self, phase: usize) -> u64 {
+        let spans = self.spans.iter().filter(|span| span.phase == phase);
+        let mut spans: Vec<_> = spans.map(|span| (span.start, span.end)).collect();
+        spans.sort_unstable();
+        let mut reached = 0;
+        let gains = spans.into_iter().map(|(start, end)| {
+            let gain = end.saturating_sub(start.max(reached));
+            reached = reached.max(end);
+            gain
+        });
+        gains.sum()
+    }
+}
+
 impl NoteBody for PhaseSpans {
     const KIND: &'static str = "phases";
 }
@@ -74,5 +91,18 @@ mod tests {
         let found = [9, 10, 19, 20, 29, 30].map(|time| phases.at(1, time).unwrap_or("-"));
         assert_eq!(found, ["-", "outer", "outer", "inner", "inner", "-"]);
         assert_eq!([2, 3, 4].map(|tid| phases.at(tid, 15)), [Some("inner"), None, None]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{PhaseSpan, PhaseSpans};
+
+    #[test]
+    fn threads_side_by_side_count_once() {
+        let spans =
+            [(1, 10, 20, 0), (2, 15, 30, 0), (3, 16, 18, 0), (1, 31, 39, 1), (1, 40, 41, 0)]
+                .map(|(tid, start, end, phase)| PhaseSpan { tid, start, end, phase });
+        assert_eq!(PhaseSpans { names: Vec::new(), spans: spans.into() }.wall_time(0), 21);
     }
 }

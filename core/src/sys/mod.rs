@@ -15,7 +15,9 @@ mod wait;
 pub use launch::{Child, Exit, Launch, Paused, Stream};
 pub use system::{now, online_cpus, page_size, parse_cpu_list, perf_setting};
 #[doc(hidden)]
-pub use task::{ProcessStat, Usage, peak_rss_bytes};
+pub use system::{process_cpu_time, thread_cpu_time};
+#[doc(hidden)]
+pub use task::{ProcessStat, Usage, peak_rss_bytes, process_ids};
 pub use tracefs::Tracefs;
 pub use wait::{Stop, wait_readable};
 
@@ -25,5 +27,8 @@ pub(crate) use loan::Loan;
 pub(crate) use memory::read_memory;
 pub(crate) use ring::Ring;
 pub(crate) use system::{favour_this_thread, raise_file_limit};
-pub(crate) use task::{KeptFile, Schedule, TaskStat, TaskStatus, command_line};
+pub(crate) use task::{
+    KeptFile, Schedule, TaskStat, TaskStatus, children_of, command_line, raw_thread_name,
+    thread_name, threads_of,
+};
 pub(crate) use wait::process_descriptor;

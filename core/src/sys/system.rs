@@ -14,7 +14,21 @@ pub(super) static ORIGINAL_FILE_LIMIT: OnceLock<(u64, u64)> = OnceLock::new();
 
 /// Nanoseconds on `CLOCK_MONOTONIC`, the clock of every record that selfprof takes.
 pub fn now() -> u64 {
-    let time = ClockId::CLOCK_MONOTONIC.now().expect("every Linux has this clock");
+    read_clock(ClockId::CLOCK_MONOTONIC)
+}
+
+/// Nanoseconds of CPU time that the calling thread has used.
+pub fn thread_cpu_time() -> u64 {
+    read_clock(ClockId::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// Nanoseconds of CPU time that all threads of this process have used.
+pub fn process_cpu_time() -> u64 {
+    read_clock(ClockId::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+fn read_clock(clock: ClockId) -> u64 {
+    let time = clock.now().expect("every Linux has this clock");
     std::time::Duration::from(time).as_nanos() as u64
 }
 

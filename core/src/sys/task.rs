@@ -1,4 +1,4 @@
-//! What /proc tells of a thread.
+//! What /proc tells of threads and processes.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -31,6 +31,39 @@ fn path(tid: i32, name: &str) -> String {
 
 fn word<T: FromStr>(text: &[u8], index: usize) -> Option<T> {
     str::from_utf8(text).ok()?.split_ascii_whitespace().nth(index)?.parse().ok()
+}
+
+fn numbers_in(folder: &str) -> Vec<i32> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// The processes that exist now.
+pub fn process_ids() -> Vec<i32> {
+    numbers_in("/proc")
+}
+
+/// The threads that process `pid` has now; none if it has ended.
+pub(crate) fn threads_of(pid: i32) -> Vec<i32> {
+    numbers_in(&format!("/proc/{pid}/task"))
+}
+
+/// The processes that thread `tid` of process `pid` has started.
+pub(crate) fn children_of(pid: i32, tid: i32) -> Vec<i32> {
+    let list = fs::read_to_string(format!("/proc/{pid}/task/{tid}/children")).unwrap_or_default();
+    list.split(' ').filter_map(|child| child.parse().ok()).collect()
+}
+
+/// A thread's name, which need not be UTF-8.
+pub(crate) fn raw_thread_name(tid: i32) -> Option<Vec<u8>> {
+    let mut name = fs::read(path(tid, "comm")).ok()?;
+    name.pop_if(|last| *last == b'\n');
+    Some(name)
+}
+
+/// A thread's name, for people.
+pub(crate) fn thread_name(tid: i32) -> Option<String> {
+    Some(String::from_utf8_lossy(&raw_thread_name(tid)?).into())
 }
 
 /// The arguments of a process or the title that it has put in their place, joined by spaces and cut
@@ -70,6 +103,11 @@ impl<'a> TaskStat<'a> {
         fs::read(path(tid, "stat"))
     }
 
+    /// Reads a thread's file, and takes something from it.
+    pub fn read<T>(tid: i32, take: impl FnOnce(&TaskStat) -> Option<T>) -> Option<T> {
+        take(&TaskStat::parse(&Self::read_text(tid).ok()?)?)
+    }
+
     pub fn parse(text: &'a [u8]) -> Option<Self> {
         let (open, close) = (memchr::memchr(b'(', text)?, memchr::memrchr(b')', text)?);
         Some(Self { name: text.get(open + 1..close)?, rest: &text[close + 1..] })
@@ -100,9 +138,13 @@ impl<'a> TaskStat<'a> {
         self.field(22)
     }
 
+    pub fn has_ended(&self) -> bool {
+        matches!(self.field(3), Some('Z' | 'X'))
+    }
+
     /// Whether it and all other threads of its process have ended.
     pub fn has_process_ended(&self) -> bool {
-        matches!(self.field(3), Some('Z' | 'X')) && self.threads().is_none_or(|count| count <= 1)
+        self.has_ended() && self.threads().is_none_or(|count| count <= 1)
     }
 
     pub fn is_uninterruptible(&self) -> bool {
@@ -173,6 +215,8 @@ pub struct ProcessStat {
     pub parent: i32,
     /// Those of all its threads, minor and major.
     pub page_faults: u64,
+    /// The CPU time of all its threads, in the kernel's coarse ticks.
+    pub cpu_ticks: u64,
 }
 
 impl ProcessStat {
@@ -181,7 +225,8 @@ impl ProcessStat {
         let text = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let stat = TaskStat::parse(&text)?;
         let page_faults = stat.field::<u64>(10)? + stat.field::<u64>(12)?;
-        Some(Self { parent: stat.field(4)?, page_faults })
+        let cpu_ticks = stat.field::<u64>(14)? + stat.field::<u64>(15)?;
+        Some(Self { parent: stat.parent()?, page_faults, cpu_ticks })
     }
 }
 

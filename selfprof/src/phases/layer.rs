@@ -5,12 +5,10 @@ use std::fmt::Debug;
 use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
-use std::time::Duration;
 
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::time::ClockId;
 use nix::unistd::{getpid, gettid};
-use selfprof_core::sys::{now, peak_rss_bytes};
+use selfprof_core::sys::{now, peak_rss_bytes, process_cpu_time, thread_cpu_time};
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id, Record};
 use tracing::subscriber::Interest;
@@ -33,8 +31,8 @@ pub struct Pen(pub File);
 
 impl Pen {
     fn write(&self, what: Happening) {
-        let asked_at = thread_cpu_ns();
-        let (cpu_ns, time) = at_one_moment(asked_at, thread_cpu_ns, now);
+        let asked_at = thread_cpu_time();
+        let (cpu_ns, time) = at_one_moment(asked_at, thread_cpu_time, now);
         let (faults, bookkeeping_ns) = (faults(UsageWho::RUSAGE_THREAD), UNREPORTED_NS.take());
         let entry = Entry { tid: gettid().as_raw(), time, cpu_ns, faults, bookkeeping_ns, what };
         let mut line = serde_json::to_vec(&entry).expect("entries are plain data");
@@ -48,7 +46,7 @@ impl Pen {
         self.write(Happening::End {
             peak_rss_bytes: peak_rss_bytes(getpid().as_raw()).unwrap_or(0),
             faults: faults(UsageWho::RUSAGE_SELF),
-            cpu_ns: read_clock(ClockId::CLOCK_PROCESS_CPUTIME_ID),
+            cpu_ns: process_cpu_time(),
         });
     }
 }
@@ -74,15 +72,7 @@ fn at_one_moment(
 }
 
 fn count_bookkeeping_since(cpu_ns: u64) {
-    UNREPORTED_NS.set(UNREPORTED_NS.get() + thread_cpu_ns().saturating_sub(cpu_ns));
-}
-
-fn thread_cpu_ns() -> u64 {
-    read_clock(ClockId::CLOCK_THREAD_CPUTIME_ID)
-}
-
-fn read_clock(clock: ClockId) -> u64 {
-    clock.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
+    UNREPORTED_NS.set(UNREPORTED_NS.get() + thread_cpu_time().saturating_sub(cpu_ns));
 }
 
 fn faults(who: UsageWho) -> u64 {
@@ -98,7 +88,7 @@ impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JournalLayer 
     }
 
     fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
-        ASKED_AT.set(thread_cpu_ns());
+        ASKED_AT.set(thread_cpu_time());
         match metadata.is_span() {
             true => matches!(metadata.name().split_once('.'), Some(("record" | "report", _))),
             false => metadata.target() == "ring",

@@ -5,6 +5,7 @@
 mod alignment;
 mod binaries;
 mod blocks;
+mod compute;
 mod events;
 mod gate;
 mod homonyms;
@@ -22,6 +23,8 @@ use alignment::align;
 use binaries::BinaryId;
 pub use binaries::Renamed;
 pub use blocks::{BlockChange, BlockComparison, BlockCost, EventBlocks, compare_blocks};
+#[doc(hidden)]
+pub use compute::Compute;
 pub use events::Incomparable;
 pub(crate) use events::{CommonEvent, common_events};
 #[doc(hidden)]

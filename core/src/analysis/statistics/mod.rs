@@ -18,5 +18,7 @@ pub use discoveries::ratios_of_parts;
 pub use power::Power;
 use ratio::LEVEL;
 pub use ratio::{Ratio, Verdict};
+#[doc(hidden)]
+pub use runs::mean_and_error;
 pub use runs::{ratio_of_runs, runs_needed};
 pub use schedule::schedule;

@@ -28,6 +28,12 @@ impl Spread {
     }
 }
 
+/// The mean, and its standard error as a share of it, which takes two values.
+pub fn mean_and_error(values: &[f64]) -> (f64, Option<f64>) {
+    let Spread { runs, mean, variance } = Spread::of(values.iter().copied());
+    (mean, (values.len() > 1 && mean > 0.0).then(|| (variance / runs).sqrt() / mean))
+}
+
 /// The mean of `new` over the mean of `old`. `None` unless both means are positive and a side has
 /// two runs; a side with one run is taken to be as noisy as the other.
 pub fn ratio_of_runs(old: &[f64], new: &[f64]) -> Option<Ratio> {
@@ -100,5 +106,11 @@ mod tests {
         assert_eq!(ratio_of_runs(&[0.0, 0.0], &[2.0, 3.0]), None);
         assert_eq!(ratio_of_runs(&[2.0, 2.0], &[2.0, 2.0]).unwrap().verdict, Verdict::Unclear);
         assert_eq!(ratio_of_runs(&[2.0, 2.0], &[1.0]).unwrap().verdict, Verdict::Faster);
+    }
+
+    #[test]
+    fn the_error_is_that_of_the_mean() {
+        assert_eq!(super::mean_and_error(&[90.0, 110.0]), (100.0, Some(0.1)));
+        assert_eq!(super::mean_and_error(&[90.0]), (90.0, None));
     }
 }

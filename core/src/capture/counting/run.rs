@@ -10,7 +10,7 @@ use super::{Count, Counts, ThreadCounts, accounted};
 use crate::capture::ending::Endings;
 use crate::capture::workload::{Waiting, end_workload};
 use crate::capture::{Ending, Error, Options, Refusal, Scope, Target};
-use crate::sys::{Stop, Watched, raise_file_limit};
+use crate::sys::{Stop, Watched, raise_file_limit, thread_name};
 
 /// What is counted unless the user says otherwise.
 pub const DEFAULT_EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,cycles,\
@@ -75,10 +75,7 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
 fn existing_threads(scope: &Scope) -> Vec<ThreadCounts> {
     let describe = |watched: &Watched| {
         let &Watched::Thread(tid) = watched else { return None };
-        let name = std::fs::read(format!("/proc/{tid}/comm")).ok();
-        let comm =
-            name.map(|it| String::from_utf8_lossy(it.strip_suffix(b"\n").unwrap_or(&it)).into());
-        Some(ThreadCounts { tid, comm, counts: Vec::new() })
+        Some(ThreadCounts { tid, comm: thread_name(tid), counts: Vec::new() })
     };
     scope.watched.iter().filter_map(describe).collect()
 }

@@ -18,8 +18,7 @@ use super::PreparedHeap;
 use super::protocol::Program;
 use super::unseen::{Cause, Unseen};
 use crate::capture::Options;
-use crate::capture::scope::threads_of;
-use crate::sys::{TaskStatus, now, process_descriptor};
+use crate::sys::{TaskStatus, children_of, now, process_descriptor, thread_name, threads_of};
 
 /// Visits are so far apart, and further for each thread, so that their cost stays a small part.
 const BETWEEN_VISITS: u64 = 80_000_000;
@@ -180,7 +179,7 @@ impl Census {
         self.examine(pid);
         if now() - since > TIME_TO_REPORT
             && let Some(cause) = self.cause_of_silence(pid)
-            && let Some(name) = name_of(pid)
+            && let Some(name) = thread_name(pid)
         {
             self.unseen.add(cause, &name);
         }
@@ -224,14 +223,4 @@ impl Census {
 
 fn program_of(pid: i32) -> Option<Program> {
     fs::metadata(format!("/proc/{pid}/exe")).ok().map(|file| (file.dev(), file.ino()))
-}
-
-fn name_of(pid: i32) -> Option<String> {
-    let name = fs::read(format!("/proc/{pid}/comm")).ok()?;
-    Some(String::from_utf8_lossy(name.trim_ascii_end()).into())
-}
-
-fn children_of(pid: i32, tid: i32) -> Vec<i32> {
-    let list = fs::read_to_string(format!("/proc/{pid}/task/{tid}/children")).unwrap_or_default();
-    list.split(' ').filter_map(|child| child.parse().ok()).collect()
 }

@@ -6,9 +6,8 @@ use std::os::unix::fs::FileExt;
 
 use hashbrown::HashMap;
 
-use crate::capture::scope::{numbers_in, threads_of};
 use crate::capture::{Options, Scope, Target};
-use crate::sys::{TaskStatus, Watched};
+use crate::sys::{TaskStatus, Watched, process_ids, threads_of};
 
 /// With more new numbers than this, or once they wrap around, all of /proc is listed.
 const MOST_TRIED: i32 = 2048;
@@ -71,7 +70,7 @@ impl Kin {
                 true => (last + 1..=newest).contains(pid),
                 false => *pid > last || *pid <= newest,
             };
-            self.pending.extend(numbers_in("/proc").into_iter().filter(is_new).map(|pid| (pid, 0)));
+            self.pending.extend(process_ids().into_iter().filter(is_new).map(|pid| (pid, 0)));
             self.next_listing = 0;
         }
         for (tid, tries) in std::mem::take(&mut self.pending) {

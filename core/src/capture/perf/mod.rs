@@ -11,11 +11,10 @@ use super::pipeline::{Inlet, join, spawn};
 use super::plan::{Planned, Role, default_events, plan};
 use super::probes::Probes;
 use super::rings::{CpuRing, map_rings};
-use super::scope::threads_of;
 use super::source::{Events, LostByCpu, Source, SourceTotals};
 use super::{Error, EventParser, Options, Scope, Target};
 use crate::event::{AttrFlags, ReadFormat, SampleType};
-use crate::sys::{PerfEvent, Stop, Watched, now};
+use crate::sys::{PerfEvent, Stop, Watched, now, threads_of};
 
 const RINGS_PER_DRAIN: usize = 8;
 /// A process that keeps making threads never shows the same list twice. After so many looks, any

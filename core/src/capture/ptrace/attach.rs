@@ -7,10 +7,9 @@ use std::{fs, io};
 
 use nix::unistd::{geteuid, gettid};
 
-use crate::capture::scope::threads_of;
 use crate::capture::{Error, Options, Refusal, Scope, Target};
 use crate::sys::trace::{Follow, Tracee};
-use crate::sys::{KeptFile, Schedule, TaskStatus, Watched, perf_setting};
+use crate::sys::{KeptFile, Schedule, TaskStatus, Watched, perf_setting, thread_name, threads_of};
 
 /// Whom to trace.
 #[derive(Clone, Debug)]
@@ -78,8 +77,7 @@ impl Quarry {
             false => "run as root",
         };
         Err(cannot_trace(&if tracer != 0 {
-            let name = fs::read(format!("/proc/{tracer}/comm")).unwrap_or_default();
-            let name = String::from_utf8_lossy(name.trim_ascii_end());
+            let name = thread_name(tracer).unwrap_or_default();
             format!("{name} ({tracer}) already traces thread {tid}; detach that debugger first")
         } else if owner != geteuid().as_raw() {
             format!("thread {tid} belongs to another user or is not dumpable; {privilege}")

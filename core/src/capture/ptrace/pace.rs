@@ -1,8 +1,6 @@
 //! When to look at the threads: at the rate that was asked for, as long as the tracer can keep it.
 
-use std::time::Duration;
-
-use nix::time::ClockId;
+use crate::sys::thread_cpu_time;
 
 use super::TracerTotals;
 use crate::sys::trace::Ticker;
@@ -45,7 +43,7 @@ impl Pace {
     /// `asked` is the nanoseconds between samples, if any are taken.
     pub fn new(ticker: Ticker, asked: Option<u64>, now: u64) -> Self {
         let asked = asked.unwrap_or(LONGEST_TICK);
-        let window = (now, own_cpu_time());
+        let window = (now, thread_cpu_time());
         let has_company = std::thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
         let mut pace = Self {
             ticker,
@@ -80,7 +78,7 @@ impl Pace {
     }
 
     fn adapt(&mut self, now: u64) {
-        let (began, cpu_before) = std::mem::replace(&mut self.window, (now, own_cpu_time()));
+        let (began, cpu_before) = std::mem::replace(&mut self.window, (now, thread_cpu_time()));
         let load = self.window.1.saturating_sub(cpu_before) as f64 / (now - began) as f64;
         // A storm of signals keeps the tracer busy at any rate.
         let longest = self.asked.max(LONGEST_TICK);
@@ -139,8 +137,4 @@ impl Pace {
             )
         })
     }
-}
-
-fn own_cpu_time() -> u64 {
-    ClockId::CLOCK_THREAD_CPUTIME_ID.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
 }

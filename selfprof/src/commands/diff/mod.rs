@@ -1,12 +1,12 @@
 //! `selfprof diff`: what changed between recordings.
 
 mod blocks;
-mod compute;
 mod conclusion;
 pub mod figures;
 mod headline;
 mod inputs;
 mod page;
+mod perf_flags;
 mod pictures;
 mod rows;
 mod streams;
@@ -16,8 +16,8 @@ mod view;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use compute::PerfFlags;
 pub use inputs::{Input, SideFlags};
+use perf_flags::PerfFlags;
 pub use view::{DiffFormat, Maker, ViewArgs};
 
 use crate::input::{ReadingArgs, describe};

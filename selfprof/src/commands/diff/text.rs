@@ -2,14 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use selfprof_core::analysis::diff::{Comparison, EventChange, Measure, Presence, Row};
+use selfprof_core::analysis::diff::{Comparison, Compute, EventChange, Measure, Presence, Row};
 use selfprof_core::analysis::statistics::Verdict;
 
-use super::compute::Compute;
 use super::conclusion::Conclusion;
 use super::page::Page;
 use super::{ViewArgs, figures};
-use crate::output::{Align, count, fixed};
+use crate::output::{Align, counted, fixed};
 
 /// A screenful, and what a reviewer will read.
 const SHORT_LIST: usize = 25;
@@ -57,7 +56,7 @@ pub fn write(
 }
 
 fn more_rows(rows: usize) -> String {
-    format!("{} more row{}", count(rows as u64), if rows == 1 { "" } else { "s" })
+    counted(rows as u64, "more row")
 }
 
 /// Unless an event's samples all `count_alike`, one of them may be a long wait or a large block.

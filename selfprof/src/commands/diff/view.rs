@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use selfprof_core::analysis::diff::{
-    DiffOptions, EventChange, Matching, Presence, Row, compare, compare_blocks,
+    Compute, DiffOptions, EventChange, Matching, Presence, Row, compare, compare_blocks,
 };
 use selfprof_core::analysis::flat::SortKey;
 use selfprof_core::analysis::folded_changes::Folding;
@@ -11,8 +11,8 @@ use selfprof_core::analysis::streams::{StreamOptions, compare_streams};
 use selfprof_core::load::Callers;
 use selfprof_core::symbol::Detail;
 
-use super::compute::{Compute, PerfFlags};
 use super::conclusion::{Conclusion, Extent, GateFlags};
+use super::perf_flags::PerfFlags;
 use super::pictures::{PictureFlags, Subject};
 use super::{Input, SideFlags, blocks, rows, streams};
 use crate::input::{Needs, ReadingArgs, sort_keys};

@@ -1,18 +1,16 @@
 //! `doctor --skid`: samples loops whose slow instruction is known, and says where the samples land.
 
 use std::io::Write;
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::Context;
-use nix::time::ClockId;
+use selfprof_core::analysis::skid::{Landings, LandingsBuilder};
 use selfprof_core::arch::instructions::{Culprit, Landmarks, SlowLoop};
 use selfprof_core::binary::SearchOptions;
 use selfprof_core::capture::{self, EventParser, Options, Rate, Stacks, Target};
-use selfprof_core::load::{LoadedSample, Recording, Sink};
-use selfprof_core::sys::Stop;
+use selfprof_core::sys::{Stop, thread_cpu_time};
 use serde::Serialize;
 use serde_json::json;
 
@@ -39,12 +37,8 @@ struct Measurement {
     culprit: &'static str,
     /// What the kernel granted, from 0 to 3.
     precision: u8,
-    samples: u64,
-    on_culprit: u64,
-    on_next: u64,
-    later: u64,
-    /// In instructions.
-    median_skid: Option<u64>,
+    #[serde(flatten)]
+    landings: Landings,
 }
 
 #[derive(Serialize)]
@@ -94,14 +88,15 @@ fn table(measurements: &[Measurement]) -> Table {
     let names = ["event", "slow instruction"].map(|name| (name, Align::Left));
     let figures = ["samples", "on it", "on the next", "later", "median skid"];
     let mut table = Table::new(names.into_iter().chain(figures.map(|name| (name, Align::Right))));
-    for it in measurements {
-        let skid = match it.median_skid {
+    for Measurement { event, culprit, landings, .. } in measurements {
+        let skid = match landings.median_skid {
             None => "unknown".into(),
             Some(Landmarks::FAR) => format!("{} or more", Landmarks::FAR),
             Some(skid) => skid.to_string(),
         };
-        let shares = [it.on_culprit, it.on_next, it.later].map(|part| percent(part, it.samples));
-        let start = [it.event.into(), it.culprit.into(), it.samples.to_string()];
+        let shares = [landings.on_culprit, landings.on_next, landings.later]
+            .map(|part| percent(part, landings.samples));
+        let start = [event.to_string(), culprit.to_string(), landings.samples.to_string()];
         table.push(start.into_iter().chain(shares).chain([skid]));
     }
     table
@@ -118,11 +113,8 @@ fn measure(event: &'static str, culprit: Culprit, path: &Path) -> anyhow::Result
         ..Options::default()
     };
     let (precision, landmarks) = record_loop(options, culprit)?;
-    let mut sink = Distances { landmarks, distances: Vec::new() };
+    let mut sink = LandingsBuilder::new(landmarks);
     ReadingArgs::default().open(path, Needs::default())?.stream(&mut sink)?;
-    let mut distances = sink.distances;
-    distances.sort_unstable();
-    let from = |least: u64| distances.iter().filter(|it| **it >= least).count() as u64;
     Ok(Measurement {
         event,
         culprit: match culprit {
@@ -133,11 +125,7 @@ fn measure(event: &'static str, culprit: Culprit, path: &Path) -> anyhow::Result
             Culprit::PageFault => "store to a new page",
         },
         precision,
-        samples: from(0),
-        on_culprit: from(0) - from(1),
-        on_next: from(1) - from(2),
-        later: from(2),
-        median_skid: distances.get(distances.len() / 2).copied(),
+        landings: sink.finish(),
     })
 }
 
@@ -157,25 +145,12 @@ fn record_loop(mut options: Options, culprit: Culprit) -> anyhow::Result<(u8, La
 }
 
 fn spin(culprit: Culprit) -> anyhow::Result<Landmarks> {
-    let cpu_time = || ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from);
     let mut slow_loop = SlowLoop::new(culprit)?;
-    let end = cpu_time()? + CPU_TIME_PER_LOOP;
+    let end = thread_cpu_time() + CPU_TIME_PER_LOOP.as_nanos() as u64;
     loop {
         let landmarks = slow_loop.run()?;
-        if cpu_time()? >= end {
+        if thread_cpu_time() >= end {
             return Ok(landmarks);
         }
-    }
-}
-
-struct Distances {
-    landmarks: Landmarks,
-    distances: Vec<u64>,
-}
-
-impl Sink for Distances {
-    fn sample(&mut self, _: &Recording, sample: &LoadedSample) -> ControlFlow<()> {
-        self.distances.extend(self.landmarks.distance(sample.recorded.ip));
-        ControlFlow::Continue(())
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use selfprof_core::capture::{self, Delivery, Saved, Series};
 
 use super::values::{Spelled, seconds, size, spelled};
-use crate::output::{WrongUsage, bytes, count, duration, say_warnings, tell, warn};
+use crate::output::{WrongUsage, bytes, counted, duration, say_warnings, tell, warn};
 use crate::signals::SAVE_REQUESTED;
 
 const DEFAULT_KEEP_SIZE: usize = 256 << 20;
@@ -115,9 +115,8 @@ impl KeepFlags {
 /// `wrote 9,990 samples over 10.0 s (2.1 MB) to perf.data.1`
 pub fn describe_saved(saved: &Saved) -> String {
     format!(
-        "wrote {} sample{} over {} ({}) to {}",
-        count(saved.samples),
-        if saved.samples == 1 { "" } else { "s" },
+        "wrote {} over {} ({}) to {}",
+        counted(saved.samples, "sample"),
         duration(saved.length.as_nanos() as u64),
         bytes(saved.bytes),
         saved.path.display()

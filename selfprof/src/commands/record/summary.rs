@@ -9,7 +9,7 @@ use selfprof_core::capture::{
 use selfprof_core::event::{AttrFlags, EventDescription, Unit};
 use selfprof_core::load::Notice;
 
-use crate::output::{bytes, count, duration, notify, tell, warn};
+use crate::output::{bytes, count, counted, duration, notify, tell, warn};
 
 /// More events than this, as a glob gives, are only counted.
 const EVENTS_LISTED: usize = 6;
@@ -69,8 +69,7 @@ fn is_of_heap(event: &RecordedEvent) -> bool {
 
 fn describe(event: &RecordedEvent) -> String {
     let attr = &event.attr;
-    let plural = if event.samples == 1 { "" } else { "s" };
-    let mut text = format!("{} sample{plural} of {}", count(event.samples), event.name);
+    let mut text = format!("{} of {}", counted(event.samples, "sample"), event.name);
     match (attr.frequency(), attr.sample_period) {
         (Some(hertz), _) => text += &format!(" at {} Hz", count(hertz)),
         (None, period) if period > 1 && is_of_heap(event) => {

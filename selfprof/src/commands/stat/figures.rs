@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use selfprof_core::analysis::rates::{Rate, meaning, rate};
+use selfprof_core::analysis::statistics::mean_and_error;
 use selfprof_core::capture::Ending;
 use selfprof_core::capture::counting::{Count, CountedEvent, Counts, ThreadCounts, Uncounted};
 use selfprof_core::event::{Attr, EventType};
@@ -9,7 +11,6 @@ use selfprof_core::sys::Exit;
 use serde::Serialize;
 
 use super::exit_code;
-use super::rates::{Rate, meaning, rate};
 
 /// What perf lets people name as events, though no counter gives them.
 pub const TIMES: [&str; 3] = ["duration_time", "user_time", "system_time"];
@@ -181,14 +182,6 @@ fn describe(
     figures
 }
 
-/// The error is the mean's standard error as a share of it, which takes two values.
-fn mean_and_error(values: &[f64]) -> (f64, Option<f64>) {
-    let number = values.len() as f64;
-    let mean = values.iter().sum::<f64>() / number;
-    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (number - 1.0);
-    (mean, (values.len() > 1 && mean > 0.0).then(|| (variance / number).sqrt() / mean))
-}
-
 /// One warning for each cause.
 fn what_was_not_counted(events: &[CountedEvent]) -> Vec<String> {
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
@@ -205,13 +198,4 @@ fn what_was_not_counted(events: &[CountedEvent]) -> Vec<String> {
     let warning =
         |(cause, names): (_, Vec<_>)| format!("cannot count {}: {cause}", names.join(", "));
     by_cause.into_iter().map(warning).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_error_is_that_of_the_mean() {
-        assert_eq!(super::mean_and_error(&[90.0, 110.0]), (100.0, Some(0.1)));
-        assert_eq!(super::mean_and_error(&[90.0]), (90.0, None));
-    }
 }

@@ -2,7 +2,6 @@
 
 mod figures;
 mod print;
-mod rates;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use selfprof_core::analysis::flat::{self, FlatOptions, SortKey};
 use selfprof_core::capture::TracerTotals;
-use selfprof_core::load::{PhaseSpan, Quality, Recording};
+use selfprof_core::load::{Quality, Recording};
 use selfprof_core::perfdata::{Note, RecorderWarning};
 
 use super::outcome::{Outcome, OuterEvent, Phase, ProcessCost, Source, Workload, WorkloadFunction};
@@ -67,7 +67,7 @@ fn phase(run: &WatchedRun, index: usize) -> Phase {
         |preempted| pauses().filter(|it| it.preempted == preempted).map(|it| it.length).sum();
     Phase {
         name: name.clone(),
-        wall_ns: covered(run.ledger.spans.spans.iter().filter(|span| span.phase == index)),
+        wall_ns: run.ledger.spans.wall_time(index),
         cpu_ns: totals.cpu_ns,
         blocked_ns: run.has_switches.then(|| paused(false)),
         preempted_ns: run.has_switches.then(|| paused(true)),
@@ -80,19 +80,6 @@ fn phase(run: &WatchedRun, index: usize) -> Phase {
         bookkeeping_ns: totals.bookkeeping_ns,
         once: ledger::once(name),
     }
-}
-
-/// The length of the spans' union.
-fn covered<'a>(spans: impl Iterator<Item = &'a PhaseSpan>) -> u64 {
-    let mut spans: Vec<_> = spans.map(|span| (span.start, span.end)).collect();
-    spans.sort_unstable();
-    let mut reached = 0;
-    let gains = spans.into_iter().map(|(start, end)| {
-        let gain = end.saturating_sub(start.max(reached));
-        reached = reached.max(end);
-        gain
-    });
-    gains.sum()
 }
 
 /// What the inner recording holds, and what it lacks.
@@ -128,16 +115,4 @@ pub fn inner(recording: &Path, phases: &[Phase]) -> anyhow::Result<Inner> {
     let warnings = notes.iter().filter_map(Note::get);
     let warnings = warnings.map(|warning: RecorderWarning| warning.text).collect();
     Ok(Inner { workload, quality, tracer, sources, warnings })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn threads_side_by_side_count_once() {
-        let spans = [(1, 10, 20), (2, 15, 30), (3, 16, 18), (1, 40, 41)]
-            .map(|(tid, start, end)| PhaseSpan { tid, start, end, phase: 0 });
-        assert_eq!(covered(spans.iter()), 21);
-    }
 }

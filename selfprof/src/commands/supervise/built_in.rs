@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::time::Duration;
 use std::{io, thread};
 
-use nix::time::ClockId;
+use selfprof_core::sys::thread_cpu_time;
 
 const CPU_TIME: Duration = Duration::from_millis(900);
 type Job = fn(u64) -> u64;
@@ -15,10 +15,9 @@ const JOBS: [(&str, Job); 3] =
 
 /// The command that runs it, with as many rounds as take about `CPU_TIME` on this machine.
 pub fn command() -> io::Result<Vec<OsString>> {
-    let clock = || ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from);
-    let start = clock()?;
+    let start = thread_cpu_time();
     JOBS.iter().for_each(|(_, job)| repeat(*job, 2));
-    let rounds = 2.0 * CPU_TIME.div_duration_f64(clock()? - start);
+    let rounds = 2.0 * CPU_TIME.div_duration_f64(Duration::from_nanos(thread_cpu_time() - start));
     let flag = format!("--built-in-workload={}", rounds.clamp(1.0, 1e6) as u64);
     Ok(vec![std::env::current_exe()?.into(), "supervise".into(), flag.into()])
 }

@@ -1,15 +1,17 @@
 //! Running a process to its end, and leaving nothing of it behind.
 
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::time::clock_getcpuclockid;
 use nix::unistd::{Pid, getpid};
-use selfprof_core::sys::{Child, Exit, ProcessStat, Stop, now, peak_rss_bytes, wait_readable};
+use selfprof_core::sys::{
+    Child, Exit, ProcessStat, Stop, now, peak_rss_bytes, process_ids, wait_readable,
+};
 
 use crate::output::duration;
 
@@ -135,9 +137,7 @@ impl Drop for Orphans {
 }
 
 fn children() -> Vec<Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|it| it.file_name().to_str()?.parse().ok());
     let is_ours =
         |pid: &i32| ProcessStat::read(*pid).is_some_and(|it| it.parent == getpid().as_raw());
-    pids.filter(is_ours).map(Pid::from_raw).collect()
+    process_ids().into_iter().filter(is_ours).map(Pid::from_raw).collect()
 }

@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::channel;
 use std::thread;
-use std::time::Duration;
 
 use anyhow::Context;
 use nix::sys::resource::{Resource, getrlimit};
-use nix::time::ClockId;
 use nix::unistd::geteuid;
 use selfprof_core::binary::SearchOptions;
 use selfprof_core::capture::{
@@ -17,7 +15,7 @@ use selfprof_core::capture::{
 use selfprof_core::load::PhaseSpan;
 use selfprof_core::perfdata::Note;
 use selfprof_core::probe::Probe;
-use selfprof_core::sys::{Launch, Stop, online_cpus};
+use selfprof_core::sys::{Launch, Stop, online_cpus, process_cpu_time};
 
 use super::Args;
 use super::ledger::Ledger;
@@ -145,7 +143,8 @@ impl Outer {
         let tracer =
             (stage == Stage::Record && self.traces_wakeups).then(|| WakeupTracer::start(pid));
         let (to_waiter, started) = channel();
-        let (limits, cpu_before) = (self.limits, own_cpu_time()?);
+        let limits = self.limits;
+        let cpu_before = process_cpu_time();
         let waiter = thread::Builder::new().name("wait".into()).spawn(move || {
             let ended = process::wait(started.recv()??, limits)?;
             let ledger = match journal {
@@ -171,7 +170,7 @@ impl Outer {
         let (ended, ledger) = waited
             .expect("a recording that ends well has asked for its last notes")
             .context("cannot run the profiler")?;
-        let outer_cpu_ns = (own_cpu_time()? - cpu_before).as_nanos() as u64;
+        let outer_cpu_ns = process_cpu_time() - cpu_before;
         let mut warnings = Vec::new();
         let wakeups = tracer.map(|tracer| tracer?.finish(&ledger.drains)).transpose();
         let wakeups = wakeups.inspect_err(|why| {
@@ -210,8 +209,4 @@ impl Outer {
 fn modest_ring() -> std::io::Result<Option<usize>> {
     let each_cpu = getrlimit(Resource::RLIMIT_MEMLOCK)?.0 / online_cpus()?.len().max(1) as u64;
     Ok((!geteuid().is_root() && each_cpu < 1 << 20).then_some(128 << 10))
-}
-
-fn own_cpu_time() -> nix::Result<Duration> {
-    ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from)
 }

@@ -1,32 +1,21 @@
-//! The flags of `perf diff`.
+//! The orders of rows that `perf diff` knows.
 
 use std::str::FromStr;
 
-use selfprof_core::analysis::diff::{EventChange, Row};
+use super::{EventChange, Row};
 
-#[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "As in perf")]
-pub struct PerfFlags {
-    /// Sort by delta (of share), delta-abs, ratio or wdiff:W1,W2 (new*W2 - old*W1) in place of the
-    /// change of cost; or compare the cycles of basic blocks, from branch stacks
-    #[arg(short, long, value_name = "METHOD")]
-    pub compute: Option<Compute>,
-    /// Leave out the rows that the old side lacks
-    #[arg(short, long)]
-    pub baseline_only: bool,
-    /// Show costs as exact periods
-    #[arg(short, long)]
-    pub period: bool,
-    #[arg(long, hide = true)]
-    stdio: bool,
-}
-
+/// How rows are ranked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compute {
+    /// By the change of a row's share.
     Delta,
+    /// By the size of that change.
     DeltaAbs,
+    /// By the new cost over the old.
     Ratio,
+    /// By the new cost less the old, each times its weight.
     WeightedDiff([i32; 2]),
+    /// By the cycles of basic blocks, in place of rows.
     Cycles,
 }
 

@@ -1,6 +1,6 @@
 //! What a count means beside the others.
 
-use selfprof_core::event::{Attr, AttrFlags, EventType};
+use crate::event::{Attr, AttrFlags, EventType};
 
 const CYCLES: u64 = 0;
 const INSTRUCTIONS: u64 = 1;
@@ -15,10 +15,13 @@ const MISSES: u64 = 1 << 16;
 /// On a hybrid CPU the upper half of a config names the kind of core.
 const KIND_OF_CORE: u64 = !0 << 32;
 
+/// A count in proportion to another, or to time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Rate {
+    /// `None` if there is nothing to divide by.
     #[serde(rename = "rate")]
     pub value: Option<f64>,
+    /// Such as `per cycle`.
     #[serde(rename = "rate_unit")]
     pub unit: Option<&'static str>,
 }
@@ -83,7 +86,7 @@ pub fn rate(
 
 #[cfg(test)]
 mod tests {
-    use selfprof_core::capture::EventParser;
+    use crate::capture::EventParser;
 
     #[test]
     fn rates_pair_events_of_the_same_privilege_level() {
