@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 
 use super::running::{Running, eventually, line_of};
 use super::{Totals, assert_time, samples, samples_by, sum, with_workload};
-use crate::support::{Run, User, is_root, perfs};
+use crate::support::{Run, User, is_root, perf_events, perfs};
 
 #[test]
 fn a_sleep_and_a_lock_get_their_times_and_preemption_gets_none() {
@@ -66,10 +66,13 @@ fn a_thread_that_is_blocked_at_the_end_or_throughout_counts() {
 
 #[test]
 fn a_wait_ends_where_records_were_lost() {
-    if !is_root() {
-        return;
+    if perf_events() {
+        User::both().into_iter().for_each(lose_records_during_a_wait);
     }
-    let scratch = with_workload(User::Current, "phases");
+}
+
+fn lose_records_during_a_wait(user: User) {
+    let scratch = with_workload(user, "phases");
     // The shell waits throughout, while its child overflows the rings of a stopped recorder.
     let workload = "./phases say wait first 600 say wait second 50; true";
     let script = format!("selfprof record --off-cpu -m 128K -- sh -c '{workload}'");

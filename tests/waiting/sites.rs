@@ -81,6 +81,21 @@ fn a_crowd_of_sleepers_is_seen_whole() {
 }
 
 #[test]
+fn a_join_is_idle_and_a_wait_from_before_the_recording_counts() {
+    for scratch in each_way("") {
+        scratch.selfprof("record --off-cpu ./waits join").succeed();
+        let report = scratch.report("--event off-cpu");
+        assert!(number(&report["events"][0]["idle_ns"]) > 50 * MILLISECOND, "{report:#}");
+
+        scratch
+            .selfprof("record --off-cpu --delay 200 --duration 0.3 ./waits crowd 0 20000")
+            .succeed();
+        let report = scratch.report("--wall");
+        assert!(number(&wait_in(&report, "napping")["blocked_ns"]) > 100 * MILLISECOND);
+    }
+}
+
+#[test]
 fn a_lock_is_shown_with_the_function_that_released_it() {
     if !is_root() {
         return;

@@ -70,6 +70,8 @@ pub(crate) struct WaitDetail<'a> {
     pub is_sampled: bool,
     /// Between a source and the pipeline: whether it began before the recording, or has not ended.
     pub is_open: bool,
+    /// Whether it is for the end of another thread.
+    pub is_join: bool,
     /// The system call's first argument, which for a lock is its address.
     pub argument: u64,
     /// The file that it waits for, if that has a name.
@@ -84,6 +86,7 @@ impl<'a> WaitDetail<'a> {
             kind: WaitKind::ALL.get(usize::from(kind)).copied(),
             is_sampled: flags & 1 != 0,
             is_open: flags & 2 != 0,
+            is_join: flags & 4 != 0,
             argument: u64::from_le_bytes(*argument),
             path: rest.split(|byte| *byte == 0).next()?,
         })
@@ -91,7 +94,8 @@ impl<'a> WaitDetail<'a> {
 
     pub fn to_bytes(self) -> Vec<u8> {
         let kind = self.kind.map_or(NO_KIND, |kind| kind as u8);
-        let flags = u8::from(self.is_sampled) | u8::from(self.is_open) << 1;
+        let flags =
+            u8::from(self.is_sampled) | u8::from(self.is_open) << 1 | u8::from(self.is_join) << 2;
         [&[TAG, kind, flags, 0][..], &self.argument.to_le_bytes(), self.path].concat()
     }
 }

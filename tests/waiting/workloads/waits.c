@@ -72,6 +72,11 @@ static void *helper(void *unused) {
     return unused;
 }
 
+static void *napper(void *unused) {
+    napping(WAIT_US);
+    return unused;
+}
+
 static void *idle_worker(void *unused) {
     pthread_mutex_lock(&queue_lock);
     for (;;) pthread_cond_wait(&has_work, &queue_lock);
@@ -118,6 +123,11 @@ int main(int count, char **words) {
         computing(30000);
         napping(atol(words[2]) * 1000);
         computing(30000);
+    }
+    if (!strcmp(mode, "join")) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, napper, NULL);
+        pthread_join(thread, NULL);
     }
     if (!strcmp(mode, "crowd")) {
         pthread_t thread;

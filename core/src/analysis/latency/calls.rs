@@ -72,6 +72,9 @@ struct Entered {
     raw: Box<[u8]>,
 }
 
+/// A duration, an index into the calls, and the event and the raw data of the entry.
+type Slow = (u64, usize, usize, Box<[u8]>);
+
 /// The sink that finds [`Calls`].
 pub struct CallsBuilder {
     pairing: Pairing,
@@ -80,8 +83,7 @@ pub struct CallsBuilder {
     /// By thread and frame, as the pairing has them.
     open: HashMap<(i32, u64), Vec<Entered>>,
     calls: Vec<Call>,
-    /// The slowest so far: each a duration, an index into `calls`, and the entry's event and data.
-    slowest: BinaryHeap<Reverse<(u64, usize, usize, Box<[u8]>)>>,
+    slowest: BinaryHeap<Reverse<Slow>>,
     with_arguments: usize,
     are_polls: bool,
 }

@@ -43,12 +43,14 @@ const ON_FILES: [c_long; 8] = [
 ];
 /// `futex_waitv` and `futex_wait`, which have these numbers on all architectures.
 const NEWER_FUTEX_CALLS: [c_long; 2] = [449, 455];
+/// A shared mutex holds a number up to this, which a container may also give to a thread.
+const LARGEST_LOCK_STATE: i32 = 2;
 
 /// The file `syscall`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Call {
     number: c_long,
-    pub argument: u64,
+    pub arguments: [u64; 3],
     pub sp: u64,
     pub ip: u64,
 }
@@ -61,7 +63,12 @@ impl Call {
         let mut call = || {
             let number = words.next()?.parse().ok()?;
             let (ip, sp) = (hex(words.next_back()?)?, hex(words.next_back()?)?);
-            Some(Self { number, argument: words.next().and_then(hex).unwrap_or(0), sp, ip })
+            Some(Self {
+                number,
+                arguments: [(); 3].map(|()| words.next().and_then(hex).unwrap_or(0)),
+                sp,
+                ip,
+            })
         };
         Some(call().filter(|call| call.ip != 0))
     }
@@ -69,6 +76,17 @@ impl Call {
     /// A 64-bit process has no stack so low.
     pub fn is_64_bit(&self) -> bool {
         (self.sp | self.ip) >> 32 != 0
+    }
+
+    /// Whether it waits for another thread of process `pid` to end. C libraries do so on a shared
+    /// futex that holds that thread's number, in a function that only debug information names.
+    pub fn is_join(&self, pid: i32) -> bool {
+        let [_, operation, value] = self.arguments.map(|argument| argument as i32);
+        let waits = [libc::FUTEX_WAIT, libc::FUTEX_WAIT_BITSET];
+        self.number == libc::SYS_futex
+            && waits.contains(&(operation & !libc::FUTEX_CLOCK_REALTIME))
+            && value > LARGEST_LOCK_STATE
+            && std::fs::exists(format!("/proc/{pid}/task/{value}")).unwrap_or(false)
     }
 
     /// Its kind if the call tells, and the path of its file.
@@ -103,7 +121,7 @@ impl Call {
             #[cfg(target_arch = "x86_64")]
             libc::SYS_vfork => Some(WaitKind::Child),
             number if NEWER_FUTEX_CALLS.contains(&number) => Some(WaitKind::Lock),
-            number if ON_DESCRIPTOR.contains(&number) => return descriptor(tid, self.argument),
+            number if ON_DESCRIPTOR.contains(&number) => return descriptor(tid, self.arguments[0]),
             number if ON_FILES.contains(&number) => is_uninterruptible().then_some(WaitKind::Disk),
             _ => None,
         };

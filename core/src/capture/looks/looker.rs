@@ -276,8 +276,9 @@ impl Looker {
         let (mask, abi) = (manner.registers, if call.is_64_bit() { 2 } else { 1 });
         let numbers = (0..u64::BITS).filter(|number| mask >> number & 1 != 0);
         let values: Vec<_> = numbers.map(value_of).collect();
-        let (argument, path) = (call.argument, &path[..]);
-        let detail = WaitDetail { kind, argument, path, is_open: is_old, is_sampled: false };
+        let (argument, path, is_join) = (call.arguments[0], &path[..], call.is_join(origin.pid));
+        let detail =
+            WaitDetail { kind, argument, path, is_join, is_open: is_old, is_sampled: false };
         let (chain, raw) = ([context::USER, call.ip], detail.to_bytes());
         let sample = Sample {
             origin,

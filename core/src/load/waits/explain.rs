@@ -30,7 +30,7 @@ impl Explainer {
         self.owners.update(catalog);
         let detail = WaitDetail::parse(sample.raw).unwrap_or_default();
         let (mut kind, mut runs_tasks) = (detail.kind, None);
-        let (mut is_parked, mut awaits_signal, mut own_depth) = (false, false, 0);
+        let (mut is_parked, mut awaits_signal, mut own_depth) = (detail.is_join, false, 0);
         for location in path {
             let mut has_own = false;
             for frame in &catalog[*location].frames {

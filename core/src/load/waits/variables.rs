@@ -18,9 +18,11 @@ struct Variable {
     name: Box<str>,
 }
 
-/// By module: its binary, and its variables by address.
+/// A binary, and its variables by address.
+type Known = (Arc<Binary>, Vec<Variable>);
+
 #[derive(Default)]
-pub(super) struct Variables(HashMap<ModuleId, Option<(Arc<Binary>, Vec<Variable>)>>);
+pub(super) struct Variables(HashMap<ModuleId, Option<Known>>);
 
 impl Variables {
     /// A binary's data follows its code, which is all that a recording maps.

@@ -6,7 +6,7 @@ use std::io::Write;
 use selfprof_core::analysis::threads::State;
 use selfprof_core::analysis::waits::{TimeRow, TimeTable};
 use selfprof_core::event::EventKind;
-use selfprof_core::load::{Catalog, FunctionId};
+use selfprof_core::load::{Catalog, FunctionId, FunctionKind};
 use selfprof_core::profile::{EventProfile, Profile};
 use selfprof_core::symbol::ShortNames;
 use serde_json::{Map, Value, json};
@@ -81,6 +81,15 @@ impl<V> WithWaits<'_, V> {
         &self.catalog[function].name
     }
 
+    /// An address says nothing without its binary.
+    fn title(&self, function: FunctionId) -> String {
+        let (name, binary) = (self.name(function), &self.catalog.module_of(function).name);
+        match self.catalog[function].kind {
+            FunctionKind::Unnamed => format!("{name} in {binary}"),
+            _ => name.into(),
+        }
+    }
+
     fn rows_table(&self, rows: &[&TimeRow], busy: u64, is_wall: bool) -> Table {
         let releasers = rows.iter().flat_map(|row| &row.released_by).map(|(function, _)| *function);
         let names = ShortNames::new(releasers.map(|function| (self.name(function), NAME_COLUMNS)));
@@ -98,7 +107,7 @@ impl<V> WithWaits<'_, V> {
             };
             let cells = [percent(row.total(), busy)].into_iter().chain(states.iter().map(time));
             let kind = row.wait.map_or("", |kind| kind.name());
-            let words = [kind, self.name(row.function)].map(String::from);
+            let words = [kind.into(), self.title(row.function)];
             table.push(cells.chain((!is_wall).then(|| count(row.samples))).chain(words));
             let releasers = row.released_by.iter().map(|(by, _)| names.get(self.name(*by)));
             let notes = [
