@@ -66,9 +66,12 @@ impl ThreadStates {
         }
     }
 
-    /// Says what a thread has been doing `since` a time, unless something is known of it.
+    /// Says what a thread was doing when switch records began, unless they have told of it `since`.
+    /// Before a delayed start, there are records of forks and execs alone.
     pub(crate) fn assume(&mut self, tid: i32, state: State, since: u64) {
-        self.threads.entry(tid).or_insert(Standing::new(state, since));
+        if self.threads.get(&tid).is_none_or(|known| known.since < since) {
+            self.threads.insert(tid, Standing::new(state, since));
+        }
     }
 
     /// The stretch that a thread is in, up to `now`.

@@ -120,7 +120,7 @@ impl Blocked {
             }
             Some(detail) => {
                 if detail.is_open {
-                    self.states.find_blocked(tid, time.saturating_sub(sample.period));
+                    self.states.assume(tid, State::Blocked, time.saturating_sub(sample.period));
                 }
                 let is_blocked = |wait: Stretch| wait.state == State::Blocked;
                 match self.waiting.get_mut(&tid) {

@@ -105,10 +105,12 @@ impl WallClock {
         };
         if let Some(((pid, tid @ 1..), thread)) = ids.zip(subject) {
             let life = self.lives.entry(tid).or_default();
-            life.is_unseen |= origin.time == 0;
+            let is_early = origin.time < self.span.map_or(1, |span| span.start)
+                && matches!(record, Record::Comm(_) | Record::Fork(_));
             (life.origin.pid, life.origin.tid, life.thread) = (pid, tid, thread);
             match record {
-                Record::Fork(_) if origin.time > 0 => {
+                _ if is_early => (life.has_ended, life.is_unseen) = (false, true),
+                Record::Fork(_) => {
                     (life.has_ended, life.is_unseen) = (false, false);
                 }
                 Record::Comm(comm) if comm.exec => self.meet(tid, State::Running, true),
