@@ -36,6 +36,7 @@ const SCRIPT: &str = concat!(
     include_str!("page/view.js"),
     include_str!("page/flame.js"),
     include_str!("page/flame_panel.js"),
+    include_str!("page/lanes.js"),
     include_str!("page/timeline.js"),
     include_str!("page/table.js"),
     include_str!("page/source.js"),

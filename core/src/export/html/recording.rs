@@ -11,7 +11,7 @@ use super::tracks::Tracks;
 use super::{Page, TimeSlices};
 use crate::analysis::annotate::Annotation;
 use crate::analysis::threads::Threads;
-use crate::event::{Event, EventKind, Unit, WALL_CLOCK};
+use crate::event::{EventKind, Unit, WALL_CLOCK};
 use crate::load::{Catalog, FunctionId, Recording};
 
 impl Page {
@@ -41,7 +41,7 @@ impl Page {
         let times = doublings.map_or(Times::Exact(tracks.origin()), |_| Times::Dropped);
         let Merged { mut names, samples, least, .. } = merger.fit(&Names::new(), 0, 0.0, times);
         let mut graphs: Vec<_> = (samples.into_iter().enumerate())
-            .map(|(event, samples)| Graph::of(recording.shown_event(event), samples, least))
+            .map(|(event, samples)| Graph::of(recording, event, samples, least))
             .collect();
         if let Some((doublings, first)) = doublings.zip(rows.first().map(|row| row.time)) {
             let rows_before = graphs.iter().map(|graph| graph.samples.stack.len()).sum();
@@ -85,7 +85,8 @@ impl Page {
 }
 
 impl Graph {
-    fn of(event: &Event, mut samples: Samples, least: f32) -> Self {
+    fn of(recording: &Recording, event: usize, mut samples: Samples, least: f32) -> Self {
+        let event = recording.shown_event(event);
         let description = event.description();
         let label = match description.kind() {
             EventKind::Wall => "Wall time",
@@ -94,7 +95,11 @@ impl Graph {
             EventKind::LiveAtEnd => "Leaked",
             EventKind::Blocked => "Blocked time",
             EventKind::Clock | EventKind::Cycles if description.unit() == Unit::Nanoseconds => {
-                "CPU time"
+                if recording.is_weighed_by_elapsed_time() {
+                    "Elapsed time"
+                } else {
+                    "CPU time"
+                }
             }
             _ => &event.name,
         };

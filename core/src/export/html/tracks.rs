@@ -1,6 +1,7 @@
 //! Lanes and curves over time.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
@@ -9,6 +10,8 @@ use crate::analysis::threads::{State, ThreadTimes, Threads};
 
 /// Lighter threads than these share one lane.
 const MAX_LANES: usize = 1000;
+/// The lanes of a timeline that has more stretches than these are summed by columns.
+const MAX_STRETCHES: usize = 100_000;
 /// A curve keeps the highest and the last point of each of so many columns.
 const CURVE_COLUMNS: u64 = 2000;
 
@@ -77,6 +80,23 @@ impl Track {
         self.length.push(end.saturating_sub(start));
         self.kind.push(kind);
         self.amount.push(amount);
+    }
+
+    /// The same with each kind's time summed in `count` columns. Stretches must be of one kind.
+    fn in_columns(self, length: u64, count: usize) -> Self {
+        let (step, mut sums) = (length / count as u64 + 1, BTreeMap::new());
+        for ((&start, &lasts), &kind) in self.start.iter().zip(&self.length).zip(&self.kind) {
+            let end = (start + lasts).min(length);
+            for column in start / step..end.div_ceil(step) {
+                let part = end.min((column + 1) * step).saturating_sub(start.max(column * step));
+                *sums.entry((column, kind)).or_insert(0) += part;
+            }
+        }
+        let mut summed = Self { name: self.name, ..Self::default() };
+        for ((column, kind), amount) in sums {
+            summed.push((column * step, (column + 1) * step), kind, amount);
+        }
+        summed
     }
 
     fn of(thread: &ThreadTimes, origin: u64) -> Self {
@@ -158,11 +178,33 @@ impl Tracks {
             for &(start, end, kind) in stretches.iter().filter(|(.., kind)| *kind < kinds.len()) {
                 track.push((start, end), kind, end.saturating_sub(start));
             }
+            if track.start.len() > MAX_STRETCHES / lanes.len() {
+                track = track.in_columns(*length, MAX_STRETCHES / lanes.len() / 4 + 1);
+            }
             track
         };
         let lanes = lanes.iter().map(track).collect();
         let mut tracks = Self { length: *length, kinds: kinds.clone(), lanes, ..Self::default() };
         tracks.add_curve("ring fill", "share", fills);
         tracks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_timeline_is_bounded_and_keeps_each_kinds_time() {
+        let stretches =
+            (0..300_000).map(|at| (10 * at, 10 * at + 7, at as usize % 3 / 2)).collect();
+        let (kinds, lanes) =
+            (vec![String::new(); 2], vec![Lane { name: String::new(), stretches }]);
+        let timeline = Timeline { length: 3_000_000, kinds, lanes, ..Timeline::default() };
+        let [lane] = &Tracks::of_timeline(&timeline).lanes[..] else { panic!() };
+        let mut sums = [0; 2];
+        lane.kind.iter().zip(&lane.amount).for_each(|(kind, amount)| sums[*kind] += amount);
+        assert!(lane.start.len() <= MAX_STRETCHES);
+        assert_eq!(sums, [1_400_000, 700_000]);
     }
 }

@@ -75,11 +75,14 @@ fn page(subject: &Subject, by_function: &Comparison) -> Page {
     page.title = format!("{} → {}", names[0], names[1..].join(", "));
     page.notes = figures::preamble(comparison, &conclusion.totals);
     page.warnings.clone_from(&comparison.warnings);
+    let name = |event: &EventChange| match names.len() {
+        2 => event.name.clone(),
+        _ => format!("{} of {}", event.name, names[event.side]),
+    };
     for (event, coloured) in comparison.events.iter().zip(&by_function.events) {
-        let side = (names.len() > 2).then(|| format!(" of {}", names[event.side]));
         let rows = event.rows.iter().take(MAX_ROWS).map(|row| table_row(event, row)).collect();
         let flames = Flames::of_change(sides, matching, coloured);
-        page.add_change_with_rows(event.name.clone() + &side.unwrap_or_default(), &flames, rows);
+        page.add_change_with_rows(name(event), &flames, rows);
         page.notes.push(figures::total(comparison, event));
         page.notes.extend((event.rows.len() > MAX_ROWS).then(|| {
             let (all, name) = (count(event.rows.len() as u64), &event.name);
@@ -99,6 +102,7 @@ fn page(subject: &Subject, by_function: &Comparison) -> Page {
     opening.headline = Some(Headline { tone, sentence, details });
     opening.cards = telling.map(cards).unwrap_or_default();
     opening.facts.extend(telling.map(|event| figures::total(comparison, event)));
+    opening.first_event = telling.map(name);
     opening.shows_all_frames = !folds_runtime;
     for event in streams.iter().flat_map(|streams| &streams.events) {
         let with_text = streams::frames(event)

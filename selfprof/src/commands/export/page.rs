@@ -60,6 +60,8 @@ pub fn build(opened: Opened, input: &InputArgs) -> anyhow::Result<(Page, Recordi
     opening.facts.extend(is_narrowed.then(|| "filtered on export".into()));
     opening.facts.extend(what_is_amiss(recording));
     opening.arguments = vec!["-i".into(), input.input.display().to_string()];
+    let by_elapsed_time = recording.is_weighed_by_elapsed_time();
+    opening.arguments.extend(by_elapsed_time.then(|| "--weight=elapsed".into()));
     opening.first_event = input.reading.asks_for_wall().then(|| WALL_CLOCK.into());
     opening.shows_all_frames = input.reading.folding().is_none();
     Ok((page, profile.recording))

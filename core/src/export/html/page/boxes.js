@@ -23,9 +23,7 @@ function makeBox(picture, node, cost, parent, grow) {
     offset: 0,
     children() {
       if (children) return children;
-      children = grow(box).sort(
-        (a, b) => rank(b.key, b.cost[WIDTH]) - rank(a.key, a.cost[WIDTH]) || a.key - b.key,
-      );
+      children = grow(box).sort((a, b) => b.cost[WIDTH] - a.cost[WIDTH] || a.key - b.key);
       let { offset } = box;
       for (const child of children) {
         child.offset = offset;
@@ -35,11 +33,6 @@ function makeBox(picture, node, cost, parent, grow) {
     },
   };
   return box;
-}
-
-/** Idle threads come last, so that they bury nothing. @param {number} id @param {number} cost @returns {number} */
-function rank(id, cost) {
-  return id === IDLE ? Number.MIN_VALUE : cost;
 }
 
 /** From the outermost frames down. @param {Picture} picture @param {Float64Array} total @param {Box | null} parent @returns {Box} */

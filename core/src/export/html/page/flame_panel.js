@@ -134,7 +134,9 @@ function flamePanel(page, update) {
       const all = figures.isFiltered && columnsOf(graph.samples).period.reduce((a, b) => a + b, 0);
       const share = all ? ` · ${percent(figures.whole, all, 1)} of all` : "";
       total.value = `${graph.label}: ${figures.describe(functions.whole)}${share}`;
-      filters.replaceChildren(...chips(page, view, figures, update));
+      const idle = functions.own[COST * IDLE];
+      const apart = idle > 0 ? [span("muted", `${figures.amount(idle)} of idle threads is not drawn`)] : [];
+      filters.replaceChildren(...apart, ...chips(page, view, figures, update));
       key.replaceChildren(
         ...legend(
           graph.change

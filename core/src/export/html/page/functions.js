@@ -1,5 +1,10 @@
 // The table of functions, for a recording and for a comparison.
 
+/** Idle threads come last, so that they bury nothing. @param {number} id @param {number} cost @returns {number} */
+function rank(id, cost) {
+  return id === IDLE ? Number.MIN_VALUE : cost;
+}
+
 /** @param {Figures} figures @param {boolean} inline @returns {Column<number>[]} */
 function functionColumns(figures, inline) {
   const { functions, whole, code, shaped, selection } = figures;
@@ -113,10 +118,11 @@ function functionsPanel(update, chosen) {
         changes.fill(changeColumns(figures), rows, sort);
         return rows;
       }
+      const { owner } = figures.code.functions;
       const rows = ids.filter((id) => !isMatch || isMatch[id]);
       rows.sort(
         (a, b) =>
-          rank(b, own[COST * b]) - rank(a, own[COST * a]) || total[COST * b] - total[COST * a],
+          rank(b, own[COST * b]) - rank(a, own[COST * a]) || owner[a] - owner[b] || total[COST * b] - total[COST * a],
       );
       costs.fill(functionColumns(figures, inline), rows, sort);
       return rows;

@@ -72,17 +72,17 @@ function header(page, update) {
   };
 }
 
-/** @param {Page} page @param {Update} update @returns {HTMLElement[]} */
-function answer({ headline, cards, codes }, update) {
+/** @param {Page} page @param {number} event The one that the cards are about. @param {Update} update @returns {HTMLElement[]} */
+function answer({ headline, cards, codes }, event, update) {
   /** @param {[string, string]} item @returns {HTMLElement} */
   function itemOf([name, figure]) {
-    const id = codes[0]?.functions.name.indexOf(name) ?? -1;
-    const short = nameElement(codes[0]?.functions.short[id] || name, name);
+    const id = codes[event]?.functions.name.indexOf(name) ?? -1;
+    const short = nameElement(codes[event]?.functions.short[id] || name, name);
     const item = make(id > 0 ? "button" : "div", { className: "item" }, [
       short,
       span("figure", figure),
     ]);
-    if (id > 0) item.onclick = () => update({ chosen: id, event: 0 });
+    if (id > 0) item.onclick = () => update({ chosen: id, event });
     return item;
   }
   if (!headline) return [];

@@ -10,7 +10,7 @@ class App {
     this.view = new View(page, stateOf(location.hash, this.first));
     this.graph = hasGraphs ? flamePanel(page, update) : null;
     const top = header(page, update);
-    const tracks = page.tracks ?? page.timeline;
+    const tracks = page.tracks ? withRunningEstimated(page.tracks, page.graphs) : page.timeline;
     const timeline = tracks?.lanes.length ? [timelinePanel(tracks, hasGraphs, update)] : [];
     const details = detailsPanel(update);
     const showDetails = () => details.element.scrollIntoView({ block: "nearest" });
@@ -28,7 +28,7 @@ class App {
       div(`screen ${kind}`, [
         top.element,
         make("main", {}, [
-          ...answer(page, update),
+          ...answer(page, this.first.event, update),
           isEmpty && div("panel empty", ["There are no samples.", bullets(page.warnings)]),
           ...elements(upper),
           hasGraphs && div("lower", elements(lower)),

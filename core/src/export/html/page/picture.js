@@ -83,6 +83,8 @@ class Picture {
       advance(ending, ended, step, !isKernel[siteOf[step]]);
     }
     this.nodeOf = top.map((step, stack) => {
+      // Idle threads would take the room of all else.
+      if (tree.key[ending[step]] === IDLE) return -1;
       if (waitOf[stack] === 0) return ending[step];
       const node = tree.child(ending[step], waitOf[stack]);
       this.owner[node] = WAIT;

@@ -13,38 +13,6 @@ function kindColours({ kinds }) {
   );
 }
 
-/** For each kind, its time in each of `count` columns from `from` to `to`. @param {Tracks} tracks @param {Lane} lane @param {number} from @param {number} to @param {number} count @returns {Float64Array[]} */
-function laneColumns({ kinds }, lane, from, to, count) {
-  const layers = kinds.map(() => new Float64Array(count));
-  const scale = count / (to - from || 1);
-  let start = -from;
-  lane.start_step.forEach((step, at) => {
-    start += step;
-    const end = start + lane.length[at];
-    if (end <= 0 || start >= to - from) return;
-    spread(layers[lane.kind[at]], start * scale, end * scale, lane.amount[at]);
-  });
-  return layers;
-}
-
-/** @param {Tracks} tracks @param {Lane} lane @param {number} from @param {number} to @returns {[string, number][]} */
-function laneTotals(tracks, lane, from, to) {
-  const layers = laneColumns(tracks, lane, from, to, 1);
-  return tracks.kinds.flatMap((kind, at) => (layers[at][0] > 0 ? [[kind, layers[at][0]]] : []));
-}
-
-/** The highest value in each column. @param {Curve} curve @param {number} length @param {number} count @returns {Float64Array} */
-function curveColumns({ points, unit }, length, count) {
-  const columns = new Float64Array(count);
-  /** @param {number} time @returns {number} */
-  const column = (time) => Math.min(count - 1, Math.floor((count * time) / (length || 1)));
-  points.forEach(([time, value], at) => {
-    const last = unit === "share" ? column(time) + 1 : column(points[at + 1]?.[0] ?? length);
-    for (let x = column(time); x <= last; x++) columns[x] = Math.max(columns[x], value);
-  });
-  return columns;
-}
-
 /** @param {number} length @param {number} width @returns {HTMLElement[]} */
 function ticks(length, width) {
   const least = Math.max(1, (80 * length) / width);
@@ -232,9 +200,11 @@ function timelinePanel(tracks, hasSamples, update) {
   /** @type {Map<string, string>} */
   const meanings = new Map();
   kinds.forEach((name, kind) => {
-    if (used.has(kind)) meanings.set(colours[kind], kind < PHASE_COLOURS ? name : "other phases");
+    const estimate = name === "running" ? "running, by its samples" : "not sampled";
+    const meaning = tracks.isEstimated ? estimate : kind < PHASE_COLOURS ? name : "other phases";
+    if (used.has(kind)) meanings.set(colours[kind], meaning);
   });
-  const title = hasSamples ? "Threads" : "Phases";
+  const title = kinds.includes("running") ? "Threads" : "Phases";
   const head = div("toolbar", [
     make("h2", {}, [title]),
     div("legend", legend([...meanings])),

@@ -56,13 +56,13 @@ class Tree {
 
   /**
    * What ends in each node, and that with its descendants.
-   * @param {Float64Array} costs By stack. @param {Int32Array} nodeOf By stack.
+   * @param {Float64Array} costs By stack. @param {Int32Array} nodeOf By stack; -1 for none.
    * @returns {{own: Float64Array, total: Float64Array}}
    */
   weigh(costs, nodeOf) {
     const own = new Float64Array(COST * this.size);
     for (let stack = 0; stack < nodeOf.length; stack++) {
-      if (hasCost(costs, stack)) addCost(own, nodeOf[stack], costs, stack);
+      if (hasCost(costs, stack) && nodeOf[stack] >= 0) addCost(own, nodeOf[stack], costs, stack);
     }
     const total = own.slice();
     for (let node = this.size - 1; node > 0; node--) {

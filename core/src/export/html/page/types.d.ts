@@ -46,6 +46,8 @@ interface Tracks {
   kinds: string[];
   lanes: Lane[];
   curves: Curve[];
+  /** Set by the scripts where running time comes from samples. */
+  isEstimated?: boolean;
 }
 
 /** Each stretch has `amount` of one kind, spread over its length. */

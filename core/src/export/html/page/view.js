@@ -80,7 +80,7 @@ class Figures {
       state.chosen > 0 && state.chosen in this.code.functions.name ? state.chosen : first;
     const shapes = own || recursion || focus.length + ignore.length + hide.length > 0;
     this.isFiltered = shapes || this.range !== null || threads.length > 0;
-    this.knowsTotals = !this.isFiltered && !inline;
+    this.knowsTotals = !this.isFiltered && !inline && (state.runtime || !graph.is_stretch);
   }
 
   /** @param {number} id @returns {string} */
