@@ -17,8 +17,11 @@ use crate::process::ModuleId;
 /// With lanes, source and the script, this keeps a page under 8 MB.
 const MAX_BYTES: usize = 5_400_000;
 const ROW_BYTES: usize = 22;
-/// More would make a script slow to answer.
-const MAX_STACKS: usize = 130_000;
+/// Up to this, a page is whole though its script is slower; one that merges anyway keeps it quick.
+const MAX_WHOLE_STACKS: usize = 100_000;
+const MAX_MERGED_STACKS: usize = 32_000;
+/// What rows by slices of time may add.
+const MAX_SLICED_STACKS: usize = 8_000;
 const FINEST_SHARE: f32 = 4e-6;
 /// A sampled function or line is kept down to this part of the share that callers need.
 const SAMPLED_PART: f32 = 1.0 / 64.0;
@@ -105,7 +108,12 @@ impl<'a> Merger<'a> {
         let room = room.saturating_sub(ROW_BYTES * rows_before);
         loop {
             let is_last = least > 1.0 && !matches!(times, Times::Sliced { doublings: ..8, .. });
-            let limits = if is_last { (usize::MAX, usize::MAX) } else { (room, MAX_STACKS) };
+            let stacks = match times {
+                Times::Sliced { .. } => names.builder.stack_count() + MAX_SLICED_STACKS,
+                _ if least == 0.0 => MAX_WHOLE_STACKS,
+                _ => MAX_MERGED_STACKS,
+            };
+            let limits = if is_last { (usize::MAX, usize::MAX) } else { (room, stacks) };
             if let Some(merged) = self.attempt(names.clone(), least, times, limits) {
                 return merged;
             }
@@ -129,7 +137,6 @@ impl<'a> Merger<'a> {
     ) -> Option<Merged> {
         let mut samples: Vec<_> = self.totals.iter().map(|_| Samples::default()).collect();
         let (mut known_rows, mut count) = (HashMap::new(), 0);
-        let stacks = if matches!(times, Times::Dropped) { stacks / 4 * 3 } else { stacks };
         for &Row { time, key, weight } in self.rows {
             let stack = self.stack(&mut names, key, least);
             let (of_event, lane) =

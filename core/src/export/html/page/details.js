@@ -1,6 +1,6 @@
 // The chosen function: its figures, its callers and callees, and its source.
 
-const NEIGHBOURS_SHOWN = 50;
+const NEIGHBOURS_SHOWN = 25;
 
 /** @param {Figures} figures @param {"Callers" | "Callees"} title @param {Update} update @returns {HTMLElement} */
 function neighbours(figures, title, update) {

@@ -5,7 +5,10 @@ const FLAME_FONT = "11px ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', mono
 /** In pixels. */
 const [NARROWEST_BOX, NARROWEST_MATCH] = [0.6, 24];
 
-/** @typedef {{box: Box, left: number, width: number}} Placed */
+/**
+ * `dust` is the part of the width that children take which are too narrow to draw.
+ * @typedef {{box: Box, left: number, width: number, dust?: [number, number]}} Placed
+ */
 
 /** The rows of boxes below `zoomed`, and its callers above it. @param {Box} zoomed @param {number} width @returns {Placed[][]} */
 function layOut(zoomed, width) {
@@ -16,18 +19,20 @@ function layOut(zoomed, width) {
   }
   const scale = width / (zoomed.cost[WIDTH] || 1);
   for (let row = rows[zoomed.depth]; row.length > 0; rows.push(row)) {
-    row = row.flatMap(({ box }) =>
-      box
-        .children()
-        .filter((child) => child.cost[WIDTH] * scale >= NARROWEST_BOX)
-        .map((child) => ({
-          box: child,
-          left: (child.offset - zoomed.offset) * scale,
-          width: child.cost[WIDTH] * scale,
-        })),
-    );
+    /** @type {Placed[]} */
+    const next = [];
+    for (const placed of row) {
+      for (const box of placed.box.children()) {
+        const left = (box.offset - zoomed.offset) * scale;
+        const width = box.cost[WIDTH] * scale;
+        if (width >= NARROWEST_BOX) next.push({ box, left, width });
+        else if (placed.dust) placed.dust[1] += width;
+        else placed.dust = [left, width];
+      }
+    }
+    row = next;
   }
-  return rows.slice(0, -1);
+  return rows;
 }
 
 /** @param {Figures} figures @param {Box} box @returns {string} */
@@ -121,9 +126,9 @@ class Flame {
     pen.font = FLAME_FONT;
     const letter = pen.measureText("m").width;
     const showsCursor = this.element.matches(":focus-visible");
-    const first = Math.max(0, Math.floor(scrollTop / ROW));
-    const inSight = this.rows.slice(first, first + height / ROW + 2).flat();
-    for (const { box, left, width } of inSight) {
+    const first = Math.max(0, Math.floor(scrollTop / ROW) - 1);
+    const inSight = this.rows.slice(first, first + height / ROW + 3).flat();
+    for (const { box, left, width, dust } of inSight) {
       const [top, inner] = [ROW * box.depth - scrollTop, width > 2 ? width - 1 : width];
       /** @param {string} name @param {number} alpha @returns {void} */
       const use = (name, alpha) => {
@@ -133,6 +138,10 @@ class Flame {
       const isMatch = figures.isMatch?.[box.key] === 1;
       const fades = !isMatch && (figures.isMatch !== null || box.depth < figures.zoomed.depth);
       const [name, strength] = isMatch ? ["match", 1] : paintOf(figures, box);
+      if (dust) {
+        use("other", 0.6);
+        pen.fillRect(dust[0], top + ROW, dust[1], ROW - 1);
+      }
       pen.beginPath();
       if (width > 6) pen.roundRect(left, top, inner, ROW - 1, 2.5);
       else pen.rect(left, top, inner, ROW - 1);

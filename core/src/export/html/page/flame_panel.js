@@ -135,7 +135,8 @@ function flamePanel(page, update) {
       const share = all ? ` · ${percent(figures.whole, all, 1)} of all` : "";
       total.value = `${graph.label}: ${figures.describe(functions.whole)}${share}`;
       const idle = functions.own[COST * IDLE];
-      const apart = idle > 0 ? [span("muted", `${figures.amount(idle)} of idle threads is not drawn`)] : [];
+      const apart =
+        idle > 0 ? [span("muted", `${figures.amount(idle)} of idle threads is not drawn`)] : [];
       filters.replaceChildren(...apart, ...chips(page, view, figures, update));
       key.replaceChildren(
         ...legend(

@@ -122,7 +122,9 @@ function functionsPanel(update, chosen) {
       const rows = ids.filter((id) => !isMatch || isMatch[id]);
       rows.sort(
         (a, b) =>
-          rank(b, own[COST * b]) - rank(a, own[COST * a]) || owner[a] - owner[b] || total[COST * b] - total[COST * a],
+          rank(b, own[COST * b]) - rank(a, own[COST * a]) ||
+          owner[a] - owner[b] ||
+          total[COST * b] - total[COST * a],
       );
       costs.fill(functionColumns(figures, inline), rows, sort);
       return rows;

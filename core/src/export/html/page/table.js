@@ -1,6 +1,6 @@
 // A table that sorts by any column, and makes its rows as they come into sight.
 
-const ROWS_AT_A_TIME = 40;
+const ROWS_AT_A_TIME = 25;
 
 /** @template Row */
 class Table {
@@ -76,7 +76,7 @@ class Table {
   /** Marks the chosen row, and shows it if it is among the first. @param {(row: Row) => boolean} isChosen @returns {void} */
   mark(isChosen) {
     const at = this.rows.findIndex(isChosen);
-    if (at >= this.body.rows.length && at < 5 * ROWS_AT_A_TIME) this.grow(at);
+    if (at >= this.body.rows.length && at < 8 * ROWS_AT_A_TIME) this.grow(at);
     const chosen = this.body.rows[at];
     for (const line of this.body.rows) line.ariaSelected = String(line === chosen);
     if (chosen && at > 0) bringIntoView(this.element, chosen);

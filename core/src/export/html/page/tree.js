@@ -7,7 +7,12 @@ const COST = 4;
 
 /** @param {Float64Array} sums @param {number} to @param {Float64Array} costs @param {number} from @returns {void} */
 function addCost(sums, to, costs, from) {
-  for (let part = 0; part < COST; part++) sums[COST * to + part] += costs[COST * from + part];
+  const sum = COST * to;
+  const cost = COST * from;
+  sums[sum] += costs[cost];
+  sums[sum + 1] += costs[cost + 1];
+  sums[sum + 2] += costs[cost + 2];
+  sums[sum + 3] += costs[cost + 3];
 }
 
 /** @param {Float64Array} costs @param {number} index @returns {Float64Array} */
@@ -34,7 +39,7 @@ class Tree {
     this.key = new Int32Array(capacity + 1);
     this.firstChild = new Int32Array(capacity + 1);
     this.nextSibling = new Int32Array(capacity + 1);
-    this.slots = new Int32Array(2 ** Math.ceil(Math.log2(2 * capacity + 2)));
+    this.slots = new Int32Array(2 ** Math.ceil(Math.log2(1.3 * capacity + 2)));
   }
 
   /** @param {number} parent @param {number} key @returns {number} */

@@ -71,7 +71,11 @@ class Figures {
     this.functions = functionsOnce(this.code, callsOnce(this.shaped, inline), costs);
     this.whole = this.functions.whole[WIDTH];
     this.isMatch = matchingOnce(this.code, state.search);
-    const drawn = pictureOnce(this.shaped, inline, !state.runtime && !own, this.isMatch);
+    const { owner } = this.code.functions;
+    const spared = this.isMatch?.some((is, id) => is && owner[id] === RUNTIME)
+      ? this.isMatch
+      : null;
+    const drawn = pictureOnce(this.shaped, inline, !state.runtime && !own, spared);
     this.root = boxesOnce(drawn, costs, state.invert);
     this.zoomed = zoomedOnce(this.root, state.zoom);
     this.matches = matchesOnce(this.root, this.isMatch);
