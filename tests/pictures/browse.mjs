@@ -31,7 +31,7 @@ const scenes = {
     // The first screen.
     assert.equal(await page.evaluate(() => document.documentElement.scrollHeight), 800);
     assert.match(await text("header"), /calls[\s\S]*elapsed/);
-    assert.match(await firstRow(), /leaf\s+calls\.c:5/);
+    assert.match(await firstRow(), /leaf\s+calls\.c\s*:5/);
     assert.equal(await text("h3"), "leaf");
     assert.match(await text(".hottest"), /void leaf\(double ms\)/);
     assert.ok(await isInView(".hottest"));
@@ -142,7 +142,7 @@ const scenes = {
     const alone = { ...range, event: blocked, threads: lanes.indexOf(napper.tid) };
     near(await agreesWithReport(alone, { within: 10 }), 201e6, 10);
     await visit({ ...alone, runtime: false });
-    assert.match(await firstRow(), /201 ms[\s\S]*nap \[sleep\]\s+crowd\.c:17/);
+    assert.match(await firstRow(), /201 ms[\s\S]*nap \[sleep\]\s+crowd\.c\s*:17/);
     assert.match(await text(".hottest"), /usleep/);
     await agreesWithReport({ ...range, event: blocked, focus: "ticker|nap" }, { within: 1000 });
     await agreesWithReport({ event: wall, runtime: true });
@@ -190,6 +190,14 @@ const scenes = {
     await agreesWithReport({ from, to: 3 * from });
     const event = await eventNumber("off-cpu");
     await agreesWithReport({ event, from, to: 3 * from, runtime: true }, { within: 1000 });
+  },
+
+  async heap() {
+    assert.match(await text(".tracks"), /Live bytes\s+peak 30\.0 MB/);
+    await press("Leaked");
+    assert.match(await text("#total"), /^Leaked: 10\.0 MB/);
+    await agreesWithReport({ event: await eventNumber("heap-peak"), own: true });
+    assert.match(await firstRow(), /30\.0 MB[\s\S]*hoard\s+hoard\.c\s*:7/);
   },
 
   async large() {

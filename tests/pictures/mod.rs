@@ -54,6 +54,17 @@ fn ranges_cut_waits_as_in_report_with_hundreds_of_threads_and_with_losses() {
 }
 
 #[test]
+fn a_heap_is_shown_in_bytes_with_what_was_live_over_time() {
+    if !has_browser() {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.build("pictures/hoard.c", "hoard", "");
+    scratch.shell("selfprof record --heap=1 -- ./hoard; selfprof export -o page.html").succeed();
+    browse(&scratch, "heap page.html");
+}
+
+#[test]
 fn too_many_stacks_are_merged_and_the_sums_stay_exact() {
     if !has_browser() {
         return;

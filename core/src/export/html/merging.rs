@@ -20,6 +20,8 @@ const ROW_BYTES: usize = 22;
 /// Up to this, a page is whole though its script is slower; one that merges anyway keeps it quick.
 const MAX_WHOLE_STACKS: usize = 100_000;
 const MAX_MERGED_STACKS: usize = 32_000;
+/// Wider frames show without a zoom, and are worth twice the stacks.
+const VISIBLE_SHARE: f32 = 5e-4;
 /// What rows by slices of time may add.
 const MAX_SLICED_STACKS: usize = 8_000;
 const FINEST_SHARE: f32 = 4e-6;
@@ -111,7 +113,8 @@ impl<'a> Merger<'a> {
             let stacks = match times {
                 Times::Sliced { .. } => names.builder.stack_count() + MAX_SLICED_STACKS,
                 _ if least == 0.0 => MAX_WHOLE_STACKS,
-                _ => MAX_MERGED_STACKS,
+                _ if least < VISIBLE_SHARE => MAX_MERGED_STACKS,
+                _ => 2 * MAX_MERGED_STACKS,
             };
             let limits = if is_last { (usize::MAX, usize::MAX) } else { (room, stacks) };
             if let Some(merged) = self.attempt(names.clone(), least, times, limits) {

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use self::paint::{CHANGE_LEGEND, OWNER_LEGEND, change_paint, owner_paint};
 use super::flames::Flames;
 use crate::event::Unit;
-use crate::symbol::{cut_to, fit_name};
+use crate::symbol::{cut_to, fit_name, shorter_forms};
 
 const WIDTH: f64 = 1200.0;
 const MARGIN: f64 = 10.0;
@@ -59,8 +59,7 @@ pub fn write(flames: &Flames, title: &str, out: &mut impl Write) -> io::Result<(
         };
         let (x, y) = (MARGIN + left * inner, height - FOOTER - ROW * (depth + 1) as f64);
         let room = ((width * inner - 5.0) / LETTER) as usize;
-        let label =
-            if room >= 4 { escaped(&fit_name(&function.name, room)) } else { String::new() };
+        let label = escaped(&label(&function.name, room));
         // The script finds the name again by the length of what follows it.
         let rest = format!(" {} ({figures}{folded})", function.dso).encode_utf16().count();
         writeln!(
@@ -106,6 +105,19 @@ fn write_head(title: &str, height: f64, is_change: bool, out: &mut impl Write) -
         x += (LETTER * meaning.len() as f64).round() + 28.0;
     }
     Ok(())
+}
+
+/// The longest form of a name that fits, or else the start of the function's own name.
+fn label(name: &str, room: usize) -> String {
+    if room < 4 {
+        return String::new();
+    }
+    let fitting = fit_name(name, room);
+    if !fitting.contains('…') {
+        return fitting.into();
+    }
+    let own = shorter_forms(name).pop().unwrap_or_else(|| name.into());
+    own.chars().take(room - 1).chain(['…']).collect()
 }
 
 fn amount(unit: Unit, cost: f64) -> String {

@@ -46,7 +46,14 @@ function functionColumns(figures, inline) {
     {
       title: "hot line",
       className: "place minor",
-      cell: (id) => make("span", { title: `${place(id)} in ${figures.binary(id)}` }, [place(id)]),
+      cell(id) {
+        const [, file, line = ""] = place(id).match(/^(.*?)(:\d+)?$/s) ?? [];
+        const title = `${place(id)} in ${figures.binary(id)}`;
+        return make("span", { className: "symbol", title }, [
+          span("path", file),
+          span("last", line),
+        ]);
+      },
       order: place,
     },
   ];
