@@ -25,7 +25,10 @@ pub fn heading(recording: &Recording, event: &EventProfile) -> Option<String> {
         return Some(match interval {
             _ if !has_picks || kind == EventKind::Allocated => format!("{name}: no samples"),
             1 => format!("{name}: nothing{when}"),
-            _ => format!("{name}: no samples, so less than {}{when}", bytes(3 * interval)),
+            _ => format!(
+                "{name}: no samples, so less than {}{when}",
+                bytes(interval.saturating_mul(3))
+            ),
         });
     };
     let amount = match margin(&all, total.period) {

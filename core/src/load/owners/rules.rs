@@ -8,7 +8,7 @@ use crate::process::Module;
 
 /// Shared libraries, by what precedes the first dot or dash of their names.
 const RUNTIME_BINARIES: &str = "ld libc libm libmvec libdl librt libpthread libgcc_s libstdc++ \
-    libc++ libc++abi libunwind libstd libgomp libomp libiomp5 libtbb";
+    libc++ libc++abi libunwind libstd libgomp libomp libiomp5 libtbb libselfprof";
 const RUNTIME_FOLDERS: [&str; 11] = [
     "/rustc/",
     "/rust/deps/",

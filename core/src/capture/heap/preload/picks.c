@@ -34,10 +34,14 @@ static bool grow(void) {
 }
 
 // A count that has reached its limit stays there.
+static void add_to(_Atomic uint8_t *count, int change) {
+    uint8_t old = atomic_load_explicit(count, memory_order_relaxed);
+    if (old != UINT8_MAX) atomic_store_explicit(count, (uint8_t)(old + change), memory_order_relaxed);
+}
+
 static void count_in_filter(Word address, int change) {
-    uint8_t count = atomic_load_explicit(filter_of(address), memory_order_relaxed);
-    if (count != UINT8_MAX)
-        atomic_store_explicit(filter_of(address), (uint8_t)(count + change), memory_order_relaxed);
+    add_to(coarse_count(address), change);
+    add_to(fine_count(address), change);
 }
 
 // Closes the gap, so that no search ends early at it.

@@ -36,7 +36,7 @@ struct Thread {
 
 extern __thread struct Thread self __attribute__((tls_model("initial-exec")));
 
-enum { FILTER_BITS = 18, LARGEST_PAGE = 64 << 10 };
+enum { COARSE_BITS = 12, FINE_BITS = 18, LARGEST_PAGE = 64 << 10 };
 
 struct Pick {
     Word address;
@@ -45,8 +45,10 @@ struct Pick {
 
 // The kernel clears all of it in the child of a fork.
 struct Process {
-    // How many picked addresses have each hash, so that `free` seldom needs the table.
-    _Alignas(LARGEST_PAGE) _Atomic uint8_t filter[1 << FILTER_BITS];
+    // How many picked addresses have each hash, so that `free` seldom needs the table. The coarse
+    // counts stay in the CPU's cache, and the fine ones serve a large heap.
+    _Alignas(LARGEST_PAGE) _Atomic uint8_t coarse[1 << COARSE_BITS];
+    _Atomic uint8_t fine[1 << FINE_BITS];
     pthread_mutex_t lock;
     struct Pick *picks;
     size_t capacity, count;
@@ -61,12 +63,17 @@ extern struct Shared *shared;
 
 static inline uint64_t hash_of(Word address) { return address * 0x9e3779b97f4a7c15; }
 
-static inline _Atomic uint8_t *filter_of(Word address) {
-    return &process.filter[hash_of(address) >> (64 - FILTER_BITS)];
+static inline _Atomic uint8_t *coarse_count(Word address) {
+    return &process.coarse[hash_of(address) >> (64 - COARSE_BITS)];
+}
+
+static inline _Atomic uint8_t *fine_count(Word address) {
+    return &process.fine[hash_of(address) >> (64 - FINE_BITS)];
 }
 
 static inline bool may_be_picked(Word address) {
-    return atomic_load_explicit(filter_of(address), memory_order_relaxed) != 0;
+    return atomic_load_explicit(coarse_count(address), memory_order_relaxed) != 0 &&
+           atomic_load_explicit(fine_count(address), memory_order_relaxed) != 0;
 }
 
 // picks.c: the picked blocks that are live. Both return the block that had the address, or zero.
