@@ -252,7 +252,15 @@ impl Inlet {
 
     fn seal(&mut self) {
         if !self.entries.is_empty() {
-            let full = std::mem::replace(&mut self.buffer, self.queue.empty_buffer());
+            // A few records must not hold a whole buffer, of which the queue counts only them.
+            let full = match self.buffer.len() < BUFFER_BYTES / 16 {
+                true => {
+                    let few = self.buffer.clone();
+                    self.buffer.clear();
+                    few
+                }
+                false => std::mem::replace(&mut self.buffer, self.queue.empty_buffer()),
+            };
             let block =
                 Arc::new(self.queue.admit_with_loans(full, std::mem::take(&mut self.loans)));
             self.lent_bytes = 0;
