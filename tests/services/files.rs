@@ -50,6 +50,22 @@ fn the_last_seconds_are_saved_at_a_signal_and_at_a_crash_with_their_names() {
 }
 
 #[test]
+fn a_wait_that_outlasts_the_window_fills_it_exactly() {
+    for scratch in &with_each_sampler() {
+        let mut running = Running::start(scratch, "record --wall --keep-last 1s");
+        sleep(Duration::from_secs(2));
+        running.signal(Signal::SIGUSR2);
+        running.says("to perf.data.1");
+        assert!(running.end("").success());
+        for file in ["perf.data.1", "perf.data"] {
+            let report = scratch.report(&format!("--strict --wall -i {file}"));
+            let waited = milliseconds(&report, "sleep_throughout");
+            assert!((500.0..=1000.01).contains(&waited), "{file}: {waited} ms in {report:#}");
+        }
+    }
+}
+
+#[test]
 fn what_is_kept_stays_within_its_size_and_says_so() {
     let scratch = with_service();
     let mut running = Running::start(&scratch, "record -v --keep-last 1h --keep-size 16K");

@@ -128,7 +128,7 @@ impl Target {
             // A server may give up root after it starts.
             Some(status) if !self.users.contains(&status.euid) => self.users.push(status.euid),
             Some(_) => {}
-            None => self.polls_since_exit += 1,
+            None => (self.process, self.polls_since_exit) = (None, self.polls_since_exit + 1),
         }
         if self.sampled && !std::mem::replace(&mut self.announced, true) {
             emit(false, Vec::new());
@@ -136,7 +136,11 @@ impl Target {
         let Some(root) = &self.root else { return };
         for followed in &mut self.files {
             // Opening comes first, because some runtimes delete the file when they end.
-            let mut outcome = followed.reopen(root, &self.users, self.started);
+            // After that end, none appears.
+            let mut outcome = match self.polls_since_exit {
+                0 | 1 => followed.reopen(root, &self.users, self.started),
+                _ => Ok(()),
+            };
             if self.sampled {
                 let is_dump = followed.dump.is_some();
                 outcome = outcome.and(followed.read_on(|symbols| emit(is_dump, symbols)));

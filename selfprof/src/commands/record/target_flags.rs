@@ -18,7 +18,7 @@ pub struct TargetFlags {
     #[arg(conflicts_with_all = ["target_tids", "all_cpus", "cgroup"])]
     target_pids: Vec<Process>,
     #[arg(long, requires = "target_pids", help = process_flag::DESCENDANTS_HELP)]
-    descendants: bool,
+    pub descendants: bool,
     /// Watch running threads alone
     #[arg(short = 't', long = "tid", value_name = "TIDS", value_delimiter = ',')]
     #[arg(value_parser = clap::value_parser!(i32).range(1..))]

@@ -94,7 +94,7 @@ fn serve(mut args: Args) -> anyhow::Result<ExitCode> {
     let stop = stop_on_signals()?;
     let target = Watched::start(&options, &args.flags.sampling, &args.search)?;
     let pid = target.pid();
-    let options_of_scrape = || args.options_of_scrape(pid);
+    let options_of_scrape = || args.options_of_scrape(&options, pid);
     let mut sampling = args.flags.sampling.clone();
     sampling.heap = None;
     let scrapes = Scrapes::new(&sampling, &args.search, &options_of_scrape);
@@ -152,12 +152,26 @@ impl Args {
         Ok(Rules { token, is_local, max_seconds: self.max_seconds })
     }
 
-    /// Those that attach to the target, or to the `launched` command and its descendants.
-    fn options_of_scrape(&self, launched: Option<i32>) -> anyhow::Result<Options> {
-        let mut options = self.flags.options(&self.command, Path::new("unused"))?;
-        if let (Target::Command, Some(pid)) = (&options.target, launched) {
-            options.target = RunningProcesses::target(vec![pid], true)?;
-        }
-        Ok(Options { command: None, duration: None, ..options })
+    /// Those that attach to what is left of the `first` target, or to the `launched` command and its
+    /// descendants.
+    fn options_of_scrape(&self, first: &Options, launched: Option<i32>) -> anyhow::Result<Options> {
+        let living = |tasks: &[i32]| {
+            tasks
+                .iter()
+                .copied()
+                .filter(|task| Path::new(&format!("/proc/{task}")).exists())
+                .collect()
+        };
+        let mut options = self.flags.sampling.options()?;
+        options.target = match (&first.target, launched) {
+            (Target::Command, Some(pid)) => RunningProcesses::target(vec![pid], true)?,
+            (Target::Processes(_), _) if self.flags.target.descendants => {
+                self.flags.target.target()?
+            }
+            (Target::Processes(pids), _) => Target::Processes(living(pids)),
+            (Target::Threads(tids), _) => Target::Threads(living(tids)),
+            _ => first.target.clone(),
+        };
+        Ok(Options { cpus: first.cpus.clone(), probes: first.probes.clone(), ..options })
     }
 }

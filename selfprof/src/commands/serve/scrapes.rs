@@ -10,6 +10,7 @@ use selfprof_core::sys::now;
 
 use crate::commands::record::flags::SamplingFlags;
 use crate::live::{LiveRecorder, no_names_yet};
+use crate::output::warn;
 use crate::search::SearchArgs;
 
 /// A history keeps this much more than the longest scrape, which cuts its window a little late.
@@ -33,6 +34,7 @@ struct State {
     lengths: Vec<Duration>,
     known: KnownNames,
     known_since: Instant,
+    has_warned: bool,
     is_closed: bool,
 }
 
@@ -47,6 +49,7 @@ impl<'a> Scrapes<'a> {
             lengths: Vec::new(),
             known: no_names_yet(search),
             known_since: Instant::now(),
+            has_warned: false,
             is_closed: false,
         };
         Self { flags, search, options, state: Mutex::new(state) }
@@ -124,7 +127,15 @@ impl State {
     fn fit_recorder(&mut self) {
         match (self.lengths.iter().max(), &self.recorder) {
             (Some(longest), Some(recorder)) => recorder.history.keep(*longest + MARGIN),
-            _ => self.recorder = None,
+            _ => {
+                let summary = self.recorder.take().and_then(|recorder| recorder.end().ok());
+                // Such as that the busy children of an idle target were missed.
+                if let Some(summary) = summary.filter(|summary| !summary.warnings.is_empty())
+                    && !std::mem::replace(&mut self.has_warned, true)
+                {
+                    summary.warnings.iter().for_each(warn);
+                }
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use std::io::{IsTerminal, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use selfprof_core::capture::{Ending, History, Summary, Window};
 use selfprof_core::symbol::KnownNames;
@@ -18,7 +18,7 @@ use super::record::{self, RecordFlags};
 use super::report::ViewArgs;
 use crate::input::{Loaded, Needs, ReadingArgs};
 use crate::live::{FirstWarnings, LiveRecorder, no_names_yet};
-use crate::output::{Format, WrongUsage, duration, tell, unless_reader_left};
+use crate::output::{Format, WrongUsage, duration, tell, unless_reader_left, warn};
 use crate::search::SearchArgs;
 use crate::shape::ShapeArgs;
 use crate::signals::stop_on_signals;
@@ -139,7 +139,8 @@ fn print_tables(views: &mut Views, stop: &Stop) -> anyhow::Result<()> {
         let mut loaded = views.load(&window)?;
         if args.view.format == Format::Text {
             let gap = if table == 0 { "" } else { "\n" };
-            let clock = humantime::format_rfc3339_seconds(std::time::SystemTime::now());
+            let age = Duration::from_nanos(now().saturating_sub(window.span().end));
+            let clock = humantime::format_rfc3339_seconds(SystemTime::now() - age);
             writeln!(std::io::stdout(), "{gap}{clock}, {}", describe(&window))?;
         }
         args.view.show_loaded(&mut loaded, Default::default(), &views.reading)?;
@@ -190,6 +191,7 @@ fn nanoseconds(time: Duration) -> u64 {
 }
 
 fn tell_ending(summary: &Summary) {
+    summary.warnings.iter().for_each(warn);
     if summary.ending == Ending::Exited {
         tell(describe_exit(summary.workload.map(|exit| exit.status)));
     }
