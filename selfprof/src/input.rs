@@ -232,6 +232,7 @@ impl ReadingArgs {
         known: &KnownNames,
         needs: Needs,
     ) -> anyhow::Result<Loaded> {
+        crate::output::forget_kinds();
         let mut reader = window.reader()?;
         reader.read_metadata()?;
         let opened = self.prepare("the samples".into(), None, reader, known, needs)?;

@@ -107,6 +107,12 @@ impl Binaries {
         self.forget(key);
     }
 
+    /// Lets go of the files that an earlier recorder held.
+    pub(crate) fn unpin_all(&self) {
+        let pins = std::mem::take(&mut *lock(&self.pins));
+        pins.by_key.keys().for_each(|key| self.forget(key));
+    }
+
     pub(super) fn pinned(&self, key: &ModuleKey) -> Option<Arc<Pin>> {
         lock(&self.pins).by_key.get(key).cloned()
     }

@@ -1,6 +1,7 @@
 //! What one load has read of binaries and of the kernel, kept for the next.
 
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 
@@ -8,8 +9,9 @@ use super::kernel::Listings;
 use super::symbolizer::NamesByPath;
 use crate::binary::{Binaries, lock};
 
-/// A binary that so many loads in a row have not needed is closed.
-const LOADS_KEPT: u64 = 30;
+/// A binary is closed once no load has needed it for so long, nor any of so many in a row.
+const TIME_KEPT: Duration = Duration::from_secs(30);
+const LOADS_KEPT: u64 = 3;
 
 /// The names that loads of one machine's recordings share. Clones share them too.
 #[derive(Clone)]
@@ -24,8 +26,8 @@ pub struct KnownNames {
 #[derive(Default)]
 struct Uses {
     loads: u64,
-    /// The last load that needed each path.
-    last: HashMap<String, u64>,
+    /// The last load that needed each path, and when that was.
+    last: HashMap<String, (u64, Instant)>,
 }
 
 impl KnownNames {
@@ -52,7 +54,9 @@ impl KnownNames {
         let Some(mut uses) = self.uses.as_deref().map(lock) else { return };
         uses.loads += 1;
         let oldest = uses.loads.saturating_sub(LOADS_KEPT);
-        for (path, _) in uses.last.extract_if(|_, last| *last < oldest) {
+        let is_old =
+            |_: &_, (load, time): &mut (u64, Instant)| *load < oldest && time.elapsed() > TIME_KEPT;
+        for (path, _) in uses.last.extract_if(is_old) {
             self.by_path.forget(&path);
             self.binaries.close(&path);
         }
@@ -60,7 +64,8 @@ impl KnownNames {
 
     pub(super) fn note_use(&self, path: &str) {
         if let Some(mut uses) = self.uses.as_deref().map(lock) {
-            *uses.last.entry_ref(path).or_default() = uses.loads;
+            let load = uses.loads;
+            uses.last.entry_ref(path).insert((load, Instant::now()));
         }
     }
 }

@@ -27,4 +27,4 @@ pub use text::{
     terminal_width, with_short_names,
 };
 pub use tree::{guides, node_label};
-pub use warnings::{be_verbose, learn_kinds, notify, say_warnings, warn};
+pub use warnings::{be_verbose, forget_kinds, learn_kinds, notify, say_warnings, warn};

@@ -46,6 +46,11 @@ pub fn learn_kinds(notices: &[Notice]) {
     waiting().learn(notices);
 }
 
+/// For a command that loads one profile after another, for as long as it runs.
+pub fn forget_kinds() {
+    waiting().known.clear();
+}
+
 /// Notes that the result has the counts of small things amiss in its heading.
 pub(super) fn note_heading() {
     waiting().has_heading = true;
@@ -132,9 +137,6 @@ impl Warnings {
     }
 
     fn learn(&mut self, notices: &[Notice]) {
-        // `top` loads a profile each second, for as long as it runs.
-        const RECORDINGS_KEPT: usize = 1000;
-        self.known.drain(..self.known.len().saturating_sub(RECORDINGS_KEPT));
         self.known.push(notices.to_vec());
     }
 

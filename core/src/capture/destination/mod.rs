@@ -97,7 +97,10 @@ impl Delivery {
     /// Where the recorder pins the binaries that it meets.
     pub(super) fn binaries(&self, options: &Options) -> Arc<Binaries> {
         match self {
-            Self::Live(_, binaries) => binaries.clone(),
+            Self::Live(_, binaries) => {
+                binaries.unpin_all();
+                binaries.clone()
+            }
             _ => Arc::new(Binaries::new(options.search.clone())),
         }
     }

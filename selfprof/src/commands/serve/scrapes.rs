@@ -2,7 +2,7 @@
 //! window from the history. Between scrapes, nothing is attached to the target.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use selfprof_core::capture::{History, Options, Window};
 use selfprof_core::symbol::KnownNames;
@@ -17,23 +17,20 @@ use crate::search::SearchArgs;
 const MARGIN: Duration = Duration::from_secs(5);
 /// How often a scrape looks whether its client is still there.
 const LOOK: Duration = Duration::from_millis(500);
-/// Binaries stay open from one scrape to the next, but not for ever after they were replaced.
-const LIFE_OF_NAMES: Duration = Duration::from_secs(600);
 
 pub struct Scrapes<'a> {
     flags: &'a SamplingFlags,
-    search: &'a SearchArgs,
+    known: KnownNames,
     /// They are made anew for each recorder, since the target's descendants change.
     options: &'a (dyn Fn() -> anyhow::Result<Options> + Sync),
     state: Mutex<State>,
 }
 
+#[derive(Default)]
 struct State {
     recorder: Option<LiveRecorder>,
     /// Those of the scrapes that are under way.
     lengths: Vec<Duration>,
-    known: KnownNames,
-    known_since: Instant,
     has_warned: bool,
     is_closed: bool,
 }
@@ -41,25 +38,17 @@ struct State {
 impl<'a> Scrapes<'a> {
     pub fn new(
         flags: &'a SamplingFlags,
-        search: &'a SearchArgs,
+        search: &SearchArgs,
         options: &'a (dyn Fn() -> anyhow::Result<Options> + Sync),
     ) -> Self {
-        let state = State {
-            recorder: None,
-            lengths: Vec::new(),
-            known: no_names_yet(search),
-            known_since: Instant::now(),
-            has_warned: false,
-            is_closed: false,
-        };
-        Self { flags, search, options, state: Mutex::new(state) }
+        Self { flags, known: no_names_yet(search), options, state: Mutex::default() }
     }
 
     /// Attaches without sampling and lets go, to learn now what would fail in each scrape.
     pub fn rehearse(&self) -> anyhow::Result<()> {
-        let options = Options { delay: LIFE_OF_NAMES, ..(self.options)()? };
+        let options = Options { delay: MARGIN, ..(self.options)()? };
         let history = History::new(MARGIN, self.flags.keep.limit());
-        LiveRecorder::start(self.flags, options, history, &self.lock().known)?.end().map(drop)
+        LiveRecorder::start(self.flags, options, history, &self.known)?.end().map(drop)
     }
 
     /// The next `length` of time, or less if the target or the server ends. `None` if there is none
@@ -69,7 +58,7 @@ impl<'a> Scrapes<'a> {
         length: Duration,
         is_wanted: impl Fn() -> bool,
     ) -> anyhow::Result<Option<(Window, KnownNames)>> {
-        let Some((history, known)) = self.enter(length)? else { return Ok(None) };
+        let Some(history) = self.enter(length)? else { return Ok(None) };
         let start = now();
         let end = start + length.as_nanos() as u64;
         let mut is_left = false;
@@ -78,7 +67,7 @@ impl<'a> Scrapes<'a> {
         }
         let window = history.window(start, end).filter(|window| !window.length().is_zero());
         self.leave(length);
-        Ok(window.filter(|_| !is_left).map(|window| (window, known)))
+        Ok(window.filter(|_| !is_left).map(|window| (window, self.known.clone())))
     }
 
     /// Gives the scrapes that are under way what there is, and refuses later ones.
@@ -87,7 +76,7 @@ impl<'a> Scrapes<'a> {
         (state.is_closed, state.recorder) = (true, None);
     }
 
-    fn enter(&self, length: Duration) -> anyhow::Result<Option<(History, KnownNames)>> {
+    fn enter(&self, length: Duration) -> anyhow::Result<Option<History>> {
         let mut state = self.lock();
         if state.is_closed {
             return Ok(None);
@@ -95,18 +84,15 @@ impl<'a> Scrapes<'a> {
         let history = match &state.recorder {
             Some(recorder) => recorder.history.clone(),
             None => {
-                if state.known_since.elapsed() > LIFE_OF_NAMES {
-                    (state.known, state.known_since) = (no_names_yet(self.search), Instant::now());
-                }
                 let history = History::new(MARGIN, self.flags.keep.limit());
                 let options = (self.options)()?;
-                let recorder = LiveRecorder::start(self.flags, options, history, &state.known)?;
+                let recorder = LiveRecorder::start(self.flags, options, history, &self.known)?;
                 state.recorder.insert(recorder).history.clone()
             }
         };
         state.lengths.push(length);
         state.fit_recorder();
-        Ok(Some((history, state.known.clone())))
+        Ok(Some(history))
     }
 
     fn leave(&self, length: Duration) {
