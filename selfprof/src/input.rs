@@ -225,18 +225,17 @@ impl ReadingArgs {
         self.prepare(name, Some(path), reader, &KnownNames::new(binaries), needs)
     }
 
-    /// Loads a part of a recording that goes on, with no sign of life meanwhile.
-    pub fn load_window(
+    /// Opens a part of a recording that goes on.
+    pub fn open_window(
         &self,
         window: &Window,
         known: &KnownNames,
         needs: Needs,
-    ) -> anyhow::Result<Loaded> {
+    ) -> anyhow::Result<Opened> {
         crate::output::forget_kinds();
         let mut reader = window.reader()?;
         reader.read_metadata()?;
-        let opened = self.prepare("the samples".into(), None, reader, known, needs)?;
-        crate::output::without_spinner(|| opened.load())
+        self.prepare("the samples".into(), None, reader, known, needs)
     }
 
     fn prepare(

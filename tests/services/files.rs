@@ -58,7 +58,7 @@ fn a_wait_that_outlasts_the_window_fills_it_exactly() {
         running.says("to perf.data.1");
         assert!(running.end("").success());
         for file in ["perf.data.1", "perf.data"] {
-            let report = scratch.report(&format!("--strict --wall -i {file}"));
+            let report = scratch.report(&format!("--strict --wall --children -i {file}"));
             let waited = milliseconds(&report, "sleep_throughout");
             assert!((500.0..=1000.01).contains(&waited), "{file}: {waited} ms in {report:#}");
         }

@@ -42,9 +42,9 @@ impl Layout {
         })
     }
 
-    /// How long after a moment the samples that tell of it may come. A long wait is told in pieces
-    /// of half a second, each of which may be held for as long again.
+    /// How long after a moment the samples that tell of it may come. A long wait is told in pieces,
+    /// several times a second.
     pub fn lateness(&self) -> u64 {
-        if self.has_stretches.contains(&true) { 1_200_000_000 } else { 0 }
+        if self.has_stretches.contains(&true) { 800_000_000 } else { 0 }
     }
 }

@@ -7,7 +7,7 @@
 
 use std::collections::VecDeque;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::rewrite::Step;
 use crate::capture::looks::LONG_WAIT;
@@ -86,7 +86,7 @@ pub(super) struct Blocked {
     /// By thread: its short waits that no look found. The next that is found stands for them.
     unseen: HashMap<i32, u64>,
     /// When whole CPUs are watched, a thread is seen to leave once more after its exit.
-    ended: HashSet<i32>,
+    ended: HashMap<i32, u64>,
     held: VecDeque<(Waiting, Stretch, u64)>,
     held_bytes: usize,
 }
@@ -105,7 +105,7 @@ impl Blocked {
     pub fn take(&mut self, sample: &Sample, step: Step) {
         let Origin { tid, time, .. } = sample.origin;
         match WaitDetail::parse(sample.raw) {
-            _ if tid <= 0 || self.ended.contains(&tid) => {}
+            _ if tid <= 0 || self.ended.contains_key(&tid) => {}
             None => _ = self.leaving.insert(tid, step),
             Some(detail) if sample.ip == 0 => {
                 let waiting = self.waiting.get(&tid);
@@ -175,7 +175,10 @@ impl Blocked {
             Record::Exit(task) => {
                 self.leaving.remove(&task.tid);
                 self.unseen.remove(&task.tid);
-                self.ended.insert(task.tid);
+                if self.ended.len().is_multiple_of(1024) {
+                    self.ended.retain(|_, time| time.saturating_add(HOLD) > origin.time);
+                }
+                self.ended.insert(task.tid, origin.time);
             }
             Record::Fork(task) => _ = self.ended.remove(&task.tid),
             // Readers name a stack by the mappings that they have when it comes.

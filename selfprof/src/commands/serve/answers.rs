@@ -17,7 +17,7 @@ use super::request::Wanted;
 use super::scrapes::Scrapes;
 use crate::input::{Needs, ReadingArgs};
 use crate::live::FirstWarnings;
-use crate::output::tell;
+use crate::output::{tell, without_spinner};
 
 const LIVE_HEAP: &str = "heap-leaked";
 const INDEX: &str = "\
@@ -102,7 +102,8 @@ impl<'a> Answers<'a> {
         };
         let _alone = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
         let needs = Needs { detail: Detail::Lines, ..Needs::default() };
-        let mut profile = reading.load_window(&window, &known, needs)?.profile;
+        let opened = reading.open_window(&window, &known, needs)?;
+        let mut profile = without_spinner(|| opened.load())?.profile;
         self.warnings.say(&profile.recording);
         // Stores divide by the duration, which must not shrink while the target is idle.
         profile.recording.sampled_span = Some((window.span().start, window.span().end));

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
+use selfprof_core::analysis::waits::TimeTables;
 use selfprof_core::capture::{Ending, History, Summary, Window};
 use selfprof_core::symbol::KnownNames;
 use selfprof_core::sys::{Stop, Stream, now};
@@ -18,7 +19,9 @@ use super::record::{self, RecordFlags};
 use super::report::ViewArgs;
 use crate::input::{Loaded, Needs, ReadingArgs};
 use crate::live::{FirstWarnings, LiveRecorder, no_names_yet};
-use crate::output::{Format, WrongUsage, duration, tell, unless_reader_left, warn};
+use crate::output::{
+    Format, WrongUsage, duration, tell, unless_reader_left, warn, without_spinner,
+};
 use crate::search::SearchArgs;
 use crate::shape::ShapeArgs;
 use crate::signals::stop_on_signals;
@@ -136,14 +139,14 @@ fn print_tables(views: &mut Views, stop: &Stop) -> anyhow::Result<()> {
     let (args, warnings) = (views.args, FirstWarnings::default());
     for table in 0..args.tables.unwrap_or(u64::MAX) {
         let Some(window) = views.wait_for_next(stop) else { break };
-        let mut loaded = views.load(&window)?;
+        let (mut loaded, tables) = views.load(&window)?;
         if args.view.format == Format::Text {
             let gap = if table == 0 { "" } else { "\n" };
             let age = Duration::from_nanos(now().saturating_sub(window.span().end));
             let clock = humantime::format_rfc3339_seconds(SystemTime::now() - age);
             writeln!(std::io::stdout(), "{gap}{clock}, {}", describe(&window))?;
         }
-        args.view.show_loaded(&mut loaded, Default::default(), &views.reading)?;
+        args.view.show_loaded(&mut loaded, tables, &views.reading)?;
         warnings.say(&loaded.profile.recording);
     }
     Ok(())
@@ -173,12 +176,12 @@ impl Views<'_> {
         None
     }
 
-    fn load(&self, window: &Window) -> anyhow::Result<Loaded> {
+    fn load(&self, window: &Window) -> anyhow::Result<(Loaded, TimeTables)> {
         let (view, sampling) = (&self.args.view, &self.args.flags.sampling);
         let wall_clock = view.tui && (sampling.wall || sampling.off_cpu);
-        let needs =
-            Needs { wall_clock, charges_waits: view.format == Format::Text, ..view.needs() };
-        self.reading.load_window(window, &self.known, needs)
+        let needs = Needs { wall_clock, ..view.needs() };
+        let opened = self.reading.open_window(window, &self.known, needs)?;
+        without_spinner(|| view.load(opened, &self.reading))
     }
 }
 

@@ -22,7 +22,7 @@ struct Refreshing<'a, 'b> {
 
 pub fn explore(views: &mut Views, stop: &Stop) -> anyhow::Result<()> {
     let Some(on_view) = views.wait_for_next(stop) else { return Ok(()) };
-    let first = views.load(&on_view)?;
+    let (first, _) = views.load(&on_view)?;
     let folding = views.reading.folding();
     let event = if views.args.flags.sampling.wall { WALL_CLOCK } else { "" };
     let mut feed = Refreshing { views, on_view, is_paused: false, saved: Vec::new() };
@@ -36,7 +36,7 @@ impl Feed for Refreshing<'_, '_> {
         let next = (!self.is_paused).then(|| self.views.next(Duration::ZERO)).flatten();
         let Some(window) = next else { return Ok(None) };
         self.on_view = window;
-        self.views.load(&self.on_view).map(Some)
+        self.views.load(&self.on_view).map(|(loaded, _)| Some(loaded))
     }
 
     fn status(&self) -> String {
