@@ -2,9 +2,10 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::process::Stdio;
 
-use super::{Running, with_each_sampler, with_service};
-use crate::support::{Run, Scratch, have};
+use super::{Running, build_service, with_each_sampler, with_service};
+use crate::support::{Run, Scratch, User, can_attach, have};
 
 struct Server<'a> {
     running: Running<'a>,
@@ -126,6 +127,24 @@ fn the_heap_has_the_blocks_that_are_live_however_old() {
     }
     server.running.order("free");
     assert!(!server.profile(server.ask("/debug/pprof/heap", "")).contains("hold_blocks"));
+    assert!(server.running.end("").success());
+}
+
+#[test]
+fn an_ordinary_user_serves_a_running_process_until_it_exits() {
+    if !can_attach() {
+        return;
+    }
+    let scratch = build_service(Scratch::of(User::Ordinary));
+    let mut command = scratch.command("./service");
+    let mut service = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    writeln!(service.stdin.as_ref().unwrap(), "busy").unwrap();
+    // Beside a target, the command only sets how long the server may last.
+    let mut server = Server::start(&scratch, &format!("-p {}", service.id()));
+    let profile = server.profile(server.ask("/debug/pprof/profile?seconds=1", ""));
+    assert!(profile.contains("new_work") && profile.contains("nanoseconds"));
+    assert!(service.wait().unwrap().success());
+    server.running.says("the target has exited, so the server ends");
     assert!(server.running.end("").success());
 }
 

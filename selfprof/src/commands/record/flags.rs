@@ -75,7 +75,7 @@ pub struct SamplingFlags {
     data: bool,
     /// Record context switches, as is done anyway
     #[arg(long, overrides_with = "no_switch_events")]
-    switch_events: bool,
+    pub switch_events: bool,
     /// Leave out context switches, which `threads` needs
     #[arg(long)]
     no_switch_events: bool,

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use selfprof_core::capture::{Ending, Options, RunningProcesses, Target};
+use selfprof_core::capture::{Ending, EventParser, Options, RunningProcesses, Stacks, Target};
 use selfprof_core::sys::Stop;
 
 use self::answers::Answers;
@@ -38,6 +38,8 @@ use crate::signals::stop_on_signals;
   selfprof serve --listen 0.0.0.0:6060 --token-file /etc/selfprof/token -- ./server")]
 #[command(mut_arg("keep_size", |size| size
     .help("The memory that the samples of scrapes may take [default: 256M]")))]
+#[command(mut_arg("switch_events", |switches| switches
+    .help("Record context switches, by which a profile can tell what time went unsampled")))]
 #[command(mut_args(hide_unused))]
 pub struct Args {
     /// The address and port; any but a loopback address needs --token-file
@@ -69,7 +71,7 @@ pub struct Args {
 fn hide_unused(flag: clap::Arg) -> clap::Arg {
     match flag.get_id().as_str() {
         "keep_last" | "switch_output" | "switch_max_files" | "delay" | "compression_level"
-        | "stop_at_exit" => flag.hide(true),
+        | "stop_at_exit" | "no_switch_events" => flag.hide(true),
         _ => flag,
     }
 }
@@ -131,7 +133,7 @@ fn serve(mut args: Args) -> anyhow::Result<ExitCode> {
         lobby.join().map_err(|_| anyhow!("the server's thread has died"))??;
         ended
     })?;
-    let exit = exit.filter(|_| ending == Ending::Exited);
+    let exit = exit.filter(|_| ending == Ending::Exited && options.target == Target::Command);
     if ending == Ending::Exited && !args.flags.quiet {
         tell(format_args!("{}, so the server ends", describe_exit(exit.map(|exit| exit.status))));
     }
@@ -163,6 +165,12 @@ impl Args {
                 .collect()
         };
         let mut options = self.flags.sampling.options()?;
+        // Stores know CPU time and no cycles, and a profile has no place for switches.
+        let needs_hardware = options.branches != 0 || options.stacks == Stacks::LastBranches;
+        if options.events.is_empty() && first.probes.is_empty() && !needs_hardware {
+            options.events = EventParser::default().parse("cpu-clock")?;
+        }
+        options.no_switches |= !(options.off_cpu || self.flags.sampling.switch_events);
         options.target = match (&first.target, launched) {
             (Target::Command, Some(pid)) => RunningProcesses::target(vec![pid], true)?,
             (Target::Processes(_), _) if self.flags.target.descendants => {

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
 use selfprof_core::analysis::waits::TimeTables;
-use selfprof_core::capture::{Ending, History, Summary, Window};
+use selfprof_core::capture::{Ending, History, Summary, Target, Window};
 use selfprof_core::symbol::KnownNames;
 use selfprof_core::sys::{Stop, Stream, now};
 
@@ -110,6 +110,7 @@ fn watch(mut args: Args) -> anyhow::Result<ExitCode> {
             (command.stdout, command.stderr) = (Stream::Null, Stream::Null);
         }
     }
+    let is_launched = options.target == Target::Command;
     let (stop, delay, known) = (stop_on_signals()?, options.delay, no_names_yet(&args.search));
     let recorder = LiveRecorder::start(&args.flags.sampling, options, history.clone(), &known)?;
     // The first screen comes soon, and the first table is as good as the others.
@@ -123,7 +124,9 @@ fn watch(mut args: Args) -> anyhow::Result<ExitCode> {
         true => screen::explore(&mut views, stop),
         false => unless_reader_left(print_tables(&mut views, stop)),
     };
-    let summary = recorder.end()?;
+    let mut summary = recorder.end()?;
+    // Beside a target, a command only sets how long that is watched.
+    summary.workload.take_if(|_| !is_launched);
     shown?;
     if !args.flags.quiet {
         tell_ending(&summary);
