@@ -7,6 +7,8 @@
 //! `cargo install`, `cargo build`, `cargo test` and `git clone` do nothing. In a project that a page
 //! has made, cargo is the real one. `./program` is a workload, and the browser is `true`.
 
+mod references;
+
 use crate::support::{Run, Scratch, have, is_root, perf_events};
 
 const STAND_INS: &str = r#"
