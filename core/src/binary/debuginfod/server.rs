@@ -21,8 +21,11 @@ pub(super) struct Server {
 
 pub(super) fn agent(settings: &Settings) -> ureq::Agent {
     let connect = settings.timeout.map(|timeout| timeout.min(CONNECT_TIME));
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     let config = ureq::Agent::config_builder()
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+        .tls_config(tls.build())
         .timeout_resolve(connect)
         .timeout_connect(connect)
         .timeout_recv_response(settings.timeout)
