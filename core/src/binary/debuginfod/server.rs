@@ -21,6 +21,8 @@ pub(super) struct Server {
 
 pub(super) fn agent(settings: &Settings) -> ureq::Agent {
     let connect = settings.timeout.map(|timeout| timeout.min(CONNECT_TIME));
+    // Its successor adds post-quantum key exchange, and over a minute to every build.
+    #[allow(deprecated)]
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());

@@ -176,7 +176,7 @@ impl Inlet {
         let planned = &self.layout.events[event];
         if planned.role == Role::Samples && planned.unwound.contains(SampleType::STACK_USER) {
             if self.is_alert() {
-                self.watcher.expect(&sample);
+                self.watcher.expect(&sample, planned.spec.attr.sample_stack_user as usize);
             }
             // A probe takes its values from the copy, and only whole words can be lent.
             let can_wait = planned.spec.probe_site.is_none()

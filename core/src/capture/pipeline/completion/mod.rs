@@ -127,12 +127,13 @@ impl Completer {
             None => (worth_reading(case.sp..end), LONGEST_STACK),
         };
         let (looks, quiet) = self.watcher.watch(tid, start, longest, nearby);
-        let before = looks.partition_point(|look| look.ended <= time).checked_sub(1)?;
-        let unwound = case.unwind_with(&looks[before], &mut self.chain);
+        let before = looks.partition_point(|look| look.ended <= time).checked_sub(1);
+        // A later look proves nothing, but shows where the large frames are.
+        let unwound = case.unwind_with(looks.get(before.unwrap_or(0))?, &mut self.chain);
         if case.goroutine.is_none() {
             self.watcher.learn(tid, end, &unwound);
         }
-        let slots = unwound.ok()?;
+        let (before, slots) = (before?, unwound.ok()?);
         let copied =
             cut_chain.iter().zip(&self.chain).take_while(|(cut, whole)| cut == whole).count();
         if case.goroutine.is_none() {

@@ -14,7 +14,7 @@ use super::look::{Look, PAGE};
 /// A look is kept until the samples around it are likely to have been unwound.
 const RETENTION: u64 = 800_000_000;
 /// A larger frame gets a guard, and its inside is not read again, but for a margin at each end.
-const LARGE_FRAME: u64 = 64 << 10;
+pub(super) const LARGE_FRAME: u64 = 64 << 10;
 const MARGIN: u64 = 8 << 10;
 /// After a guard has seen a call, the samples from before that still need what it knows.
 const BETWEEN_GUARDS: u64 = 100_000_000;
@@ -34,18 +34,14 @@ pub(super) struct LargeFrame {
     size: u64,
 }
 
-impl LargeFrame {
-    pub fn fits(&self, stack: &Range<u64>) -> bool {
-        self.depth + self.size / 2 < stack.end.saturating_sub(stack.start)
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Watched {
     /// From the lowest address that is wanted to the end of the stack.
     pub stack: Range<u64>,
     pub program: PathBuf,
     pub large_frames: Vec<LargeFrame>,
+    /// Whether those have been guessed or learnt.
+    pub knows_frames: bool,
     pub guard: Option<Guard>,
     pub wanted_until: u64,
     /// Places whose callers have changed briefly, and until when they are distrusted.
@@ -70,6 +66,14 @@ impl Watched {
                 return;
             }
         };
+        // A shallow sample that comes late must not undo what is known of deeper ones.
+        if self
+            .large_frames
+            .first()
+            .is_some_and(|frame| self.stack.end.saturating_sub(frame.depth) < end + LARGE_FRAME)
+        {
+            return;
+        }
         let known = std::mem::take(&mut self.large_frames);
         let mut last = end;
         for &(address, _) in slots.iter().filter(|(address, _)| *address < self.stack.end) {
@@ -79,8 +83,18 @@ impl Watched {
                 // A copy that ends inside the frame shows only a part of its size.
                 let size = same.map_or(size, |frame| frame.size.max(size));
                 self.large_frames.push(LargeFrame { depth, size });
+                self.knows_frames = true;
             }
             last = last.max(address);
+        }
+    }
+
+    /// Takes the `usual` large frames of its program for its own, once the stack can hold them. A
+    /// wrong guess only leaves out a part, until unwinding lacks it.
+    pub fn guess(&mut self, usual: &[LargeFrame]) {
+        let length = self.stack.end.saturating_sub(self.stack.start);
+        if !self.knows_frames && usual.iter().all(|frame| frame.depth + frame.size / 2 < length) {
+            (self.large_frames, self.knows_frames) = (usual.to_vec(), true);
         }
     }
 

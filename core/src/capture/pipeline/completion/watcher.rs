@@ -12,7 +12,7 @@ use hashbrown::HashMap;
 use super::case::Slot;
 use super::guard::{Guard, Quiet};
 use super::look::{Look, PAGE};
-use super::watched::{LargeFrame, Watched};
+use super::watched::{LARGE_FRAME, LargeFrame, Watched};
 use super::{LONGEST_STACK, stack_pointer, worth_reading};
 use crate::capture::existing::parse_mapping;
 use crate::capture::pipeline::{join, spawn, waiting};
@@ -40,11 +40,19 @@ struct Stack {
     program: PathBuf,
 }
 
+/// A sample that is not unwound yet.
+struct Expected {
+    time: u64,
+    copied: Range<u64>,
+    /// Whether the copy ended for lack of room, and not at a page that was never touched.
+    is_full: bool,
+}
+
 #[derive(Default)]
 struct State {
     threads: HashMap<i32, Watched>,
-    /// By thread: the time of a sample that is not unwound yet, and the addresses that it copied.
-    expected: HashMap<i32, (u64, Range<u64>)>,
+    /// By thread.
+    expected: HashMap<i32, Expected>,
     /// By program. A build runs the same compiler many times.
     large_frames: HashMap<PathBuf, Vec<LargeFrame>>,
     worker: Option<JoinHandle<()>>,
@@ -70,20 +78,23 @@ impl Watcher {
     }
 
     /// Has the thread of a `sample` that is not unwound yet watched, if its stack is larger than the
-    /// copy. It never waits: the next sample will do as well.
-    pub fn expect(&self, sample: &Sample) {
+    /// copy, which had `room` bytes. It never waits: the next sample will do as well.
+    pub fn expect(&self, sample: &Sample, room: usize) {
         if let Some(sp) = stack_pointer(sample).filter(|_| !sample.stack.is_empty())
             && let Ok(mut state) = self.state.try_lock()
         {
             let copied = sp..sp.saturating_add(sample.stack.len() as u64);
-            state.expected.insert(sample.origin.tid, (sample.origin.time, copied));
+            let is_full = sample.stack.len() + PAGE as usize > room;
+            state
+                .expected
+                .insert(sample.origin.tid, Expected { time: sample.origin.time, copied, is_full });
             drop(state);
             self.changed.notify_one();
         }
     }
 
     /// Has the stack of `tid` watched from `start` on, for less than `longest` bytes. Returns the
-    /// looks from `during` that time and the last one before, and what its guard knows.
+    /// looks from `during` that time and the nearest on each side, and what its guard knows.
     pub(super) fn watch(
         self: &Arc<Self>,
         tid: i32,
@@ -102,8 +113,9 @@ impl Watcher {
             let (time, longer) = (now(), watched.wanted_until + INTEREST_OF_SAMPLE);
             watched.wanted_until = longer.clamp(time + INTEREST.start, time + INTEREST.end);
             let first = watched.looks.partition_point(|look| look.began < during.start);
-            let looks = watched.looks.range(first.saturating_sub(1)..);
-            let looks = looks.take_while(|look| look.began < during.end).cloned().collect();
+            let last = watched.looks.partition_point(|look| look.began < during.end);
+            let looks = watched.looks.iter().take(last + 1).skip(first.saturating_sub(1));
+            let looks = looks.cloned().collect();
             return (looks, watched.guard.as_ref().map(Guard::quiet));
         }
         drop(state);
@@ -183,24 +195,29 @@ impl Watcher {
         if stacks.len() > MOST_REMEMBERED {
             stacks.clear();
         }
-        for (tid, (time, copied)) in expected {
+        for (tid, Expected { time, copied, is_full }) in expected {
             let stack = stacks.entry(tid).or_default();
             if !stack.mapping.contains(&copied.start) {
                 let unreadable = || Stack { mapping: 0..u64::MAX, ..Stack::default() };
                 *stack = Stack::around(tid, copied.start).unwrap_or_else(unreadable);
             }
             let end = stack.mapping.end;
-            let is_deep = copied.end < end && end.saturating_sub(copied.start) < LONGEST_STACK;
+            // Above a thread's frames lie its own variables, often in untouched pages.
+            let slack = if is_full { 0 } else { LARGE_FRAME };
+            let is_deep = (slack + 1..LONGEST_STACK - (copied.end - copied.start))
+                .contains(&end.saturating_sub(copied.end));
             let start = worth_reading(copied.clone()) / PAGE * PAGE;
             let mut state = self.lock();
             if is_deep && !state.threads.contains_key(&tid) {
                 state.begin(tid, start..end, stack.program.clone());
             }
-            if let Some(watched) = state.threads.get_mut(&tid) {
+            let State { threads, large_frames, .. } = &mut *state;
+            if let Some(watched) = threads.get_mut(&tid) {
                 watched.was_sampled(time);
                 if is_deep && watched.stack.end == end {
                     watched.stack.start = watched.stack.start.min(start);
                     watched.wanted_until = watched.wanted_until.max(now() + INTEREST.start);
+                    large_frames.get(&watched.program).inspect(|usual| watched.guess(usual));
                     watched.was_deep(time, copied.end);
                 }
             }
@@ -238,12 +255,8 @@ impl State {
         let time = now();
         let is_wanted = |watched: &&Watched| watched.wanted_until > time && watched.runs(time);
         if self.threads.values().filter(is_wanted).count() < MOST_THREADS {
-            // A wrong guess only leaves out a part, until unwinding lacks it.
-            let usual = self.large_frames.get(&program).into_iter().flatten().copied();
-            let large_frames = usual.filter(|frame| frame.fits(&stack)).collect();
             let wanted_until = time + INTEREST.start;
-            let watched =
-                Watched { stack, program, large_frames, wanted_until, ..Watched::default() };
+            let watched = Watched { stack, program, wanted_until, ..Watched::default() };
             self.threads.insert(tid, watched);
         }
     }
