@@ -151,6 +151,14 @@ mod tests {
     use crate::event::AttrFlags;
 
     #[test]
+    fn a_long_period_of_a_clock_holds_merged_ticks() {
+        let (kind, flags) = (EventType::SOFTWARE, AttrFlags::FREQ);
+        let clock = Attr { kind, config: 0, flags, sample_period: 20_000, ..Attr::default() };
+        let merged = [0, 50_000, 50_001, 100_000, 499_999].map(|period| clock.merged_ticks(period));
+        assert_eq!(merged, [0, 0, 0, 1, 9]);
+    }
+
+    #[test]
     fn tells_time_from_counts_and_stretches_from_instants() {
         let describe = |name, kind, config, flags| {
             let attr = Attr { kind, config, flags, sample_period: 4000, ..Attr::default() };
