@@ -25,8 +25,8 @@ fn keys_lead_to_every_page() {
         !terminal.press("/ m a i n Space Space c a Enter Left").shows("▸ main").contains("recurse")
     );
     let tree = terminal.press("Right").shows("runtime frames]");
-    assert!(!tree.contains("_start"), "{tree}");
-    terminal.press("A").shows("_start");
+    assert!(!tree.contains("__libc_start_main"), "{tree}");
+    terminal.press("A").shows("__libc_start_main");
     let focused = terminal.press("A / r e c u r s e Enter F").shows("focus on recurse (u undoes)");
     assert!(focused.contains("leaf") && !focused.contains("host"), "{focused}");
     assert!(!terminal.press("H").shows("hiding recurse").contains("recurse  calls.c"));

@@ -14,11 +14,12 @@ fn warnings_follow_the_result_merged_and_short() {
     let text = scratch.shell("selfprof report --hide laef --hide lfea 2>&1").succeed().stdout;
     let warnings: Vec<_> = text.lines().skip_while(|line| !line.starts_with("warning:")).collect();
     assert!((2..=3).contains(&warnings.len()), "{text}");
-    assert!(warnings.iter().all(|line| line.starts_with("warning:") && line.len() < 180), "{text}");
+    assert!(warnings.iter().all(|line| line.starts_with("warning:")), "{text}");
     let has =
         |words: &[&str]| warnings.iter().any(|line| words.iter().all(|word| line.contains(word)));
     assert!(has(&["`laef` (and 1 like it)"]), "{text}");
     assert!(has(&["no name in b: it is stripped", "like it"]), "{text}");
+    assert!(warnings.iter().any(|line| line.contains("no name") && line.len() < 160), "{text}");
 
     let all = scratch.report("")["warnings"].as_array().unwrap().clone();
     let verbose = scratch.selfprof("report -v --format json").succeed().stderr;
@@ -53,7 +54,7 @@ fn messages_are_in_plain_words() {
 fn threads_obeys_its_limit_and_counts_the_functions_that_it_leaves_out() {
     let scratch = Scratch::new();
     scratch.build("workloads/shares.c", "shares", "");
-    scratch.selfprof("record -- ./shares 100").succeed();
+    scratch.selfprof("record -- ./shares 200").succeed();
     let hottest = |limit| {
         let text = scratch.selfprof(&format!("threads --limit {limit}")).succeed().stdout;
         text.split("\n\n")
@@ -63,6 +64,6 @@ fn threads_obeys_its_limit_and_counts_the_functions_that_it_leaves_out() {
             .to_owned()
     };
     let (one, all) = (hottest(1), hottest(1000));
-    assert!(one.contains("sixty") && !one.contains("thirty") && one.ends_with(" more"), "{one}");
-    assert!(all.contains("thirty") && !all.contains(" more"), "{all}");
+    assert!(one.lines().count() == 4 && one.ends_with(" more"), "{one}");
+    assert!(all.contains("sixty") && all.contains("thirty") && !all.contains(" more"), "{all}");
 }

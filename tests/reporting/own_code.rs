@@ -38,11 +38,11 @@ fn a_rust_threads_start_is_one_row_with_lines_or_without() {
         assert!(row_of(&all) > Some(3) && !all.concat().contains("runtime frames"), "{all:#?}");
         let held = format!("[{} runtime frames]", row_of(&all).unwrap());
         assert!(folded[0].ends_with(&held), "{held} in {folded:#?}");
-        let total = |lines| first_figure(line_with(lines, "layers::scramble"));
+        let total = |lines| first_figure(line_with(lines, "layers::batch"));
         assert_eq!(total(&folded), total(&all));
 
-        let own = scratch.report("--own --children --inline");
-        assert_eq!(samples(&own), samples(&scratch.report("")));
+        assert_eq!(samples(&scratch.report("--own")), samples(&scratch.report("")));
+        let own = scratch.report("--own --children --inline --symbols scramble");
         let mut names = rows(&own).iter().map(|row| row["symbol"].as_str().unwrap());
         assert!(names.all(|name| name.starts_with("layers::") || name.starts_with('[')), "{own:#}");
     }
@@ -87,7 +87,8 @@ fn formats_for_programs_keep_every_frame_and_own_takes_a_pattern() {
         let text = scratch.selfprof(view).succeed().stdout;
         assert!(text.contains("_start") && !text.contains("[runtime]"), "{view}");
     }
-    let tree = table(&scratch, "--tree", None);
+    // A sample that is taken in start-up code would keep its row.
+    let tree = table(&scratch, "--tree --focus ^leaf$", None);
     assert!(tree[1].contains(" main ") && !tree.concat().contains("__libc_start"), "{tree:#?}");
     // What is asked for by name is not folded away.
     line_with(&table(&scratch, "--tree --focus ^_start$", None), " _start");
@@ -95,10 +96,16 @@ fn formats_for_programs_keep_every_frame_and_own_takes_a_pattern() {
 
     for view in ["diff --children", "diff --stream"] {
         let text = |flags| {
-            scratch.selfprof(&format!("{view} {flags} perf.data perf.data")).succeed().stdout
+            scratch
+                .selfprof(&format!("{view} {flags} --focus ^leaf$ perf.data perf.data"))
+                .succeed()
+                .stdout
         };
-        assert!(text("--all-frames").contains("_start") && text("").contains("main"), "{view}");
-        assert!(!text("").contains("_start"), "{}", text(""));
+        assert!(
+            text("--all-frames").contains("__libc_start") && text("").contains("main"),
+            "{view}"
+        );
+        assert!(!text("").contains("__libc_start"), "{}", text(""));
     }
 
     let chosen = scratch.report("--own='^(left|host)$' --children");

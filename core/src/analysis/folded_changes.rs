@@ -7,7 +7,7 @@ use super::diff::{Comparison, Run};
 use super::own_callers::{inner_runtime_functions, is_mostly_callees};
 use super::streams::{Stream, StreamComparison, StreamFrame, StreamKind};
 use crate::load::shape::{Call, FoldedRow, fold_calls};
-use crate::load::{FunctionId, FunctionKind, Owner, Owners, Shape};
+use crate::load::{FunctionId, FunctionKind, Owner, Owners, Shape, counted};
 use crate::profile::LabelValue;
 
 /// What all runs agree on about the functions of one name.
@@ -98,8 +98,8 @@ impl<'a> Folding<'a> {
 
 fn labelled(outermost: &StreamFrame, row: &FoldedRow) -> StreamFrame {
     let symbol = match row.frames {
+        frames if row.is_root => format!("[{}]", counted(frames.into(), "runtime frame")),
         1 => return outermost.clone(),
-        frames if row.is_root => format!("[{frames} runtime frames]"),
         frames => format!("{} [{frames} runtime frames]", outermost.symbol),
     };
     StreamFrame { symbol: symbol.into(), file: None, line: None, source: None, ..outermost.clone() }

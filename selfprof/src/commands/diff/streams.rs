@@ -19,7 +19,6 @@ use crate::source_text::{self, Line};
 const FIELDS: &str = "event kind list stream side hits cycles depth dso symbol offset file line \
                       source source_state changed";
 const GAP: usize = 4;
-/// The reason why source is missing is cut to this width, unless other lines are wider anyway.
 const NARROWEST: usize = 48;
 
 pub fn write(
@@ -146,11 +145,13 @@ fn side_by_side(streams: &[Stream]) -> Vec<String> {
         let places = across(&|stream| place(&stream.frames[depth]));
         let texts = across(&|stream| {
             let source = stream.frames[depth].source.clone();
-            source.map(|it| format!("    {}", Line(it))).unwrap_or_default()
+            source.map_or_else(String::new, |source| match source {
+                // A column has no room for the cause.
+                Source::Missing(_) => "    [source missing: see --source-dir]".into(),
+                known => format!("    {}", Line(known)),
+            })
         });
-        let is_missing = |it: &Stream| matches!(it.frames[depth].source, Some(Source::Missing(_)));
-        let known = texts.iter().zip(streams).filter(|(_, it)| !is_missing(it)).map(|it| it.0);
-        width = places.iter().chain(known).map(|cell| cell.width()).fold(width, usize::max);
+        width = places.iter().chain(&texts).map(|cell| cell.width()).fold(width, usize::max);
         rows.push(places);
         rows.extend(Some(texts).filter(|texts| texts.iter().any(|text| !text.is_empty())));
     }
