@@ -26,9 +26,12 @@ struct Row {
     ratio: Option<Ratio>,
 }
 
-/// By name: the CPU time in each old and each new run.
+/// The CPU time in each old and each new run.
+type Sides = [Vec<f64>; 2];
+
+/// By name.
 #[derive(Default)]
-struct Times(BTreeMap<String, [Vec<f64>; 2]>);
+struct Times(BTreeMap<String, Sides>);
 
 impl Times {
     fn add(&mut self, name: &str, side: usize, round: usize, runs: usize, cpu_ns: u64) {
@@ -36,10 +39,10 @@ impl Times {
         sides[side][round] += cpu_ns as f64;
     }
 
-    fn rows(self, judge: fn(&[[Vec<f64>; 2]]) -> Vec<Option<Ratio>>) -> Vec<Row> {
+    fn rows(self, judge: fn(&[Sides]) -> Vec<Option<Ratio>>) -> Vec<Row> {
         let (names, times): (Vec<_>, Vec<_>) = self.0.into_iter().unzip();
         let mean = |runs: &Vec<f64>| (runs.iter().sum::<f64>() / runs.len() as f64) as u64;
-        let row = |((name, sides), ratio): ((String, &[Vec<f64>; 2]), _)| Row {
+        let row = |((name, sides), ratio): ((String, &Sides), _)| Row {
             name,
             means: sides.each_ref().map(mean),
             ratio,
