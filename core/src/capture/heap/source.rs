@@ -8,7 +8,8 @@ use super::PreparedHeap;
 use super::census::Census;
 use super::protocol::{Field, State};
 use super::reader::{Question, Reader};
-use super::translate::{Describes, LARGEST_COPY, SAVED_REGISTERS, Translator};
+use super::translate::{Describes, LARGEST_COPY, Translator};
+use crate::arch::SAMPLED_REGISTERS;
 use crate::binary::Binaries;
 use crate::capture::pipeline::{Inlet, join, spawn};
 use crate::capture::plan::{Planned, Role, on_common_clock};
@@ -83,7 +84,7 @@ pub(super) fn plan(event: HeapEvent, interval: u64, stacks: Stacks) -> Planned {
     if stacks != Stacks::None && event != HeapEvent::Freed {
         unwound = T::REGS_USER | T::STACK_USER;
         attr.sample_type |= unwound | T::CALLCHAIN;
-        (attr.sample_regs_user, attr.sample_stack_user) = (SAVED_REGISTERS, LARGEST_COPY as u32);
+        (attr.sample_regs_user, attr.sample_stack_user) = (SAMPLED_REGISTERS, LARGEST_COPY as u32);
     }
     let spec = EventSpec { attr, ..EventSpec::numbered(event.name(), attr.kind, attr.config) };
     Planned { spec, role: Role::Samples, unwound }

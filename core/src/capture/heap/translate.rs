@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::protocol::{Allocation, Body, Message};
 use super::source::plan;
-use crate::arch::{Architecture, Host, PERF_IP, PERF_NUMBERS, STACK_POINTER};
+use crate::arch::{Architecture, Host, PERF_IP, PERF_NUMBERS, SAMPLED_REGISTERS, STACK_POINTER};
 use crate::capture::Stacks;
 use crate::capture::existing::parse_mapping;
 use crate::event::{
@@ -169,11 +169,12 @@ impl Translator {
         let period = Pick::new(size, self.interval).bytes();
         process.allocated = process.allocated.saturating_add(period);
         let ip = registers.get(0).unwrap_or(0).wrapping_sub(INTO_CALL);
-        let mut values = [0; SAVED_REGISTERS.count_ones() as usize];
+        // The whole mask tells the architecture. Registers that a call may change stay unknown.
+        let mut values = [u64::MAX; SAMPLED_REGISTERS.count_ones() as usize];
         let of_dwarf = |register: &u16| PERF_NUMBERS[usize::from(*register)];
         let numbers = [STACK_POINTER].iter().chain(Host::PRESERVED).map(of_dwarf);
         for (number, value) in numbers.zip(registers.iter().skip(1)).chain([(PERF_IP, ip)]) {
-            values[(SAVED_REGISTERS & ((1 << number) - 1)).count_ones() as usize] = value;
+            values[(SAMPLED_REGISTERS & ((1 << number) - 1)).count_ones() as usize] = value;
         }
         let values = Words::of(&values);
         let sample = Sample {
@@ -183,23 +184,13 @@ impl Translator {
             address: block,
             period,
             weight: size,
-            user_registers: Some(Registers { abi: 2, mask: SAVED_REGISTERS, values }),
+            user_registers: Some(Registers { abi: 2, mask: SAMPLED_REGISTERS, values }),
             stack: &stack[..stack.len().min(LARGEST_COPY) & !7],
             ..Sample::default()
         };
         out.sample(HeapEvent::Allocated, sample);
     }
 }
-
-/// Those that outlast a call, as a `sample_regs_user` mask.
-pub(super) const SAVED_REGISTERS: u64 = {
-    let (mut mask, mut index) = (1 << PERF_IP | 1 << PERF_NUMBERS[STACK_POINTER as usize], 0);
-    while index < Host::PRESERVED.len() {
-        mask |= 1 << PERF_NUMBERS[Host::PRESERVED[index] as usize];
-        index += 1;
-    }
-    mask
-};
 
 fn release(origin: Origin, block: u64, how: Release, out: &mut impl Outlet) {
     let (mode, weight) = (CpuMode::User, how as u64);
