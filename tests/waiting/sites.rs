@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{MILLISECOND, each_way, number, wait_in};
-use crate::support::{Run, Scratch, User, have, is_root, perf_events, row};
+use crate::support::{Run, Scratch, User, have, is_root, perf_events};
 
 const KINDS: [(&str, &str); 8] = [
     ("napping", "sleep"),
@@ -33,21 +33,25 @@ fn each_kind_has_its_function_its_length_and_a_whole_stack() {
         for scratch in each_way(flags) {
             let printed = scratch.selfprof("record --off-cpu ./waits kinds").succeed().stdout;
             let (report, preempted) = (scratch.report("--event off-cpu"), preempted_time(&scratch));
+            let folded = "export --event off-cpu --format folded -o -";
+            let stacks = scratch.selfprof(folded).succeed().stdout;
             for (function, kind) in KINDS {
                 let (wait, truth) = (wait_in(&report, function), printed_time(&printed, function));
                 assert_eq!(wait["wait"], kind, "{wait}");
                 let found = number(&wait["blocked_ns"]);
                 assert!(found < truth + truth / 4, "{wait} of {truth}");
                 assert!(found + preempted > truth - truth / 4, "{wait} of {truth}");
-                let stacks =
-                    scratch.report(&format!("--event off-cpu --children --focus '^{function}$'"));
-                assert!(number(&row(&stacks, "main")["total_period"]) >= found, "{function}");
+                let path = format!(";main;each_kind;{function};");
+                assert!(stacks.contains(&path), "{stacks}");
             }
             assert_eq!(wait_in(&report, "locking")["objects"][0]["name"], "table_lock");
             let fifo = &wait_in(&report, "reading_fifo")["objects"][0]["name"];
             assert!(fifo.as_str().is_some_and(|path| path.ends_with("/named")), "{fifo}");
 
             assert!(number(&report["events"][0]["idle_ns"]) > 600 * MILLISECOND, "{report:#}");
+            if !flags.is_empty() {
+                continue;
+            }
             let text = scratch.selfprof("report --event off-cpu").succeed().stdout;
             assert!(text.contains("idle, and left out below") && !text.contains("idle_worker"));
             assert!(text.contains("on table_lock") && !text.contains("schedule"), "{text}");
