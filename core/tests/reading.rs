@@ -35,7 +35,9 @@ fn entries(profile: &Profile) -> Vec<String> {
         for entry in &event.entries {
             let places = catalog.walk(entry.stack).map(|location| catalog[location].place);
             let frames: Vec<_> = places
-                .map(|it| format!("{}+{:x}", catalog[it.module].name, it.recorded_offset()))
+                .map(|place| {
+                    format!("{}+{:x}", catalog[place.module].name, place.recorded_offset())
+                })
                 .collect();
             let (thread, weight) = (catalog[entry.thread].name(), entry.weight);
             lines.push(format!(
@@ -133,7 +135,7 @@ fn each_sample_meets_the_mappings_of_its_moment() {
         .mmap(7, 20, 0x1800, "/x/new")
         .round();
     let expected = ["app old+810 1 10", "app old+10 1 10", "app new+10 1 10", "app old+10 1 10"];
-    assert_eq!(entries(&load(&built.file())), expected.map(|it| format!("cpu-clock {it}")));
+    assert_eq!(entries(&load(&built.file())), expected.map(|entry| format!("cpu-clock {entry}")));
 }
 
 /// Copies of the parent's mappings would take 30 GB.

@@ -44,7 +44,7 @@ pub fn check(recordings: &[Recording; 2]) {
     let (old, new) = (Run::new("old", &old), Run::new("new", &new));
 
     let sides = [vec![old], vec![new]];
-    for event in rows(&sides, false).iter().flat_map(|it| &it.events) {
+    for event in rows(&sides, false).iter().flat_map(|comparison| &comparison.events) {
         for (side, total) in event.total.costs().into_iter().enumerate() {
             let costs = event.rows.iter().map(|row| row.change.costs()[side]);
             assert_eq!(costs.sum::<Weight>(), total);
@@ -54,14 +54,14 @@ pub fn check(recordings: &[Recording; 2]) {
     compare_blocks(&sides, &matching).ok();
     let all = StreamOptions { top: usize::MAX, percent_limit: 0.0 };
     let streams = compare_streams(&sides, &[vec![old_paths], vec![new_paths]], &matching, all);
-    for event in streams.iter().flat_map(|it| &it.events) {
+    for event in streams.iter().flat_map(|comparison| &comparison.events) {
         let olds = event.matched.iter().map(|[old, _]| old).chain(&event.old_only);
         assert!(olds.map(|stream| stream.hits).sum::<f64>() < 100.001);
         assert!(event.matched.iter().all(|[old, new]| old.frames.len() == new.frames.len()));
     }
 
     for sides in [[vec![old], vec![old]], [vec![old, new], vec![new, old]]] {
-        for event in rows(&sides, true).iter().flat_map(|it| &it.events) {
+        for event in rows(&sides, true).iter().flat_map(|comparison| &comparison.events) {
             let changes = event.rows.iter().map(|row| row.change).chain([event.total]);
             changes.for_each(|change| assert_eq!(change.ratio.verdict, Verdict::Unclear));
         }

@@ -36,7 +36,8 @@ fn open(browser: &str, page: &Path) -> Option<()> {
     let mut command = invoker::command(program);
     command.args(words).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // A later Ctrl-C in this terminal is not meant for it.
-    let (mut child, started) = (command.process_group(0).spawn().ok()?, Instant::now());
+    let mut child = command.process_group(0).spawn().ok()?;
+    let started = Instant::now();
     while started.elapsed() < PATIENCE {
         if let Some(status) = child.try_wait().ok()? {
             return status.success().then_some(());

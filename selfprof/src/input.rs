@@ -374,7 +374,8 @@ impl FilterArgs {
 /// Splits lists at their commas, but not at those of `map<K, V>(int, int)` or `cpu/a=1,b=2/`.
 fn names(lists: &[String]) -> Vec<String> {
     let split = |list: &'_ String| {
-        let (mut nesting, mut in_terms) = (0_usize, false);
+        let mut nesting = 0_usize;
+        let mut in_terms = false;
         let separates = move |letter: char| {
             match letter {
                 '<' | '(' | '[' => nesting += 1,

@@ -33,7 +33,8 @@ impl LiveRecorder {
         history: History,
         known: &KnownNames,
     ) -> anyhow::Result<Self> {
-        let (stop, (began, has_begun)) = (Stop::new()?, channel());
+        let stop = Stop::new()?;
+        let (began, has_begun) = channel();
         let delivery = Delivery::Live(history.clone(), known.binaries().clone());
         let (own_flags, own_stop) = (flags.clone(), stop.clone());
         let record = move || {

@@ -10,11 +10,14 @@ pub fn describe(record: &Record) -> String {
         Record::Mmap(mmap) => {
             let identity = match (mmap.build_id, mmap.inode) {
                 (Some(id), _) => format!(" <{id}>"),
-                (_, Some(it)) => format!(" {:02x}:{:02x} {}", it.major, it.minor, it.number),
+                (_, Some(inode)) => {
+                    format!(" {:02x}:{:02x} {}", inode.major, inode.minor, inode.number)
+                }
                 _ => String::new(),
             };
-            let (pid, tid, access) =
-                (mmap.pid, mmap.tid, if mmap.executable { "r-xp" } else { "r--p" });
+            let pid = mmap.pid;
+            let tid = mmap.tid;
+            let access = if mmap.executable { "r-xp" } else { "r--p" };
             let place = format!("{:#x}({:#x}) @ {:#x}", mmap.start, mmap.length, mmap.file_offset);
             format!("MMAP2 {pid}/{tid}: [{place}{identity}]: {access} {}", text(mmap.path))
         }

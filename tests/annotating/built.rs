@@ -107,7 +107,7 @@ impl Program {
     /// The one of `rows` in an annotation that begins at a label.
     #[track_caller]
     pub fn row<'a>(&self, annotation: &'a Value, rows: &str, label: &str) -> &'a Value {
-        let found = list(annotation, rows).iter().find(|it| it["address"] == self.labels[label]);
+        let found = list(annotation, rows).iter().find(|row| row["address"] == self.labels[label]);
         found.unwrap_or_else(|| panic!("no {label} in {annotation:#}"))
     }
 }

@@ -69,9 +69,9 @@ fn recorded_counts_are_those_of_perf_annotate() {
         let theirs: BTreeMap<_, _> = text.lines().filter_map(row).collect();
         let annotation = annotate(&scratch, function);
         let ours = list(&annotation, "instructions").iter();
-        let ours = ours.map(|it| (number(it, "address"), number(it, "samples")));
+        let ours = ours.map(|row| (number(row, "address"), number(row, "samples")));
         assert!(!theirs.is_empty(), "{text}");
-        assert_eq!(ours.filter(|it| it.1 > 0).collect::<BTreeMap<_, _>>(), theirs);
+        assert_eq!(ours.filter(|row| row.1 > 0).collect::<BTreeMap<_, _>>(), theirs);
     }
 }
 
@@ -81,8 +81,9 @@ fn doctor_measures_the_skid_of_timers_and_faults() {
         return;
     }
     let document = Scratch::of(User::Ordinary).selfprof("doctor --skid --format json").json();
-    let of =
-        |event: &'static str| list(&document, "skid").iter().filter(move |it| it["event"] == event);
+    let of = |event: &'static str| {
+        list(&document, "skid").iter().filter(move |skid| skid["event"] == event)
+    };
     assert_eq!(of("cpu-clock").count(), 3, "{document:#}");
     for timer in of("cpu-clock") {
         assert!(number(timer, "samples") > 50 && number(timer, "median_skid") > 0, "{timer}");

@@ -81,11 +81,11 @@ fn branch_stacks_give_runs_rates_and_cycles() {
     ];
     program.record(event("cycles", EventType::HARDWARE, 0), &placed);
     let annotation = annotate(&program.scratch, "caller");
-    let runs =
-        ["top", "call_it", "join"].map(|it| number(program.row(&annotation, "blocks", it), "runs"));
+    let runs = ["top", "call_it", "join"]
+        .map(|label| number(program.row(&annotation, "blocks", label), "runs"));
     assert_eq!(runs, [40, 10, 40]);
-    let [skip, again] =
-        ["skip", "again"].map(|it| &program.row(&annotation, "instructions", it)["branching"]);
+    let [skip, again] = ["skip", "again"]
+        .map(|label| &program.row(&annotation, "instructions", label)["branching"]);
     assert_eq!(
         [&skip["taken_rate"], &again["mispredicted_rate"], &again["cycles"]],
         [0.75, 0.25, 6.0]
@@ -124,6 +124,9 @@ fn public_recordings_are_annotated_without_their_binaries() {
         let instructions = list(&annotation, "instructions");
         assert!(sum(instructions, "samples") > 0 && annotation["decoded"] == false, "{name}");
         assert_eq!(sum(instructions, "samples"), sum(instructions, "likely_samples"));
-        assert_eq!(instructions.iter().any(|it| it["branching"]["cycles"].is_f64()), has_branches);
+        assert_eq!(
+            instructions.iter().any(|instruction| instruction["branching"]["cycles"].is_f64()),
+            has_branches
+        );
     }
 }

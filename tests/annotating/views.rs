@@ -36,7 +36,7 @@ fn events_stand_side_by_side_and_missing_source_is_named() {
     scratch.selfprof(&format!("record {events} -- ./culprits 20")).succeed();
     let annotation = annotate(&scratch, "main");
     let precisions: Vec<_> =
-        list(&annotation, "events").iter().map(|it| &it["precision"]).collect();
+        list(&annotation, "events").iter().map(|event| &event["precision"]).collect();
     assert_eq!(precisions, ["skids", "exact"]);
     assert!(has(&annotation, "instructions", "<clock_gettime@plt>"));
     let csv = scratch.selfprof("annotate main --format csv").succeed().stdout;
@@ -80,13 +80,16 @@ fn diff_follows_lines_that_moved() {
     for has_old_text in [true, false] {
         let comparison = annotate(&scratch, "--diff old.data new.data main");
         let lines = list(&comparison["events"][0], "lines");
-        let slower: Vec<_> = lines.iter().filter(|it| it["verdict"] == "slower").collect();
+        let slower: Vec<_> = lines.iter().filter(|line| line["verdict"] == "slower").collect();
         assert_eq!(slower.len(), 1, "{comparison:#}");
         assert_eq!([number(&slower[0]["old"], "line"), number(&slower[0]["new"], "line")], [4, 7]);
         assert_eq!(slower[0]["edited"].as_bool(), has_old_text.then_some(true));
         assert_eq!(has(&comparison, "warnings", "by their instructions"), !has_old_text);
         let text = scratch.selfprof("annotate --diff old.data new.data").succeed().stdout;
-        assert!(text.lines().any(|it| it.contains("slower") && it.contains("SPIN(200)")), "{text}");
+        assert!(
+            text.lines().any(|line| line.contains("slower") && line.contains("SPIN(200)")),
+            "{text}"
+        );
         scratch.shell("rm -f old/app.c").succeed();
     }
 }

@@ -111,7 +111,9 @@ impl Built {
     pub fn branches(mut self, program: &Program, taken: &[(&str, &str, u64)], count: u64) -> Self {
         self.attr.sample_type |= SampleType::BRANCH_STACK;
         self.attr.branch_sample_type = ANY_BRANCH;
-        let words = taken.iter().flat_map(|it| [program.at(it.0), program.at(it.1), it.2 << 4]);
+        let words = taken
+            .iter()
+            .flat_map(|branch| [program.at(branch.0), program.at(branch.1), branch.2 << 4]);
         self.samples.push((vec![context::USER, program.at(taken[0].1)], words.collect(), count));
         self
     }

@@ -54,7 +54,7 @@ fn methods_choose_the_order() {
     ] {
         let changes = diff(&scratch, &format!("a b {flags}"));
         let names: Vec<_> =
-            rows(&changes).iter().map(|it| it["symbol"].as_str().unwrap()).collect();
+            rows(&changes).iter().map(|row| row["symbol"].as_str().unwrap()).collect();
         assert_eq!(names.join(" "), order, "{flags}");
     }
     assert_eq!(row(&diff(&scratch, "a b -c wdiff:3,1"), "big")["wdiff"], -700_000_000);
@@ -86,7 +86,10 @@ fn cycles_are_compared_by_block_though_lines_moved() {
     }
     let changes = diff(&scratch, "a b -c cycles");
     let blocks = changes["events"][0]["blocks"].as_array().unwrap();
-    assert_eq!(blocks.iter().map(|it| it["cycles_diff"].clone()).collect::<Vec<_>>(), [15.0, 0.0]);
+    assert_eq!(
+        blocks.iter().map(|block| block["cycles_diff"].clone()).collect::<Vec<_>>(),
+        [15.0, 0.0]
+    );
     assert_eq!(
         blocks[0]["old"],
         json!({"first": "paths.c:5", "last": "paths.c:7", "runs": 4, "cycles": 10.0})

@@ -36,7 +36,8 @@ fn two_kernels_match_by_their_own_symbols() {
     );
     let changes = diff(&scratch, "a b");
     assert_eq!(counts(&changes), ["doubled 200 400", "fresh 0 50", "gone 50 0", "same 200 200"]);
-    let facts = |name| ["presence", "ratio", "verdict"].map(|it| row(&changes, name)[it].clone());
+    let facts =
+        |name| ["presence", "ratio", "verdict"].map(|field| row(&changes, name)[field].clone());
     assert_eq!(json!(facts("doubled")), json!(["both", 2.0, "slower"]));
     assert_eq!(json!(facts("fresh")), json!(["new", null, "slower"]));
     assert_eq!(json!(facts("gone")), json!(["gone", 0.0, "faster"]));

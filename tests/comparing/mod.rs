@@ -37,5 +37,9 @@ fn assert_near(document: &Value, symbol: &str, expected: f64) {
 }
 
 fn warns(document: &Value, words: &str) -> bool {
-    document["warnings"].as_array().unwrap().iter().any(|it| it.as_str().unwrap().contains(words))
+    document["warnings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|warning| warning.as_str().unwrap().contains(words))
 }

@@ -24,7 +24,7 @@ fn changes(old: &Profile, new: &Profile, children: bool) -> EventChange {
 
 fn by_name(event: &EventChange) -> BTreeMap<String, &Row> {
     let rows: BTreeMap<_, _> =
-        event.rows.iter().map(|it| (it.values[1].1.to_string(), it)).collect();
+        event.rows.iter().map(|row| (row.values[1].1.to_string(), row)).collect();
     assert_eq!(rows.len(), event.rows.len(), "a function has two rows");
     rows
 }
@@ -52,10 +52,10 @@ proptest! {
 
     #[test]
     fn nothing_changes_between_builds_of_one_program(
-        it in samples(), seeds: [u64; 2], rate in 1..9_u64, children: bool,
+        drawn in samples(), seeds: [u64; 2], rate in 1..9_u64, children: bool,
     ) {
         for seed in seeds {
-            let event = changes(&profile(&it, seeds[0], 1), &profile(&it, seed, rate), children);
+            let event = changes(&profile(&drawn, seeds[0], 1), &profile(&drawn, seed, rate), children);
             for change in event.rows.iter().map(|row| row.change).chain([event.total]) {
                 prop_assert_eq!((change.ratio.ratio, change.ratio.verdict), (1.0, Verdict::Unclear));
             }
@@ -98,7 +98,7 @@ proptest! {
         old in samples(), new in samples(), seeds: [u64; 2], rate in 1..9_u64, children: bool,
     ) {
         let ratios = |event: EventChange| -> Vec<_> {
-            by_name(&event).into_iter().map(|(name, it)| (name, it.change.ratio.ratio, it.delta)).collect()
+            by_name(&event).into_iter().map(|(name, row)| (name, row.change.ratio.ratio, row.delta)).collect()
         };
         let plain = changes(&profile(&old, 1, 1), &profile(&new, 2, 1), children);
         let disguised = changes(&profile(&old, seeds[0], 1), &profile(&new, seeds[1], rate), children);
@@ -114,10 +114,10 @@ proptest! {
     }
 
     #[test]
-    fn streams_match_under_inserted_lines(it in samples(), seeds: [u64; 2], rate in 1..9_u64) {
-        let found = streams(&profile(&it, seeds[0], 1), &profile(&it, seeds[1], rate));
+    fn streams_match_under_inserted_lines(drawn in samples(), seeds: [u64; 2], rate in 1..9_u64) {
+        let found = streams(&profile(&drawn, seeds[0], 1), &profile(&drawn, seeds[1], rate));
         prop_assert!(found.old_only.is_empty() && found.new_only.is_empty());
-        prop_assert_eq!(found.matched.len(), distinct_stacks(&it));
+        prop_assert_eq!(found.matched.len(), distinct_stacks(&drawn));
         prop_assert!(found.matched.iter().all(|[old, new]| is_close(old.hits, new.hits)));
     }
 
@@ -131,7 +131,7 @@ proptest! {
             prop_assert!(is_close(all.map(|stream| stream.hits).sum(), 100.0));
         }
         for [old, new] in &found.matched {
-            prop_assert!(old.frames.iter().map(|it| &it.symbol).eq(new.frames.iter().map(|it| &it.symbol)));
+            prop_assert!(old.frames.iter().map(|frame| &frame.symbol).eq(new.frames.iter().map(|frame| &frame.symbol)));
         }
     }
 

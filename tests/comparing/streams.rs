@@ -25,7 +25,7 @@ fn summary(stream: &Value) -> String {
 }
 
 fn pairs(document: &Value) -> Vec<String> {
-    let pair = |it: &Value| format!("{} | {}", summary(&it["old"]), summary(&it["new"]));
+    let pair = |pair: &Value| format!("{} | {}", summary(&pair["old"]), summary(&pair["new"]));
     list(document, "matched").iter().map(pair).collect()
 }
 
@@ -64,7 +64,7 @@ fn streams_match_though_lines_moved_and_edits_are_marked() {
 
     let text = scratch.selfprof("diff a b --stream").succeed().stdout;
     let words: Vec<_> =
-        text.lines().map(|it| it.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+        text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     let third = &words[words.iter().position(|line| line == "hot chain pair 3:").unwrap()..];
     assert_eq!(third[1], "cycles: n/a, hits: 25.00% cycles: n/a, hits: 28.00%");
     assert_eq!(third[3], "leaf paths.c:6 * leaf paths.c:8 *");
@@ -109,7 +109,7 @@ fn branch_stacks_give_streams_with_cycles_whatever_a_loop_turns() {
         ["100% leaf:5 leaf:7 leaf:5 right:21 | 100% leaf:7 leaf:9 leaf:7 right:24"]
     );
     assert_eq!(
-        ["old", "new"].map(|it| list(&streams, "matched")[0][it]["cycles"].clone()),
+        ["old", "new"].map(|side| list(&streams, "matched")[0][side]["cycles"].clone()),
         [6.0, 11.0]
     );
     assert_eq!(diff(&scratch, "a calls --stream")["events"][0]["kind"], "calls");

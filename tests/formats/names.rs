@@ -76,8 +76,12 @@ fn odd_names_stay_text_and_keep_their_samples() {
 
     let trace = scratch.selfprof("export --format trace").json();
     assert_eq!(
-        trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["cat"] == "sample").count()
-            as u64,
+        trace["traceEvents"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|event| event["cat"] == "sample")
+            .count() as u64,
         samples
     );
     let firefox = scratch.selfprof("export --format firefox").json();

@@ -64,8 +64,12 @@ fn the_firefox_profiler_finds_our_samples() {
     let theirs: Value = serde_json::from_str(&reader(&scratch, script)).unwrap();
     let ours = scratch.report("--children --inline");
     for name in ["leaf", "recurse", "guest"] {
-        let function =
-            theirs["functions"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+        let function = theirs["functions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|function| function["name"] == name)
+            .unwrap();
         assert_eq!(function["selfSamples"], row(&ours, name)["samples"], "{function:#}");
         assert_eq!(function["totalSamples"], row(&ours, name)["total_samples"], "{function:#}");
     }
@@ -91,7 +95,7 @@ fn chromes_trace_engine_finds_states_samples_and_phases() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| it["running_ns"].as_f64().unwrap())
+        .map(|thread| thread["running_ns"].as_f64().unwrap())
         .sum();
     assert!(
         (theirs["state running"].as_f64().unwrap() * 1e3 / running - 1.0).abs() < 0.001,

@@ -37,8 +37,9 @@ pub fn assert_forms_are_exact(scratch: &Scratch) {
         assert_eq!(found, [allocated, leaked], "{symbol}");
     }
     assert_eq!(event(&report, PEAK)["period"], 90_000);
-    let counts =
-        |symbol| ["allocations", "short_lived"].map(|it| figure(&report, ALLOCATED, symbol, it));
+    let counts = |symbol| {
+        ["allocations", "short_lived"].map(|field| figure(&report, ALLOCATED, symbol, field))
+    };
     assert_eq!([counts("tiny"), counts("by_memalign")], [[100, 100], [1, 0]]);
     // Without frame pointers, all but the coroutine's reach `main`.
     let in_main = figure(&scratch.report("--children"), ALLOCATED, "main", "total_period");

@@ -38,7 +38,10 @@ fn perf_and_pprof_read_the_same_bytes() {
         let printed = scratch.command(&perf).args(script).succeed().stdout;
         let sample =
             printed.split("\n\n").find(|sample| sample.contains("80000000 heap-allocated"));
-        assert!(sample.is_some_and(|it| it.contains("held") && it.contains("main")), "{printed}");
+        assert!(
+            sample.is_some_and(|sample| sample.contains("held") && sample.contains("main")),
+            "{printed}"
+        );
     }
     scratch.selfprof("export --format pprof -o heap.pb.gz").succeed();
     if !have("go") {
@@ -102,7 +105,8 @@ fn the_supervisor_shows_the_profilers_own_allocations_by_phase() {
         .json();
     let phases = outcome["heap"].as_array().unwrap();
     for stage in ["record.", "report."] {
-        let mut own = phases.iter().filter(|it| it["phase"].as_str().unwrap().starts_with(stage));
+        let mut own =
+            phases.iter().filter(|phase| phase["phase"].as_str().unwrap().starts_with(stage));
         assert!(own.any(|phase| phase["allocated_bytes"].as_u64() > Some(0)), "{phases:?}");
     }
     let top = phases.iter().flat_map(|phase| phase["top"].as_array().unwrap());

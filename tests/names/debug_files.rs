@@ -59,11 +59,19 @@ fn split_units_and_supplements_of_another_build_are_not_used() {
     }));
     for scratch in others {
         let names = names_of(&scratch, "prog", SearchOptions::nowhere());
-        let hot = names.functions().find(|it| &*it.name == "hot").unwrap();
+        let hot = names.functions().find(|symbol| &*symbol.name == "hot").unwrap();
         let addresses: Vec<_> = (0..hot.size).map(|at| ElfAddress(hot.start.0 + at)).collect();
         let resolved = names.resolve(&addresses, Detail::Lines);
-        assert!(resolved.iter().flat_map(|it| &it.frames).all(|it| &*it.name != "renamed"));
-        assert!(resolved.iter().any(|it| !it.frames.is_empty()), "the line table still serves");
+        assert!(
+            resolved
+                .iter()
+                .flat_map(|resolved| &resolved.frames)
+                .all(|frame| &*frame.name != "renamed")
+        );
+        assert!(
+            resolved.iter().any(|resolved| !resolved.frames.is_empty()),
+            "the line table still serves"
+        );
     }
 }
 
@@ -93,7 +101,7 @@ fn a_dropped_function_lends_no_lines() {
                    { __asm__(\".skip 65536, 0x90\"); }\nvoid dropped(void) { ghost(); }";
     scratch.shell(&format!("echo '{dropped}' | tee dropped.c >> named.c")).succeed();
     scratch.shell("sed -i s/dropped/also/ dropped.c").succeed();
-    let linkers = ["bfd", "lld", "mold"].into_iter().filter(|it| have(&format!("ld.{it}")));
+    let linkers = ["bfd", "lld", "mold"].into_iter().filter(|linker| have(&format!("ld.{linker}")));
     let mut builds: Vec<_> = linkers.map(|linker| (linker, "cc", "dropped.c named.c")).collect();
     if have("clang") {
         // Only gcc's units are in the index of address ranges.
@@ -104,14 +112,15 @@ fn a_dropped_function_lends_no_lines() {
         let flags = format!("-O2 -g -ffunction-sections -Wl,--gc-sections -fuse-ld={linker}");
         scratch.shell(&format!("{compiler} {flags} {files} -o prog")).succeed();
         let names = names_of(&scratch, "prog", SearchOptions::nowhere());
-        let addresses = names.functions().flat_map(|it| it.start.0..it.start.0 + it.size);
+        let addresses =
+            names.functions().flat_map(|symbol| symbol.start.0..symbol.start.0 + symbol.size);
         let addresses: Vec<_> = addresses.map(ElfAddress).collect();
         for resolved in names.resolve(&addresses, Detail::Lines) {
-            let is_dropped = |it: &SourceFrame| {
-                &*it.name == "ghost"
-                    || it.file.as_ref().is_some_and(|file| {
+            let is_dropped = |frame: &SourceFrame| {
+                &*frame.name == "ghost"
+                    || frame.file.as_ref().is_some_and(|file| {
                         file.ends_with("dropped.c")
-                            || (file.ends_with("named.c") && it.line > Some(23))
+                            || (file.ends_with("named.c") && frame.line > Some(23))
                     })
             };
             assert!(!resolved.frames.iter().any(is_dropped), "{linker}: {resolved:?}");

@@ -85,11 +85,14 @@ fn names_of(scratch: &Scratch, name: &str, options: SearchOptions) -> Names {
 
 /// Whether some address in `hot` has the line of `inlined` in `named.c`, called from its own line.
 fn has_inlined_lines(names: &Names) -> bool {
-    let Some(hot) = names.functions().find(|it| &*it.name == "hot") else { return false };
+    let Some(hot) = names.functions().find(|symbol| &*symbol.name == "hot") else { return false };
     let addresses = (hot.start.0..hot.start.0 + hot.size).map(selfprof_core::address::ElfAddress);
     names.resolve(&addresses.collect::<Vec<_>>(), Detail::Lines).iter().any(|resolved| {
-        let frames = resolved.frames.iter().map(|it| (&*it.name, it.line));
+        let frames = resolved.frames.iter().map(|frame| (&*frame.name, frame.line));
         frames.eq([("inlined", Some(11)), ("hot", Some(14))])
-            && resolved.frames.iter().all(|it| it.file.as_ref().unwrap().ends_with("/named.c"))
+            && resolved
+                .frames
+                .iter()
+                .all(|frame| frame.file.as_ref().unwrap().ends_with("/named.c"))
     })
 }

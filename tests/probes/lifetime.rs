@@ -30,8 +30,8 @@ fn the_next_recorder_removes_only_what_a_killed_one_left() {
     }
     let scratch = Scratch::new();
     build(&scratch, "calls.c", "");
-    let [killed, living, foreign, next] =
-        ["killed", "living", "foreign", "next"].map(|it| format!("{it}_{}", std::process::id()));
+    let [killed, living, foreign, next] = ["killed", "living", "foreign", "next"]
+        .map(|name| format!("{name}_{}", std::process::id()));
     let tracefs = Tracefs::open().unwrap();
     let mut list =
         std::fs::File::options().append(true).open(tracefs.path("uprobe_events")).unwrap();

@@ -18,12 +18,13 @@ fn functions_lines_and_variables_are_listed() {
 
     let (lines, number) = (list("--line rounds"), line_of(&scratch, "calls.c", "in the loop"));
     let in_loop =
-        lines["lines"].as_array().unwrap().iter().find(|it| it["line"] == number).unwrap();
+        lines["lines"].as_array().unwrap().iter().find(|line| line["line"] == number).unwrap();
     assert_eq!(in_loop["relative_line"], 2);
     assert_eq!(in_loop["source"], "sink = round * 7; // in the loop");
 
     let variables = list("--vars wild");
-    let describe = |it: &Value| json!([it["name"], it["type"], it["location"]]);
+    let describe =
+        |variable: &Value| json!([variable["name"], variable["type"], variable["location"]]);
     assert_eq!(
         variables["variables"].as_array().unwrap().iter().map(describe).collect::<Value>(),
         json!([["order", "order*", "%di"], ["scale", "double", "<in-float-register>"]])

@@ -46,18 +46,21 @@ fn branches_of_a_public_recording_add_up_to_its_entries() {
     let (scratch, file) = (Scratch::new(), folder.join("perf.data.branch-4.14"));
     let entries = scratch.selfprof("script -F brstack -i").arg(&file).succeed().stdout;
     let entries: Vec<_> =
-        entries.split_whitespace().filter(|it| !it.starts_with("0x0/0x0")).collect();
+        entries.split_whitespace().filter(|entry| !entry.starts_with("0x0/0x0")).collect();
     let report = scratch.selfprof("report --branches --format json -i").arg(&file).json();
     let sum = |field| -> u64 {
         report["events"][0]["branches"]
             .as_array()
             .unwrap()
             .iter()
-            .filter_map(|it| it[field].as_u64())
+            .filter_map(|branch| branch[field].as_u64())
             .sum()
     };
     assert_eq!(sum("taken"), entries.len() as u64);
-    assert_eq!(sum("mispredicted"), entries.iter().filter(|it| it.contains("/M/")).count() as u64);
+    assert_eq!(
+        sum("mispredicted"),
+        entries.iter().filter(|entry| entry.contains("/M/")).count() as u64
+    );
     assert!(sum("mispredicted") > 0);
 }
 
@@ -197,10 +200,15 @@ fn inspect_counts_and_lists_records() {
     let samples = scratch.report("")["events"][0]["samples"].clone();
     let document = scratch.shell("gzip < perf.data | selfprof inspect --format json -i -").json();
     assert_eq!(document["events"][0]["samples"], samples);
-    assert!(document["records"].as_array().unwrap().iter().any(|it| it["type"] == "COMPRESSED"));
+    assert!(
+        document["records"].as_array().unwrap().iter().any(|record| record["type"] == "COMPRESSED")
+    );
     let listing = scratch.selfprof("inspect --records").succeed().stdout;
     assert_eq!(
-        listing.lines().filter(|it| it.starts_with("0x") && it.contains(" B SAMPLE ")).count(),
+        listing
+            .lines()
+            .filter(|line| line.starts_with("0x") && line.contains(" B SAMPLE "))
+            .count(),
         samples
     );
 }

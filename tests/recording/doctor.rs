@@ -17,7 +17,8 @@ fn each_verdict_is_borne_out_by_a_recording() {
             ("tracepoints", "-e sched:sched_switch"),
         ] {
             let capabilities = findings["capabilities"].as_array().unwrap();
-            let finding = capabilities.iter().find(|it| it["name"] == name).unwrap();
+            let finding =
+                capabilities.iter().find(|capability| capability["name"] == name).unwrap();
             let recorded = scratch.selfprof(&format!("record {flags} -- true")).finish();
             assert_eq!(finding["available"], recorded.status.success(), "{finding} {recorded:?}");
             let detail = finding["detail"].as_str().unwrap();

@@ -6,7 +6,12 @@ use super::{Totals, assert_time, samples, samples_by, sum, with_workload};
 use crate::support::{Run, Scratch, User, is_root, perf_events, perfs};
 
 fn names(report: &Value) -> Vec<&str> {
-    report["events"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()).collect()
+    report["events"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|event| event["name"].as_str().unwrap())
+        .collect()
 }
 
 #[test]

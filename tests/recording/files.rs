@@ -129,7 +129,7 @@ fn under_sudo_the_invoker_gets_the_recording_and_nothing_that_it_linked_to() {
         }
         let mut sudo = roots.selfprof("record ./phases first 60");
         sudo.current_dir(user.path(""))
-            .envs(["SUDO_UID", "SUDO_GID"].map(|it| (it, uid.to_string())));
+            .envs(["SUDO_UID", "SUDO_GID"].map(|variable| (variable, uid.to_string())));
         sudo.succeed();
         assert_time(&user.totals(""), "first", 60.0);
         assert_eq!(fs::read(&secret).unwrap(), b"root's");

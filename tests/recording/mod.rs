@@ -55,5 +55,10 @@ fn samples_by(perf: &str, scratch: &Scratch) -> u64 {
 
 /// The samples of all of a report's events.
 fn samples(report: &Value) -> u64 {
-    report["events"].as_array().unwrap().iter().map(|it| it["samples"].as_u64().unwrap()).sum()
+    report["events"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|event| event["samples"].as_u64().unwrap())
+        .sum()
 }

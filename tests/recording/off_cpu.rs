@@ -15,7 +15,7 @@ fn a_sleep_and_a_lock_get_their_times_and_preemption_gets_none() {
     }
     let scratch = with_workload(User::Current, "blocks");
     let printed = scratch.selfprof("record --off-cpu ./blocks").succeed().stdout;
-    let waits: Vec<f64> = printed.split_whitespace().map(|it| it.parse().unwrap()).collect();
+    let waits: Vec<f64> = printed.split_whitespace().map(|word| word.parse().unwrap()).collect();
     let report = scratch.totals("--event off-cpu");
     for (function, wait) in ["sleeping", "locking"].into_iter().zip(waits) {
         let found = sum(&report, function, "total_period") as f64 / 1e6;

@@ -53,6 +53,10 @@ fn in_a_guest_with_an_offline_cpu() {
         assert!(status == 125 && message.to_string().contains(expected), "{status} {message}");
     }
     let capabilities = found["doctor"]["capabilities"].as_array().unwrap();
-    let lacking: Vec<_> = capabilities.iter().filter(|it| it["available"] == false).collect();
-    assert_eq!(lacking.iter().map(|it| &it["name"]).collect::<Vec<_>>(), ["hardware", "branches"]);
+    let lacking: Vec<_> =
+        capabilities.iter().filter(|capability| capability["available"] == false).collect();
+    assert_eq!(
+        lacking.iter().map(|capability| &capability["name"]).collect::<Vec<_>>(),
+        ["hardware", "branches"]
+    );
 }

@@ -42,7 +42,9 @@ fn check_phases(outcome: &Value) {
         number(&phase(outcome, "record.wait")["switches"])
             >= number(&outcome["ring"]["drains"]) / 4.0
     );
-    assert!(list(&profiler["processes"]).iter().all(|it| number(&it["peak_rss_bytes"]) > 1e6));
+    assert!(
+        list(&profiler["processes"]).iter().all(|process| number(&process["peak_rss_bytes"]) > 1e6)
+    );
     assert!(number(&outcome["disturbance"]["bookkeeping_ns"]) > 0.0);
 }
 
@@ -124,7 +126,7 @@ fn supervises_any_reader_of_an_existing_recording() {
     assert!(
         list(&outcome["phases"])
             .iter()
-            .all(|it| it["name"].as_str().unwrap().starts_with("report."))
+            .all(|phase| phase["name"].as_str().unwrap().starts_with("report."))
     );
     assert!(number(&phase(&outcome, "report.export")["cpu_ns"]) > 0.0);
     assert!(

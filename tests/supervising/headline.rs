@@ -11,7 +11,7 @@ fn opens_with_the_answer_and_keeps_small_things_for_verbose() {
         scratch.selfprof(&line).succeed().stdout
     };
     let (brief, verbose) = (show(""), show("-v"));
-    let labels: Vec<_> = brief.lines().take(5).filter_map(|it| it.split(':').next()).collect();
+    let labels: Vec<_> = brief.lines().take(5).filter_map(|line| line.split(':').next()).collect();
     assert_eq!(labels, ["Cost", "One-time cost", "Lost", "Costliest", "To change"], "{brief}");
     assert!(brief.contains("% of the workload's CPU time"), "{brief}");
     assert!(!brief.contains("record.describe") && verbose.contains("record.describe"), "{brief}");
@@ -22,7 +22,8 @@ fn only_the_first_recording_of_a_binary_pays_for_the_cache() {
     let scratch = scratch(User::Ordinary);
     let [first, second] = [0; 2].map(|_| supervise(&scratch, "-- ./shares 100").json());
     let copied = |outcome: &serde_json::Value| {
-        let fills = list(&outcome["phases"]).iter().filter(|it| it["name"] == "record.fill_cache");
+        let fills =
+            list(&outcome["phases"]).iter().filter(|phase| phase["name"] == "record.fill_cache");
         fills.map(|fill| number(&fill["bytes"])).sum::<f64>()
     };
     assert_eq!(phase(&first, "record.fill_cache")["once"], "binary");

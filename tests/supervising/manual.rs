@@ -30,22 +30,30 @@ fn the_manual_debugs_selfprof_with_selfprof() {
     assert!(script.contains("head=") && script.contains("Drain::run"), "{script}");
     assert!(timeline.contains("sched:sched_switch") && timeline.contains("switch runs"));
     assert!(
-        timeline.lines().any(|it| it.contains("sched:sched_waking") && it.contains("irq_work"))
+        timeline
+            .lines()
+            .any(|line| line.contains("sched:sched_waking") && line.contains("irq_work"))
     );
 
     // The probe reads from outside what the recorder says of itself.
     let numbers = |line: &str, names: &[&str]| -> Vec<u64> {
-        let digits =
-            |name| line.split_once(name).unwrap().1.split(|it: char| !it.is_ascii_digit()).next();
+        let digits = |name| {
+            line.split_once(name)
+                .unwrap()
+                .1
+                .split(|character: char| !character.is_ascii_digit())
+                .next()
+        };
         names.iter().map(|name| digits(*name).unwrap().parse().unwrap()).collect()
     };
     let with = |words| timeline.lines().filter(move |line| line.contains(words));
     let probed: Vec<_> =
-        with(" size=").map(|it| numbers(it, &["tail=", "head=", "size="])).collect();
-    let told = with("drain  ring").map(|it| numbers(it, &["head ", " to "]));
-    let told: Vec<_> = told.map(|it| vec![it[0], it[1], it[1] - it[0]]).collect();
+        with(" size=").map(|line| numbers(line, &["tail=", "head=", "size="])).collect();
+    let told = with("drain  ring").map(|line| numbers(line, &["head ", " to "]));
+    let told: Vec<_> =
+        told.map(|fields| vec![fields[0], fields[1], fields[1] - fields[0]]).collect();
     assert!(told.len() > 3, "{timeline}");
-    assert_eq!(probed.into_iter().filter(|it| it[2] > 0).collect::<Vec<_>>(), told);
+    assert_eq!(probed.into_iter().filter(|fields| fields[2] > 0).collect::<Vec<_>>(), told);
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn each_thread_has_its_own_page_faults() {
         }
         assert!(number(&event(thread(&counts, "brief"), "page-faults")["count"]) < 500.0);
         for name in ["page-faults", "task-clock"] {
-            let sum: f64 = threads.iter().map(|it| number(&event(it, name)["count"])).sum();
+            let sum: f64 = threads.iter().map(|thread| number(&event(thread, name)["count"])).sum();
             assert_eq!(sum, number(&event(&counts, name)["count"]));
         }
     }

@@ -29,7 +29,8 @@ fn off_cpu_names_the_sleeping_and_the_locking_function() {
 
     // A filter on the woken thread must not hide its waker.
     let locker = scratch.selfprof("threads --format json --comms locker").json();
-    let by_main = list(&locker["wake_ups"]).iter().find(|it| it["waker"]["comm"] == "waits");
+    let by_main =
+        list(&locker["wake_ups"]).iter().find(|wake_up| wake_up["waker"]["comm"] == "waits");
     let delay = number(&by_main.unwrap_or_else(|| panic!("{locker:#}"))["delay_ns"]);
     assert!(delay > 0.0 && delay < number(&thread(&locker, "locker")["blocked_ns"]) - 200e6);
 }
@@ -59,7 +60,7 @@ fn the_whole_machine_has_kernel_threads_and_drivers() {
     };
     assert!(number(&named(&results["all"], "kworker")["estimated_kernel_ns"]) > 0.0);
     let modules = list(&results["all"]["kernel"]);
-    assert!(modules.iter().any(|it| it["dso"] == "[loop]"), "{modules:#?}");
+    assert!(modules.iter().any(|module| module["dso"] == "[loop]"), "{modules:#?}");
     assert_eq!(list(&results["one"]["threads"]).len(), 1);
     assert!(number(&named(&results["one"], "rcu_")["blocked_ns"]) > 0.0);
     assert!(number(&results["stat"]["events"][0]["count"]) >= 1000.0);
@@ -70,9 +71,10 @@ fn the_whole_machine_has_kernel_threads_and_drivers() {
     // On one CPU, a thread may be preempted by the one that it wakes, and so never block.
     let both = |field: &str| number(&pong[field]) + number(&thread(sched, "ping")[field]);
     assert!(number(&pong["running_ns"]) > 0.0 && both("blocked_ns") > 0.0, "{sched:#}");
-    let is_player = |it: &Value| it["comm"] == "ping" || it["comm"] == "pong";
+    let is_player = |thread: &Value| thread["comm"] == "ping" || thread["comm"] == "pong";
     let wake_ups = list(&sched["wake_ups"]).iter();
-    let served = wake_ups.filter(|it| is_player(&it["waker"]) && is_player(&it["woken"]));
-    let served: f64 = served.map(|it| number(&it["count"])).sum();
+    let served =
+        wake_ups.filter(|wake_up| is_player(&wake_up["waker"]) && is_player(&wake_up["woken"]));
+    let served: f64 = served.map(|wake_up| number(&wake_up["count"])).sum();
     assert!(is_within(0.2, &served.into(), both("voluntary_switches")), "{sched:#}");
 }

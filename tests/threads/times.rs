@@ -28,7 +28,8 @@ fn times_match_each_threads_own_clock_and_waits() {
     assert!(number(&sleeper["longest_wait_ns"]) >= 49e6);
 
     // They share one core, so time with one of them running is their running time.
-    let running: f64 = list(&document["threads"]).iter().map(|it| number(&it["running_ns"])).sum();
+    let running: f64 =
+        list(&document["threads"]).iter().map(|thread| number(&thread["running_ns"])).sum();
     assert_eq!(number(&document["parallelism"]["levels"][1]["time_ns"]), running);
 
     let again = |flags: &str| scratch.selfprof(&format!("threads -i kept {flags}"));

@@ -207,11 +207,18 @@ fn codes_by_location(
 pub(crate) fn with_inlined_copies_merged(catalog: &Catalog) -> Vec<FunctionId> {
     let functions = || (0..).map(FunctionId).zip(&catalog.functions);
     let mut physical: HashMap<(ModuleId, &str), Option<FunctionId>> = HashMap::new();
-    for (id, it) in functions().filter(|(_, it)| matches!(it.kind, FunctionKind::Physical(_))) {
-        physical.entry((it.module, &it.name)).and_modify(|only| *only = None).or_insert(Some(id));
+    for (id, function) in
+        functions().filter(|(_, function)| matches!(function.kind, FunctionKind::Physical(_)))
+    {
+        physical
+            .entry((function.module, &function.name))
+            .and_modify(|only| *only = None)
+            .or_insert(Some(id));
     }
     functions()
-        .map(|(id, it)| physical.get(&(it.module, &*it.name)).copied().flatten().unwrap_or(id))
+        .map(|(id, function)| {
+            physical.get(&(function.module, &*function.name)).copied().flatten().unwrap_or(id)
+        })
         .collect()
 }
 

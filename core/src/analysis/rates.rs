@@ -55,14 +55,14 @@ pub fn rate(
     let sibling = |config: u64| {
         let wanted = (attr.kind, config, levels(attr));
         all.iter()
-            .find(|(it, _)| (it.kind, it.config & !KIND_OF_CORE, levels(it)) == wanted)
-            .map(|it| it.1)
+            .find(|(other, _)| (other.kind, other.config & !KIND_OF_CORE, levels(other)) == wanted)
+            .map(|found| found.1)
     };
     let per = |whole: Option<f64>, scale: f64, unit| {
         let whole = whole.filter(|whole| *whole > 0.0)?;
         Some(Rate { value: Some(scale * count / whole), unit: Some(unit) })
     };
-    let cpu_time = all.iter().find(|(it, _)| it.is_clock()).map(|it| it.1);
+    let cpu_time = all.iter().find(|(other, _)| other.is_clock()).map(|found| found.1);
     let usual = match (attr.kind, attr.config & !KIND_OF_CORE) {
         _ if attr.is_clock() => return per(Some(elapsed), 1.0, "CPUs used"),
         (EventType::HARDWARE, CYCLES) => per(Some(own_time), 1.0, "GHz"),

@@ -106,7 +106,8 @@ impl Sink for TimeTables {
         if let Some(activity) = recording.activity_of(sample)
             && let Some(spot) = Spot::of(recording, sample)
         {
-            let (event, time) = (self.0.entry(sample.event).or_default(), sample.period);
+            let event = self.0.entry(sample.event).or_default();
+            let time = sample.period;
             let add = |sum: &mut u64| *sum = sum.saturating_add(time);
             if activity.wait.as_ref().is_some_and(|wait| wait.is_idle) {
                 add(event.idle.entry(sample.thread).or_default());

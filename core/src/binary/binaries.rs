@@ -105,7 +105,8 @@ impl Binaries {
 
     /// Makes the next `open` look again.
     pub(super) fn forget(&self, key: &ModuleKey) {
-        let (mut opened, path) = (lock(&self.opened), key.path.to_string_lossy());
+        let mut opened = lock(&self.opened);
+        let path = key.path.to_string_lossy();
         if let Some(slots) = opened.get_mut(&*path) {
             slots.remove(key);
             if slots.is_empty() {

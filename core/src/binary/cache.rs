@@ -69,7 +69,8 @@ pub(crate) struct Cache {
 impl Cache {
     pub fn open(path: &Path, invoking_user: Option<(u32, u32)>, limit: u64) -> io::Result<Self> {
         let top = Folder::at(path, invoking_user)?;
-        let (contents, index) = (top.private("contents")?, top.private("index")?);
+        let contents = top.private("contents")?;
+        let index = top.private("index")?;
         Ok(Self { contents, index, limit, grown: AtomicBool::new(false) })
     }
 
@@ -172,10 +173,10 @@ impl Cache {
     fn make_room(&self, wanted: u64) -> io::Result<()> {
         let mut files = finished_entries(&self.contents)?;
         let mut total =
-            files.iter().fold(wanted, |sum, it| sum.saturating_add(it.1.st_size as u64));
+            files.iter().fold(wanted, |sum, file| sum.saturating_add(file.1.st_size as u64));
         if total > self.limit {
-            files.sort_by_cached_key(|(name, it)| {
-                (self.last_use(name).unwrap_or(it.st_mtime), it.st_mtime, it.st_mtime_nsec)
+            files.sort_by_cached_key(|(name, stat)| {
+                (self.last_use(name).unwrap_or(stat.st_mtime), stat.st_mtime, stat.st_mtime_nsec)
             });
         }
         for (name, status) in files {

@@ -25,13 +25,13 @@ pub(super) struct DebugSearch {
 
 impl DebugSearch {
     fn is_complete(&self) -> bool {
-        self.best.as_ref().is_some_and(|it| it.elf.has_dwarf() && it.elf.has_symbols())
+        self.best.as_ref().is_some_and(|best| best.elf.has_dwarf() && best.elf.has_symbols())
     }
 
     /// The fuller file wins, and the earlier one among equals.
     fn offer(&mut self, elf: Elf, path: Option<PathBuf>) {
         let fullness = |elf: &Elf| (elf.has_dwarf(), elf.has_symbols());
-        if fullness(&elf) > self.best.as_ref().map_or((false, false), |it| fullness(&it.elf)) {
+        if fullness(&elf) > self.best.as_ref().map_or((false, false), |best| fullness(&best.elf)) {
             self.best = Some(DebugFile { elf, path });
         }
     }
@@ -83,7 +83,7 @@ impl Binary {
     fn search_locally(&self) -> DebugSearch {
         let mut found = DebugSearch::default();
         if let Some(subject) = self.debug_subject()
-            && let Some((_, file)) = self.search.cache().ok().and_then(|it| it.find(&subject))
+            && let Some((_, file)) = self.search.cache().ok().and_then(|cache| cache.find(&subject))
             && let Ok(elf) = Elf::map(&file)
         {
             found.offer(elf, None);
@@ -106,20 +106,24 @@ impl Binary {
         let mut places = Vec::new();
         places.extend(self.search.unpacked(&self.key, Part::Debug).map(|path| (path, None)));
         let id = self.elf.full_build_id.as_deref();
-        places.extend(self.search.by_build_id(id.unwrap_or("")).into_iter().map(|it| (it, None)));
+        places
+            .extend(self.search.by_build_id(id.unwrap_or("")).into_iter().map(|path| (path, None)));
 
         let global = &self.search.options.debug_folders;
         if let Some((name, checksum)) = self.debug_link() {
             let home = self.path().parent().unwrap_or(Path::new("/"));
             let mut folders = vec![home.to_owned(), home.join(".debug")];
             folders.extend(global.iter().map(|folder| under(folder, home)));
-            let paths = folders.into_iter().flat_map(|it| self.search.rooted(it.join(name)));
+            let paths =
+                folders.into_iter().flat_map(|folder| self.search.rooted(folder.join(name)));
             places.extend(paths.map(|path| (path, Some(checksum))));
         }
         if id.is_some() {
             let mirrored = global.iter().map(|folder| under(folder, self.path()));
             let mirrored = mirrored.flat_map(|path| [path.with_added_extension("debug"), path]);
-            places.extend(mirrored.flat_map(|it| self.search.rooted(it)).map(|it| (it, None)));
+            places.extend(
+                mirrored.flat_map(|path| self.search.rooted(path)).map(|path| (path, None)),
+            );
             // An unstripped copy of the binary.
             let symfs = self.search.options.symfs.as_ref();
             places.extend(symfs.map(|folder| (under(folder, self.path()), None)));

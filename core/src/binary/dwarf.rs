@@ -38,7 +38,8 @@ pub(super) struct DwarfFiles {
 impl Binary {
     /// Its debug information, wherever that lives.
     pub(crate) fn dwarf(&self) -> Option<Arc<Dwarf<DwarfReader>>> {
-        let (elf, files) = (self.dwarf_holder()?, self.dwarf_files()?);
+        let elf = self.dwarf_holder()?;
+        let files = self.dwarf_files()?;
         Some(files.whole.get_or_init(|| Arc::new(files.load(elf, |_| true))).clone())
     }
 
@@ -112,7 +113,8 @@ impl Binary {
         };
         let debug_path =
             (!self.elf.has_dwarf()).then(|| self.debug_file()?.path.as_ref()).flatten();
-        let beside = [debug_path.and_then(|it| it.canonicalize().ok()), Some(self.path().into())];
+        let beside =
+            [debug_path.and_then(|path| path.canonicalize().ok()), Some(self.path().into())];
         let stated = beside.into_iter().flatten().map(|path| path.with_file_name("").join(name));
         let mut places = (self.search.unpacked(&self.key, Part::Supplement).into_iter())
             .chain(stated.flat_map(|path| self.search.rooted(path)))
@@ -156,7 +158,8 @@ impl Binary {
             dwarf.make_dwo(parent);
             // A later build leaves a file of the same name.
             let mut units = dwarf.units().map_while(Result::ok);
-            let matches = units.any(|it| dwarf.unit(it).is_ok_and(|unit| unit.dwo_id == Some(id)));
+            let matches =
+                units.any(|header| dwarf.unit(header).is_ok_and(|unit| unit.dwo_id == Some(id)));
             matches.then_some((elf, dwarf))
         })
     }

@@ -79,27 +79,28 @@ impl Elf {
         let names = header.shstrndx(endian, data).ok().and_then(|at| headers.get(at as usize));
         let names = names.and_then(|names| names.data(endian, data).ok()).unwrap_or_default();
 
-        let in_segments = program.iter().filter_map(|it| it.notes(endian, data).ok()?);
-        let in_sections = headers.iter().filter_map(|it| it.notes(endian, data).ok()?);
-        let id = in_segments.chain(in_sections).take(64).find_map(|it| find_build_id(it, endian));
+        let in_segments = program.iter().filter_map(|segment| segment.notes(endian, data).ok()?);
+        let in_sections = headers.iter().filter_map(|segment| segment.notes(endian, data).ok()?);
+        let id =
+            in_segments.chain(in_sections).take(64).find_map(|notes| find_build_id(notes, endian));
 
-        let segments = program.iter().filter(|it| it.p_type(endian) == elf::PT_LOAD);
-        let segments = segments.map(|it| Segment {
-            address: it.p_vaddr(endian).into(),
-            offset: it.p_offset(endian).into(),
-            file_size: it.p_filesz(endian).into(),
-            executable: it.p_flags(endian).contains(elf::PF_X),
-            writable: it.p_flags(endian).contains(elf::PF_W),
+        let segments = program.iter().filter(|segment| segment.p_type(endian) == elf::PT_LOAD);
+        let segments = segments.map(|segment| Segment {
+            address: segment.p_vaddr(endian).into(),
+            offset: segment.p_offset(endian).into(),
+            file_size: segment.p_filesz(endian).into(),
+            executable: segment.p_flags(endian).contains(elf::PF_X),
+            writable: segment.p_flags(endian).contains(elf::PF_W),
         });
-        let sections = headers.iter().map(|it| Section {
-            name: section_name(names, it.sh_name(endian)),
-            kind: it.sh_type(endian),
-            address: it.sh_addr(endian).into(),
-            size: it.sh_size(endian).into(),
-            link: it.sh_link(endian) as usize,
-            executable: it.sh_flags(endian).contains(elf::SHF_EXECINSTR),
-            offset: it.sh_offset(endian).into(),
-            compressed: it.sh_flags(endian).contains(elf::SHF_COMPRESSED),
+        let sections = headers.iter().map(|header| Section {
+            name: section_name(names, header.sh_name(endian)),
+            kind: header.sh_type(endian),
+            address: header.sh_addr(endian).into(),
+            size: header.sh_size(endian).into(),
+            link: header.sh_link(endian) as usize,
+            executable: header.sh_flags(endian).contains(elf::SHF_EXECINSTR),
+            offset: header.sh_offset(endian).into(),
+            compressed: header.sh_flags(endian).contains(elf::SHF_COMPRESSED),
             contents: OnceLock::new(),
         });
         let address_of = |kind| {
@@ -188,7 +189,9 @@ impl Elf {
             Some(rest) => name.strip_prefix(".debug_") == Some(rest),
             None => section.name == name,
         };
-        self.sections.iter().find(|it| is_named(it) && it.kind != elf::SHT_NOBITS && it.size > 0)
+        self.sections.iter().find(|section| {
+            is_named(section) && section.kind != elf::SHT_NOBITS && section.size > 0
+        })
     }
 
     pub fn contents_of(&self, name: &str) -> Option<&Bytes> {
@@ -241,12 +244,18 @@ impl Elf {
 
     /// Whether the file holds its code, which a separate debug file does not.
     pub fn has_code(&self) -> bool {
-        !self.sections.iter().any(|it| it.name == ".text" && it.kind == elf::SHT_NOBITS)
+        !self
+            .sections
+            .iter()
+            .any(|section| section.name == ".text" && section.kind == elf::SHT_NOBITS)
     }
 
     /// Where `.text` lies, which stripping does not change.
     pub fn text_range(&self) -> Option<(u64, u64)> {
-        self.sections.iter().find(|it| it.name == ".text").map(|it| (it.address, it.size))
+        self.sections
+            .iter()
+            .find(|section| section.name == ".text")
+            .map(|section| (section.address, section.size))
     }
 }
 
@@ -259,7 +268,9 @@ fn section_name(names: &[u8], offset: u32) -> String {
 fn find_build_id<H: FileHeader>(notes: NoteIterator<'_, H>, endian: H::Endian) -> Option<&[u8]> {
     notes
         .map_while(Result::ok)
-        .find(|it| it.name() == elf::ELF_NOTE_GNU && it.n_type(endian) == elf::NT_GNU_BUILD_ID)
+        .find(|note| {
+            note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID
+        })
         .map(|note| note.desc())
 }
 

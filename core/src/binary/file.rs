@@ -90,7 +90,9 @@ impl Binary {
     #[inline]
     pub(crate) fn address_of(&self, FileOffset(offset): FileOffset) -> Option<ElfAddress> {
         let holders = self.elf.segments.iter();
-        let holders = holders.filter(|it| offset >= it.offset && offset - it.offset < it.file_size);
+        let holders = holders.filter(|segment| {
+            offset >= segment.offset && offset - segment.offset < segment.file_size
+        });
         let segment = holders.min_by_key(|segment| !segment.executable)?;
         Some(ElfAddress(segment.address.wrapping_add(offset - segment.offset)))
     }

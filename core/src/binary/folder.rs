@@ -65,7 +65,9 @@ impl Folder {
         let child = self.child(Path::new(name))?;
         let metadata = child.handle.metadata()?;
         let owner = metadata.uid();
-        if owner != Uid::effective().as_raw() && Some(owner) != self.invoking_user.map(|it| it.0) {
+        if owner != Uid::effective().as_raw()
+            && Some(owner) != self.invoking_user.map(|user| user.0)
+        {
             return Err(io::Error::other(format!("`{name}` belongs to another user ({owner})")));
         }
         if metadata.mode() & 0o077 != 0 {
@@ -116,7 +118,8 @@ impl Folder {
     pub fn entries(&self) -> io::Result<Vec<(String, FileStat)>> {
         let mut listing = Dir::openat(&self.handle, ".", FOLDER, Mode::empty())?;
         let entries = listing.iter().flatten().filter_map(|entry| {
-            let name = entry.file_name().to_str().ok().filter(|it| !matches!(*it, "." | ".."))?;
+            let name =
+                entry.file_name().to_str().ok().filter(|name| !matches!(*name, "." | ".."))?;
             Some((name.to_owned(), self.status(name)?))
         });
         Ok(entries.collect())

@@ -59,7 +59,8 @@ impl DumpReader {
         let body_length =
             length.checked_sub(16).ok_or(Malformed("a record's size is too small"))?;
         let Ok(whole) = fields.take(body_length.into()) else { return Ok(None) };
-        let (mut body, time) = (Cursor::new(whole, order), if timed { time } else { 0 });
+        let mut body = Cursor::new(whole, order);
+        let time = if timed { time } else { 0 };
         let mut placed_after = |skipped| {
             body.take(skipped)?;
             Ok(Placed { time, start: body.u64()?, size: body.u64()?, index: body.u64()? })

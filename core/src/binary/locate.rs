@@ -74,7 +74,8 @@ impl Search {
         let id = key.build_id?.to_string();
         if digest.is_none()
             && let Ok(cache) = self.cache()
-            && let Some(found) = cached(build_subject(key).and_then(|it| Some(cache.find(&it)?.1)))
+            && let Some(found) =
+                cached(build_subject(key).and_then(|subject| Some(cache.find(&subject)?.1)))
         {
             return Some(found);
         }
@@ -101,7 +102,7 @@ impl Search {
         } else if let Some(symfs) = &self.options.symfs {
             chosen.push(under(symfs, path));
             guessed.extend(
-                path.file_name().filter(|_| key.build_id.is_some()).map(|it| symfs.join(it)),
+                path.file_name().filter(|_| key.build_id.is_some()).map(|name| symfs.join(name)),
             );
         }
         if path.is_absolute() {
@@ -185,7 +186,7 @@ fn is_absent(error: &io::Error) -> bool {
 }
 
 fn modified_after(file: &File, time: std::time::SystemTime) -> bool {
-    file.metadata().and_then(|it| it.modified()).is_ok_and(|modified| modified > time)
+    file.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|modified| modified > time)
 }
 
 /// Whether `file` is that inode. Devices are not compared, because overlayfs and btrfs tell `stat`

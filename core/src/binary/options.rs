@@ -81,7 +81,7 @@ impl SearchOptions {
             release: metadata.os_release.clone(),
             written: file.as_ref().and_then(|file| file.modified().ok()),
             owner: file.map(|file| file.uid()),
-            unpacked: Some(path.with_added_extension("binaries")).filter(|it| it.is_dir()),
+            unpacked: Some(path.with_added_extension("binaries")).filter(|folder| folder.is_dir()),
         };
         self
     }
@@ -119,12 +119,14 @@ fn cache_bytes(text: &str) -> Option<u64> {
 impl Default for SearchOptions {
     fn default() -> Self {
         let text = |name| env::var(name).unwrap_or_default();
-        let folder = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+        let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let invoking_user =
             Option::zip(text("SUDO_UID").parse().ok(), text("SUDO_GID").parse().ok())
                 .filter(|(uid, _)| *uid != 0 && Uid::effective().is_root());
         let home = match invoking_user {
-            Some((uid, _)) => User::from_uid(Uid::from_raw(uid)).ok().flatten().map(|it| it.dir),
+            Some((uid, _)) => {
+                User::from_uid(Uid::from_raw(uid)).ok().flatten().map(|user| user.dir)
+            }
             None => env::home_dir(),
         };
         let caches = folder("XDG_CACHE_HOME").or_else(|| Some(home.as_ref()?.join(".cache")));

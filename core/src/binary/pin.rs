@@ -179,7 +179,7 @@ impl Binaries {
                 }
             }
             let mut binary = Binary::new(elf, key, &self.search);
-            binary.built = file.metadata().and_then(|it| it.modified()).ok();
+            binary.built = file.metadata().and_then(|metadata| metadata.modified()).ok();
             binary.root = root.clone();
             return self.insert_pin(key, binary, Some((file, stamp)));
         }
@@ -217,7 +217,8 @@ impl Binaries {
         let id = (namespace.ino(), folder.dev(), folder.ino());
         let mut pins = lock(&self.pins);
         // A namespace's number is used again once it is gone, so only ours stays what it is.
-        let is_ours = std::fs::metadata("/proc/self/ns/mnt").is_ok_and(|it| it.ino() == id.0);
+        let is_ours =
+            std::fs::metadata("/proc/self/ns/mnt").is_ok_and(|metadata| metadata.ino() == id.0);
         if let Some(root) = pins.roots.get(&id).filter(|_| is_ours) {
             return Some(root.clone());
         }

@@ -91,7 +91,8 @@ impl Search {
         let Some((head, tail)) = id.split_at_checked(2) else { return Vec::new() };
         let entry = PathBuf::from(format!(".build-id/{head}/{tail}"));
         let mut places = Vec::new();
-        let folders = self.options.debug_folders.iter().flat_map(|it| self.rooted(it.clone()));
+        let folders =
+            self.options.debug_folders.iter().flat_map(|folder| self.rooted(folder.clone()));
         for folder in self.options.symfs.iter().cloned().chain(folders) {
             places.extend([folder.join(&entry).with_extension("debug"), folder.join(&entry)]);
         }

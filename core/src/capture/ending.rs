@@ -45,7 +45,7 @@ impl<'a> Endings<'a> {
             if matches!(process, Some(None)) || self.threads.as_ref().is_some_and(Vec::is_empty) {
                 return Ok(Ending::Exited);
             }
-            let left = deadline.map(|it| it.saturating_duration_since(Instant::now()));
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             if left == Some(Duration::ZERO) {
                 return Ok(Ending::TimeUp);
             }
@@ -74,7 +74,8 @@ pub(super) fn wait_for_children(
 ) -> Result<(), Error> {
     let Some(mut worked) = source.time_of_living() else { return Ok(()) };
     let started = Instant::now();
-    let (mut last_work, mut announced) = (started, false);
+    let mut last_work = started;
+    let mut announced = false;
     while last_work.elapsed() < PATIENCE
         && deadline.is_none_or(|deadline| Instant::now() < deadline)
         && wait(&stops.map(AsFd::as_fd), Some(LOOK))?.is_none()

@@ -86,7 +86,7 @@ impl<'a> Existing<'a> {
                 result => result.unwrap_or_default(),
             };
             for mut mmap in
-                maps.split(|byte| *byte == b'\n').filter_map(|it| parse_mapping(pid, it))
+                maps.split(|byte| *byte == b'\n').filter_map(|line| parse_mapping(pid, line))
             {
                 if mmap.executable {
                     mmap.build_id = self.build_id(tid, &mmap);
@@ -167,7 +167,7 @@ mod tests {
         let line = b"5000-7000 r-xp 00002000 fe:01 77      /a b/\xff (deleted)";
         let mmap = parse_mapping(1, line).unwrap();
         assert_eq!((mmap.start, mmap.length, mmap.file_offset), (0x5000, 0x2000, 0x2000));
-        assert_eq!(mmap.inode.map(|it| (it.major, it.number)), Some((0xfe, 77)));
+        assert_eq!(mmap.inode.map(|inode| (inode.major, inode.number)), Some((0xfe, 77)));
         assert_eq!(mmap.path, b"/a b/\xff (deleted)");
         let anonymous = parse_mapping(1, b"5000-7000 rwxp 00000000 00:00 0 ").unwrap();
         assert_eq!((anonymous.path, anonymous.inode), (&b"//anon"[..], None));

@@ -25,9 +25,9 @@ pub(super) fn metadata(events: &Events, cpus: &[u32]) -> Metadata {
     tracepoints.dedup();
     Metadata {
         events: events.stored(),
-        hostname: system.map(|it| text(it.nodename())),
-        os_release: system.map(|it| text(it.release())),
-        arch: system.map(|it| text(it.machine())),
+        hostname: system.map(|system| text(system.nodename())),
+        os_release: system.map(|system| text(system.release())),
+        arch: system.map(|system| text(system.machine())),
         version: Some(concat!("selfprof ", env!("CARGO_PKG_VERSION")).into()),
         cpu_description: cpu_description(),
         cpus_available: cpus.last().map(|last| last + 1),

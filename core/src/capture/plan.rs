@@ -89,8 +89,8 @@ pub(super) fn plan(
 ) -> Result<Vec<Planned>, Error> {
     let events = events.iter().chain(&options.extra_events);
     let mut planned: Vec<_> =
-        events.map(|it| sampled(it.clone(), Role::Samples, options)).collect();
-    if options.needs_hardware() && !planned.iter().any(|it| it.spec.is_hardware()) {
+        events.map(|event| sampled(event.clone(), Role::Samples, options)).collect();
+    if options.needs_hardware() && !planned.iter().any(|event| event.spec.is_hardware()) {
         return Err(Error::Impossible(
             "-b, -j and `--call-graph lbr` need a hardware event such as cycles, on a CPU that \
              records branches; `selfprof doctor` says whether this one does"
@@ -268,8 +268,8 @@ fn off_cpu_events(
         Ok(wakings) => events.extend(
             wakings
                 .into_iter()
-                .filter(|it| !named(&it.name))
-                .map(|it| sampled(it, Role::Samples, options)),
+                .filter(|event| !named(&event.name))
+                .map(|event| sampled(event, Role::Samples, options)),
         ),
         Err(error) => warnings.push(format!("who woke whom was not recorded: {error}")),
     }

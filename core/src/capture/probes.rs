@@ -43,16 +43,16 @@ impl Probes {
         if options.probes.is_empty() {
             return Ok(Self::default());
         }
-        let in_kernel = options.probes.iter().any(|it| it.file.is_none());
+        let in_kernel = options.probes.iter().any(|probe| probe.file.is_none());
         let Some(mut installed) =
-            Installed::new().ok().filter(|it| in_kernel || it.has_user_probes())
+            Installed::new().ok().filter(|installed| in_kernel || installed.has_user_probes())
         else {
             return Self::as_breakpoints(options);
         };
         let mut probes = Self::default();
         for probe in &options.probes {
             let (format, description) =
-                installed.add(probe).map_err(|it| Error::Impossible(it.to_string()))?;
+                installed.add(probe).map_err(|error| Error::Impossible(error.to_string()))?;
             let mut event = EventSpec { name: probe.name.clone(), ..EventSpec::tracepoint(format) };
             event.attr.sample_period = hits_a_sample(options).unwrap_or(1);
             probes.events.push(event);
@@ -103,7 +103,7 @@ impl Probes {
     }
 
     pub fn are_breakpoints(&self) -> bool {
-        self.events.iter().any(|it| it.probe_site.is_some())
+        self.events.iter().any(|event| event.probe_site.is_some())
     }
 
     /// Runs a held workload until it has loaded the probed code, and returns what it is by then.
@@ -124,7 +124,7 @@ impl Probes {
 
     /// Gives the breakpoints the addresses that the watched processes have their code at.
     pub fn place(&mut self, scope: &Scope) -> Result<(), Error> {
-        for event in self.events.iter_mut().filter(|it| it.probe_site.is_some()) {
+        for event in self.events.iter_mut().filter(|event| event.probe_site.is_some()) {
             let mut addresses: Vec<_> =
                 scope.processes.iter().flatten().map(|pid| address_in(*pid, event)).collect();
             addresses.dedup();
@@ -146,7 +146,7 @@ fn beyond_breakpoints(probe: &Probe, target: &Target) -> Option<&'static str> {
         _ if probe.diverts_return => {
             "the function may leave by a jump, which only the kernel can follow"
         }
-        _ if probe.sites.iter().any(|it| it.has_semaphore()) => {
+        _ if probe.sites.iter().any(|site| site.has_semaphore()) => {
             "only the kernel can switch the marker on"
         }
         Target::Cgroups(_) | Target::System => "it is to watch more than one program",
@@ -162,7 +162,7 @@ fn address_in(pid: i32, event: &EventSpec) -> Option<u64> {
         // Overlays and subvolumes give `stat` other numbers than they give this list.
         let is_named = matches!(&map.pathname, MMapPath::Path(path) if Some(path) == name.as_ref());
         let (start, end) = map.address;
-        let within = offset.checked_sub(map.offset).filter(|it| *it < end - start)?;
+        let within = offset.checked_sub(map.offset).filter(|within| *within < end - start)?;
         let is_code = map.perms.contains(MMPermissions::EXECUTE);
         (is_code && (is_named || map.inode == inode)).then(|| start + within)
     })

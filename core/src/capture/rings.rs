@@ -36,7 +36,7 @@ pub(super) fn map_rings(
     events: &[Planned],
     asked: Option<usize>,
 ) -> Result<Vec<CpuRing>, Error> {
-    let attrs = || events.iter().filter(|it| it.has_samples()).map(|it| &it.spec.attr);
+    let attrs = || events.iter().filter(|event| event.has_samples()).map(|event| &event.spec.attr);
     let largest_sample = attrs().map(sample_bytes).max().unwrap_or(0);
     let smallest = largest_sample.next_power_of_two().max(page_size());
     let mut capacity = match asked {

@@ -111,8 +111,8 @@ fn cgroup_root() -> Result<PathBuf, Error> {
     let mounts = procfs::mounts().unwrap_or_default();
     let old = mounts
         .iter()
-        .find(|it| it.fs_vfstype == "cgroup" && it.fs_mntops.contains_key("perf_event"));
-    let mount = old.or_else(|| mounts.iter().find(|it| it.fs_vfstype == "cgroup2"));
+        .find(|mount| mount.fs_vfstype == "cgroup" && mount.fs_mntops.contains_key("perf_event"));
+    let mount = old.or_else(|| mounts.iter().find(|mount| mount.fs_vfstype == "cgroup2"));
     mount.map(|mount| Path::new(&mount.fs_file).into()).ok_or_else(|| {
         Error::Impossible("no cgroups are mounted; `mount -t cgroup2 none /sys/fs/cgroup`".into())
     })

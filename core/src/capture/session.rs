@@ -70,7 +70,7 @@ pub(super) fn run(
     }
     probes.place(&scope)?;
     let missed_children = MissedChildren::of(&options.target);
-    let mut warnings = options.probes.iter().flat_map(|it| it.warnings.clone()).collect();
+    let mut warnings = options.probes.iter().flat_map(|probe| probe.warnings.clone()).collect();
     let binaries = delivery.binaries(options);
     // Sources beside the sampler's.
     let mut companions: Vec<Box<dyn Source>> = Vec::new();
@@ -240,7 +240,11 @@ impl Session<'_> {
         let events = events.filter(|(event, _)| !HeapEvent::follows_from_another(&event.attr));
         Ok(Summary {
             events: events
-                .map(|(it, samples)| RecordedEvent { name: it.name, attr: it.attr, samples })
+                .map(|(event, samples)| RecordedEvent {
+                    name: event.name,
+                    attr: event.attr,
+                    samples,
+                })
                 .collect(),
             lost_in_ring: totals.lost_in_ring,
             lost_in_queue: source.given_up.records,

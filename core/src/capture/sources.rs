@@ -48,7 +48,8 @@ impl Source for Sources {
     }
 
     fn feed(&mut self, inlets: Vec<Inlet>) -> Result<(), Error> {
-        let (mut inlets, mut first_event) = (inlets.into_iter(), 0);
+        let mut inlets = inlets.into_iter();
+        let mut first_event = 0;
         for source in &mut self.sources {
             let own = inlets.by_ref().take(source.inlets());
             source.feed(own.map(|inlet| inlet.counting_events_from(first_event)).collect())?;

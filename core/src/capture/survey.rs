@@ -44,7 +44,8 @@ pub fn survey() -> Vec<Capability> {
     let branches =
         cycles.clone().map_err(|_| "they need hardware counters".into()).and_then(|_| {
             let any = parse_branch_filter("any")?;
-            let opened = parser.parse("cycles").and_then(|it| try_sampling(it, &own, &parser, any));
+            let opened =
+                parser.parse("cycles").and_then(|events| try_sampling(events, &own, &parser, any));
             opened.map(|_| String::new()).map_err(reason)
         });
     let breakpoint = format!("mem:{:#x}:x:u", survey as *const () as usize);
@@ -106,7 +107,7 @@ pub fn available_events() -> Vec<String> {
         |name: &String| parser.parse(name).is_ok_and(|events| events.into_iter().any(opens));
     let mut seen = hashbrown::HashSet::new();
     let mut names: Vec<_> =
-        parser.known_names().filter(|it| seen.insert(it.clone())).filter(usable).collect();
+        parser.known_names().filter(|name| seen.insert(name.clone())).filter(usable).collect();
     if Refusal::find().is_some() {
         names.extend(
             ["cpu-clock", "task-clock"]
@@ -144,7 +145,7 @@ fn rings(parser: &EventParser) -> Result<String, Error> {
     let clock = [EventSpec::cpu_clock()];
     let events = plan(&clock, &Options::default(), parser, &cpus, &mut Vec::new())?;
     let rings = map_rings(&cpus, &events, None)?;
-    let capacity = rings.first().map_or(0, |it| it.ring.capacity());
+    let capacity = rings.first().map_or(0, |first| first.ring.capacity());
     Ok(format!("{} kB for each of {} CPUs", capacity >> 10, cpus.len()))
 }
 

@@ -165,7 +165,9 @@ impl Decoder {
         event: usize,
     ) -> Result<(Origin, Record<'a>), Malformed> {
         if record.kind == RecordKind::SAMPLE {
-            return self.sample(record, event).map(|it| (it.origin, Record::Sample(it)));
+            return self
+                .sample(record, event)
+                .map(|sample| (sample.origin, Record::Sample(sample)));
         }
         if !record.kind.is_from_kernel() {
             return Ok((Origin::default(), Record::Other));

@@ -138,10 +138,14 @@ impl Flames {
     pub fn of(catalog: &Catalog, event: &EventProfile) -> Self {
         let by_function = |frame: &Frame| key(catalog, frame.function, frame.function);
         let whole = event.entries.iter().map(|entry| entry.weight.period as f64).sum();
-        let (mut builder, mut costs, mut path) = (StacksBuilder::new(), vec![whole], vec![0]);
-        let (owners, mut folded) = (Owners::of(catalog), HashMap::new());
+        let mut builder = StacksBuilder::new();
+        let mut costs = vec![whole];
+        let mut path = vec![0];
+        let owners = Owners::of(catalog);
+        let mut folded = HashMap::new();
         for node in tree::callees_by(catalog, event, true, LEAST_PERCENT, by_function) {
-            let (parent, total) = (path[node.depth], node.total.period as f64);
+            let parent = path[node.depth];
+            let total = node.total.period as f64;
             let id = node.frame.function;
             let describe = || describe(catalog, &owners, id, &catalog[id].name);
             let function = builder.function(by_function(&node.frame), describe);
@@ -156,14 +160,16 @@ impl Flames {
 
     /// Those of the two sides that `change` compares, with functions as `matching` pairs them.
     pub fn of_change(sides: &[Vec<Run>], matching: &Matching, change: &EventChange) -> Self {
-        let (mut builder, mut costs) = (StacksBuilder::new(), vec![Vec::new(); 2]);
+        let mut builder = StacksBuilder::new();
+        let mut costs = vec![Vec::new(); 2];
         let mut unit = Unit::Count;
         // The comparison has given the warnings already.
         let events = common_events(sides, &mut Vec::new()).unwrap_or_default();
         let event = events.iter().find(|event| event.name == change.name);
         for (side, costs) in [0, change.side].into_iter().zip(&mut costs) {
             for (run, recorded) in sides[side].iter().enumerate() {
-                let (id, catalog) = (RunId { side, run }, recorded.catalog());
+                let id = RunId { side, run };
+                let catalog = recorded.catalog();
                 let Some((event, profile)) =
                     event.and_then(|event| Some((event, event.profile(id)?)))
                 else {
@@ -180,8 +186,9 @@ impl Flames {
                     };
                     matching.real_frames(id, location).rev().map(intern).collect()
                 };
-                let functions_at: Vec<_> =
-                    (0..catalog.locations.len() as u32).map(|it| at(LocationId(it))).collect();
+                let functions_at: Vec<_> = (0..catalog.locations.len() as u32)
+                    .map(|index| at(LocationId(index)))
+                    .collect();
                 add_costs(
                     costs,
                     event.entries(id, catalog),
@@ -224,8 +231,10 @@ impl Flames {
     #[must_use]
     pub fn fold_runtime(&self) -> Self {
         let Stacks { functions, parent, function } = &self.stacks;
-        let (mut builder, mut costs) = (StacksBuilder::new(), vec![Vec::new(); self.costs.len()]);
-        let (mut folded, mut rows) = (HashMap::new(), Vec::new());
+        let mut builder = StacksBuilder::new();
+        let mut costs = vec![Vec::new(); self.costs.len()];
+        let mut folded = HashMap::new();
+        let mut rows = Vec::new();
         for (node, _) in self.widths().iter().enumerate().filter(|(_, width)| **width > 0.0) {
             let outwards = std::iter::successors(Some(node), |node| Some(parent[*node] as usize));
             let mut path: Vec<_> =

@@ -37,7 +37,7 @@ pub fn write(
     sorted.sort_unstable();
     sorted.dedup();
     let ranks: Vec<u32> =
-        names.iter().map(|name| sorted.partition_point(|it| *it < &**name) as u32).collect();
+        names.iter().map(|name| sorted.partition_point(|other| *other < &**name) as u32).collect();
 
     let mut ranks_at = ByLocation::default();
     for location in &catalog.locations {
@@ -46,7 +46,8 @@ pub fn write(
     }
 
     // A line is its names' ranks, in a byte order in which lines can be compared as bytes.
-    let (mut all_ranks, mut ends) = (Vec::<[u8; 4]>::new(), vec![0]);
+    let mut all_ranks = Vec::<[u8; 4]>::new();
+    let mut ends = vec![0];
     for entry in &event.entries {
         let start = all_ranks.len();
         catalog.walk(entry.stack).for_each(|location| {
@@ -62,7 +63,9 @@ pub fn write(
     lines.par_sort_unstable_by(|a, b| a.0.as_flattened().cmp(b.0.as_flattened()));
 
     // A line mostly starts like the one before, whose text is kept with the end of each name.
-    let (mut text, mut name_ends, mut before) = (Vec::new(), vec![0], &[][..]);
+    let mut text = Vec::new();
+    let mut name_ends = vec![0];
+    let mut before = &[][..];
     for alike in lines.chunk_by(|a, b| a.0 == b.0) {
         let line = alike[0].0;
         let shared = line.iter().zip(before).take_while(|(new, old)| new == old).count();

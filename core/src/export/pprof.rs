@@ -36,7 +36,7 @@ pub fn write_since(
     let mut gzip = GzEncoder::new(out, flate2::Compression::fast());
     builder.write_samples(&mut gzip)?;
     builder.pprof.comment =
-        profile.recording.warnings.iter().map(|it| builder.string(it)).collect();
+        profile.recording.warnings.iter().map(|warning| builder.string(warning)).collect();
     let (first, last) = profile.recording.sampled_span.unwrap_or_default();
     builder.pprof.duration_nanos = signed(last - first);
     let since_1970 =
@@ -102,7 +102,7 @@ impl Builder<'_> {
         let mut functions: HashMap<(FunctionId, Option<&str>), u64> = HashMap::new();
         // Readers take the first mapping for the program, which is the first file to be mapped.
         let mut modules: Vec<_> =
-            catalog.locations.iter().map(|it| &catalog[it.place.module]).collect();
+            catalog.locations.iter().map(|location| &catalog[location.place.module]).collect();
         modules
             .sort_by_key(|module| (module.key.kind != crate::binary::ModuleKind::File, module.id));
         modules.dedup_by_key(|module| module.id);
@@ -147,7 +147,8 @@ impl Builder<'_> {
 
     /// Messages that follow each other read as one, so samples are written a few at a time.
     fn write_samples(&mut self, out: &mut impl Write) -> io::Result<()> {
-        let (catalog, events) = (&self.profile.recording.catalog, &self.profile.events);
+        let catalog = &self.profile.recording.catalog;
+        let events = &self.profile.events;
         let (mut piece, mut bytes) = (schema::Profile::default(), Vec::new());
         let mut labels_by_thread = HashMap::new();
         for (index, event) in events.iter().enumerate() {

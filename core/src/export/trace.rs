@@ -47,7 +47,8 @@ impl<W: Write> TraceWriter<W> {
                 );
             }
         }
-        let by_tid: HashMap<i32, _> = threads.threads.iter().map(|it| (it.tid, it)).collect();
+        let by_tid: HashMap<i32, _> =
+            threads.threads.iter().map(|thread| (thread.tid, thread)).collect();
         for phases in recording.notes.iter().filter_map(|note| note.get::<PhaseSpans>()) {
             let mut named = hashbrown::HashSet::new();
             for span in &phases.spans {
@@ -89,12 +90,16 @@ impl<W: Write> Sink for TraceWriter<W> {
     }
 
     fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()> {
-        let (catalog, origin) = (&recording.catalog, &sample.recorded.origin);
+        let catalog = &recording.catalog;
+        let origin = &sample.recorded.origin;
         let event = &recording.metadata.events[sample.event];
         let function =
-            catalog.frames(sample.stack, false).next().map(|it| &*catalog[it.function].name);
-        let mut args: Map<_, _> =
-            recording.fields(sample).into_iter().map(|(name, it)| (name, it.into())).collect();
+            catalog.frames(sample.stack, false).next().map(|frame| &*catalog[frame.function].name);
+        let mut args: Map<_, _> = recording
+            .fields(sample)
+            .into_iter()
+            .map(|(name, value)| (name, value.into()))
+            .collect();
         // A hit of a probe or a tracepoint goes by its event, and a sample by where it was taken.
         let is_hit = event.description().kind() == EventKind::Hits;
         let (category, name) =

@@ -40,7 +40,8 @@ impl Ahead {
             {
                 continue;
             }
-            let (symbolizer, module) = (self.symbolizer.clone(), module.clone());
+            let symbolizer = self.symbolizer.clone();
+            let module = module.clone();
             let under_way = self.tasks.get_or_insert_with(channel).0.clone();
             rayon::spawn(move || {
                 let _phase = tracing::info_span!("report.symbolize").entered();

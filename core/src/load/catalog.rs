@@ -186,8 +186,11 @@ impl Catalog {
             let spelling = strsim::jaro_winkler(last.unwrap_or(full), name);
             if full.contains(name) { spelling.max(0.9) } else { spelling }
         };
-        let mut names: Vec<_> =
-            self.functions.iter().map(|it| (likeness(&it.name), &*it.name)).collect();
+        let mut names: Vec<_> = self
+            .functions
+            .iter()
+            .map(|function| (likeness(&function.name), &*function.name))
+            .collect();
         names.retain(|(likeness, _)| *likeness > 0.75);
         names.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
         names.dedup();

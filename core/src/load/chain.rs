@@ -52,7 +52,8 @@ impl<'a> Chain<'a> {
         &self,
         mut visit: impl FnMut(CpuMode, CodeAddress) -> ControlFlow<T>,
     ) -> ControlFlow<T> {
-        let (mut mode, mut entries) = (self.mode, self.entries.iter());
+        let mut mode = self.mode;
+        let mut entries = self.entries.iter();
         let mut is_first = true;
         // The first frame after a marker was interrupted; the others are calls.
         'contexts: while let Some(entry) = entries.next() {

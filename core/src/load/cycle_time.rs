@@ -53,7 +53,8 @@ impl CycleTimes {
         if self.sums.len() <= event {
             self.sums.resize(event + 1, Sums::default());
         }
-        let (sums, cycles) = (&mut self.sums[event], period as f64);
+        let sums = &mut self.sums[event];
+        let cycles = period as f64;
         sums.gaps.resize(STEPS, Gap::default());
         sums.cycles += cycles;
         sums.squared_cycles += cycles * cycles;

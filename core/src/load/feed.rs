@@ -94,7 +94,8 @@ impl Feeder {
                 break;
             }
         }
-        let (gap, skipped) = (self.reader.gap().map(Into::into), self.reader.skipped());
+        let gap = self.reader.gap().map(Into::into);
+        let skipped = self.reader.skipped();
         Ok(Ending { gap, skipped, late_records: self.order.late_records() })
     }
 

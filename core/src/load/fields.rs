@@ -23,8 +23,9 @@ impl Recording {
     /// and this must not be asked earlier.
     pub fn probe(&self, event: usize) -> Option<&Description> {
         let by_event = self.probes.get_or_init(|| {
-            let probes: Vec<Description> = self.notes.iter().filter_map(|it| it.get()).collect();
-            let named = |name: &str| probes.iter().find(|it| it.event == name).cloned();
+            let probes: Vec<Description> =
+                self.notes.iter().filter_map(|note| note.get()).collect();
+            let named = |name: &str| probes.iter().find(|probe| probe.event == name).cloned();
             self.metadata.events.iter().map(|event| named(&event.name)).collect()
         });
         by_event.get(event)?.as_ref()

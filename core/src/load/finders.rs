@@ -141,7 +141,9 @@ fn work(binaries: Arc<Binaries>, jobs: Receiver<Job>) {
             false => tracing::info_span!("report.unwind", records = records.len()),
         };
         let _phase = span.entered();
-        let (mut spaces, mut entries, mut made) = (spaces.iter(), Vec::new(), Vec::new());
+        let mut spaces = spaces.iter();
+        let mut entries = Vec::new();
+        let mut made = Vec::new();
         let mut findings = Vec::with_capacity(records.len());
         let mut samples = samples::Decoding::<5>::new(&decoder, &records);
         for (index, record) in records.iter().enumerate() {

@@ -65,7 +65,8 @@ pub struct LoadOptions {
 impl Default for LoadOptions {
     fn default() -> Self {
         let binaries = Arc::new(Binaries::new(SearchOptions::default()));
-        let (detail, filters) = (Detail::Functions, Filters::default());
+        let detail = Detail::Functions;
+        let filters = Filters::default();
         Self { binaries, detail, filters, branches: false, skip_callers: false }
     }
 }

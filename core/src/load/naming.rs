@@ -65,11 +65,12 @@ impl Namer {
         }
         let symbolizer: &Symbolizer = &self.symbolizer;
         let resolve = |(module, indices): (&ModuleId, &Vec<usize>)| {
-            let (records, binary) = (indices.len(), &*catalog[*module].name);
+            let records = indices.len();
+            let binary = &*catalog[*module].name;
             let _phase = tracing::info_span!("report.symbolize", records, binary).entered();
             let places = indices.iter().map(|index| catalog.locations[*index].place);
             let queries: Vec<_> =
-                places.map(|it| Query { offset: it.offset, epoch: it.epoch }).collect();
+                places.map(|place| Query { offset: place.offset, epoch: place.epoch }).collect();
             let has_lines = self.modules_with_lines.contains(module);
             let detail = if has_lines { Detail::Lines } else { self.detail };
             symbolizer.resolve(&catalog[*module].key, &queries, detail)

@@ -321,7 +321,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             let catalog = &mut self.recording.catalog;
             let spaces = spaces_of(&self.machine, &self.namer, origin);
             // Unused slots of the hardware's buffer read as zeros.
-            let taken = sample.branches.iter().filter(|it| it.from != 0 || it.to != 0);
+            let taken = sample.branches.iter().filter(|branch| branch.from != 0 || branch.to != 0);
             self.branches.extend(taken.map(|branch| LoadedBranch {
                 from: spaces.locate(branch.from, catalog),
                 to: spaces.locate(branch.to, catalog),
@@ -333,7 +333,8 @@ impl<'a, S: Sink> Pass<'a, S> {
             }
         }
         self.tally.sample(interned.top, interned.cut);
-        let (stack, branches) = (interned.stack, &self.branches[..]);
+        let stack = interned.stack;
+        let branches = &self.branches[..];
         let loaded = LoadedSample { event, thread, stack, period, branches, recorded: sample };
         self.stopped = give(self.sink, &mut self.recording, &loaded);
     }
@@ -349,7 +350,8 @@ impl<'a, S: Sink> Pass<'a, S> {
     /// A chain's stack; `None` if the shape or the filters on code drop it.
     #[inline(always)]
     fn intern(&mut self, depth: Depth, origin: &Origin, chain: &Chain) -> Option<Interned> {
-        let (catalog, filters) = (&mut self.recording.catalog, &self.options.filters);
+        let catalog = &mut self.recording.catalog;
+        let filters = &self.options.filters;
         let spaces = spaces_of(&self.machine, &self.namer, origin);
         // The wall clock and the heap hold stacks for a while.
         if self.callers == Callers::Fleeting
@@ -384,8 +386,10 @@ impl<'a, S: Sink> Pass<'a, S> {
         let of_wall = self.wall.as_mut().and_then(|wall| wall.finish(&self.window));
         self.deliver_wall_parts();
         let of_waits = of_wall.into_iter().chain(self.describe_sampled_waits());
-        let (filters, events) = (&self.options.filters, &self.recording.metadata.events);
-        let is_absent = |wanted: &&String| !events.iter().any(|it| names_event(wanted, &it.name));
+        let filters = &self.options.filters;
+        let events = &self.recording.metadata.events;
+        let is_absent =
+            |wanted: &&String| !events.iter().any(|event| names_event(wanted, &event.name));
         if let Some(wanted) = filters.events.iter().find(is_absent) {
             let present = events.iter().map(|event| event.name.clone()).collect();
             return Err(LoadError::NoSuchEvent { wanted: wanted.clone(), present });

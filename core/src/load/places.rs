@@ -30,8 +30,8 @@ impl Spaces<'_> {
             CpuMode::Unknown => self.user.find(within).or_else(|| self.kernel.find(within)),
             _ => None,
         };
-        let is_jit =
-            mapping.is_some_and(|it| matches!(it.module.key.kind, ModuleKind::Anonymous { .. }));
+        let is_jit = mapping
+            .is_some_and(|mapping| matches!(mapping.module.key.kind, ModuleKind::Anonymous { .. }));
         Place {
             module: mapping.map_or(ModuleId::UNKNOWN, |mapping| mapping.module.id),
             offset: mapping.map_or(FileOffset(within.0), |mapping| mapping.offset_of(within)),

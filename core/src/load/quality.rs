@@ -89,7 +89,7 @@ impl Tally {
             truncated_stacks: self.cuts.values().sum(),
             unresolved_samples: unnamed.iter().map(|(_, samples)| samples).sum(),
             whole_file: ending.gap.is_none(),
-            unsampled_ns: unsampled.as_ref().map(|it| it.unsampled),
+            unsampled_ns: unsampled.as_ref().map(|time| time.unsampled),
             throttles: self.throttles,
         };
         recording.gap.clone_from(&ending.gap);

@@ -85,7 +85,7 @@ fn parse_event_names(cursor: &mut Cursor, into: &mut Metadata) -> Result<(), Mal
         .events
         .iter()
         .enumerate()
-        .filter_map(|(at, it)| Some((*it.ids.first()?, at)))
+        .filter_map(|(at, event)| Some((*event.ids.first()?, at)))
         .collect();
     for position in 0..count as usize {
         cursor.take(attr_size.into())?;
@@ -173,7 +173,8 @@ pub fn encode_build_ids(listed: &[ListedBuildId]) -> Vec<u8> {
 
 /// The feature that tells perf how to expand records, and how long one can get.
 pub fn encode_compression(level: i32, longest_expansion: usize) -> (u64, Vec<u8>) {
-    let (version, ratio) = (0, 0);
+    let version = 0;
+    let ratio = 0;
     (COMPRESSED, numbers(&[version, ZSTD as usize, level as usize, ratio, longest_expansion]))
 }
 

@@ -74,8 +74,10 @@ pub fn parse(storage: &Storage, order: ByteOrder) -> Result<FileHeader, ReadErro
 /// Old recorders name an event by its `config` alone.
 pub fn name_by_config(mut entry: Cursor, metadata: &mut Metadata) -> Result<(), Malformed> {
     let config = entry.u64()?;
-    let mut tracepoints =
-        metadata.events.iter_mut().filter(|it| it.attr.kind == crate::event::EventType::TRACEPOINT);
+    let mut tracepoints = metadata
+        .events
+        .iter_mut()
+        .filter(|event| event.attr.kind == crate::event::EventType::TRACEPOINT);
     if let Some(event) = tracepoints.find(|event| event.attr.config == config) {
         event.name = String::from_utf8_lossy(entry.c_string()).into();
     }
@@ -110,7 +112,8 @@ fn parse_features(
 /// needs care; it shows by the host name's bit, which is always set, being in the wrong half.
 fn feature_numbers(cursor: &mut Cursor) -> Result<Vec<u64>, Malformed> {
     let mut words: Vec<u64> = cursor.words(4)?.iter().collect();
-    let (host_name, misplaced) = (words[0] & 1 << 3 != 0, words[0] & 1 << 35 != 0);
+    let host_name = words[0] & 1 << 3 != 0;
+    let misplaced = words[0] & 1 << 35 != 0;
     if cursor.order == ByteOrder::Big && !host_name && misplaced {
         words.iter_mut().for_each(|word| *word = word.rotate_left(32));
     }

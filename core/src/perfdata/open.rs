@@ -109,7 +109,8 @@ impl Reader {
             Self::new(layout, header.metadata, order, Lane::new(window, order, complete));
         reader.gap = gap;
         reader.skipped.features =
-            header.features.iter().filter(|it| **it >= features::FIRST_UNKNOWN).count() as u64;
+            header.features.iter().filter(|feature| **feature >= features::FIRST_UNKNOWN).count()
+                as u64;
         Ok(reader)
     }
 

@@ -109,7 +109,8 @@ impl Window {
 
     /// Makes more bytes available; `false` if there are no more.
     pub fn extend(&mut self) -> io::Result<bool> {
-        let (offset, had) = (self.offset(), self.available().len());
+        let offset = self.offset();
+        let had = self.available().len();
         let block = match &mut self.supply {
             Supply::Stored { storage, range } => {
                 let least = offset.saturating_add(2 * had as u64 + 1);

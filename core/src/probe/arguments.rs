@@ -19,8 +19,9 @@ impl Program {
             return;
         };
         let locals = self.debug.locals(&self.moment(spot));
-        let early =
-            locals.iter().any(|it| it.is_parameter && self.is_in_unmade_frame(&it.place, id));
+        let early = locals
+            .iter()
+            .any(|local| local.is_parameter && self.is_in_unmade_frame(&local.place, id));
         if early && !spot.is(Passage::Return) {
             spot.address = self.debug.after_prologue(self.debug.host(id)).unwrap_or(spot.address);
         }
@@ -54,14 +55,14 @@ impl Program {
                 let wanted =
                     local.is_parameter || (argument.root == Root::Variables && local.in_scope);
                 let can_show = Object::typed(local.place, local.of_type).reading(None).is_ok();
-                if wanted && can_show && !all.iter().any(|it| it.name == local.name) {
+                if wanted && can_show && !all.iter().any(|known| known.name == local.name) {
                     all.push(Argument::of(&local.name, Root::Variable(local.name.clone())));
                 }
             }
         }
         if spec.arguments.is_empty() {
             let count =
-                spots.iter().filter_map(|it| Some(it.marker.as_ref()?.arguments.len())).max();
+                spots.iter().filter_map(|spot| Some(spot.marker.as_ref()?.arguments.len())).max();
             let numbered =
                 |index| Argument::of(&format!("arg{}", index + 1), Root::Argument(index));
             all.extend((0..count.unwrap_or(0)).map(numbered));
@@ -98,7 +99,8 @@ impl Program {
         self.need_debug_information()?;
         let moment = self.moment(spot);
         let Some(variable) = self.debug.variable(name, &moment) else {
-            let locals: Vec<_> = self.debug.locals(&moment).into_iter().map(|it| it.name).collect();
+            let locals: Vec<_> =
+                self.debug.locals(&moment).into_iter().map(|local| local.name).collect();
             let mut hint =
                 names::nearest(name, locals.iter().cloned().chain(self.debug.global_names()));
             if hint.is_empty() {
@@ -138,7 +140,9 @@ impl Program {
             }
             Kind::Number(Shape::Float) => Place::register(FLOAT_RESULT),
             Kind::Number(_) | Kind::Pointer(_) => Place::register(RESULTS[0]),
-            _ if is_slice => Place::Pieces(RESULTS.map(|it| (8, Place::register(it))).into()),
+            _ if is_slice => {
+                Place::Pieces(RESULTS.map(|register| (8, Place::register(register))).into())
+            }
             _ => refuse!(
                 "where a `{}` is returned is not known; name registers such as %{} and %{}",
                 result.name(),

@@ -67,8 +67,8 @@ impl Description {
     pub fn calls(&self) -> impl Iterator<Item = (Passage, &str)> {
         self.sites
             .iter()
-            .filter_map(|(it, _)| it.call.as_ref())
-            .map(|it| (it.passage, &*it.function))
+            .filter_map(|(contents, _)| contents.call.as_ref())
+            .map(|call| (call.passage, &*call.function))
     }
 }
 
@@ -77,12 +77,12 @@ impl<'a> Hit<'a> {
     pub fn values(&self) -> Vec<(String, String)> {
         let names = self.description.values.iter().cloned();
         match &self.fetched {
-            Some(fetched) => {
-                names.zip(self.contents.readings.iter().map(|it| it.show(fetched))).collect()
-            }
+            Some(fetched) => names
+                .zip(self.contents.readings.iter().map(|reading| reading.show(fetched)))
+                .collect(),
             None => {
                 let texts = self.raw.get(12..).unwrap_or_default().split(|byte| *byte == 0);
-                names.zip(texts.map(|it| String::from_utf8_lossy(it).into())).collect()
+                names.zip(texts.map(|text| String::from_utf8_lossy(text).into())).collect()
             }
         }
     }

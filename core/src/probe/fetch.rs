@@ -68,15 +68,21 @@ impl Layout {
         let planned: Vec<_> = probe.sites.iter().map(|site| Planner::plan(probe, site)).collect();
         let mut slots = Vec::new();
         for kind in [Slot::String, Slot::Bytes].into_iter().chain([8, 4, 2, 1].map(Slot::Number)) {
-            let count =
-                |wanted: &[(Fetch, String)]| wanted.iter().filter(|it| it.0.0 == kind).count();
-            slots.extend(vec![kind; planned.iter().map(|(_, it)| count(it)).max().unwrap_or(0)]);
+            let count = |wanted: &[(Fetch, String)]| {
+                wanted.iter().filter(|fetch| fetch.0.0 == kind).count()
+            };
+            slots.extend(vec![
+                kind;
+                planned.iter().map(|(_, wanted)| count(wanted)).max().unwrap_or(0)
+            ]);
         }
         let fill = |(number, (contents, mut wanted)): (usize, (Contents, Vec<(Fetch, String)>))| {
-            let (mut text, mut fetches) = (format!("site=\\{number}:u32"), Vec::new());
+            let mut text = format!("site=\\{number}:u32");
+            let mut fetches = Vec::new();
             let mut offset = SITE_FIELD_BYTES;
             for (index, slot) in slots.iter().enumerate() {
-                let used = wanted.iter().position(|it| it.0.0 == *slot).map(|at| wanted.remove(at));
+                let used =
+                    wanted.iter().position(|fetch| fetch.0.0 == *slot).map(|at| wanted.remove(at));
                 let idle = if matches!(slot, Slot::Number(_)) { "\\0" } else { "+0(\\0)" };
                 let source = used.as_ref().map_or(idle, |(_, source)| source);
                 text += &format!(" v{index}={source}:{}", slot.type_name());
@@ -85,7 +91,7 @@ impl Layout {
             }
             (text, contents, Fetches(fetches))
         };
-        let strings = slots.iter().filter(|it| **it == Slot::String).count();
+        let strings = slots.iter().filter(|slot| **slot == Slot::String).count();
         Self { sites: planned.into_iter().enumerate().map(fill).collect(), strings }
     }
 }
@@ -222,7 +228,11 @@ pub(super) struct Fetched<'a> {
 
 impl Fetched<'_> {
     fn offset(&self, slot: Slot, term: &Term) -> Option<usize> {
-        self.fetches.0.iter().find(|((kind, it), _)| *kind == slot && it == term).map(|it| it.1)
+        self.fetches
+            .0
+            .iter()
+            .find(|((kind, known), _)| *kind == slot && known == term)
+            .map(|fetch| fetch.1)
     }
 
     fn field(&self, offset: usize, size: usize) -> Option<&[u8]> {

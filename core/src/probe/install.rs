@@ -55,7 +55,10 @@ impl Installed {
         }
         let number = loop {
             let number = fastrand::u32(..1 << 31);
-            if lists.iter().try_fold(true, |all, list| list.claim(number).map(|it| all && it))? {
+            if lists
+                .iter()
+                .try_fold(true, |all, list| list.claim(number).map(|claimed| all && claimed))?
+            {
                 break number;
             }
         };
@@ -81,7 +84,7 @@ impl Installed {
             Some(_) => (USER_LIST, "CONFIG_UPROBE_EVENTS"),
             None => (KERNEL_LIST, "CONFIG_KPROBE_EVENTS"),
         };
-        let Some(list) = self.lists.iter().find(|it| it.name == list) else {
+        let Some(list) = self.lists.iter().find(|candidate| candidate.name == list) else {
             refuse!(
                 "this kernel was built without {option}; tracepoints, with -e, may serve instead"
             );
@@ -100,8 +103,10 @@ impl Installed {
                 format!("{kind}:{group}/{event} {} {arguments}", place(site, file.as_ref()));
             list.command(&command).map_err(|cause| refusal(site, &cause))?;
         }
-        let text =
-            self.tracefs.format(&group, &event).map_err(|it| failed("read its format", it))?;
+        let text = self
+            .tracefs
+            .format(&group, &event)
+            .map_err(|error| failed("read its format", error))?;
         let start = text.split_once(" site;").and_then(|(_, rest)| {
             rest.trim_start().strip_prefix("offset:")?.split_once(';')?.0.parse().ok()
         });
@@ -140,7 +145,7 @@ fn place(site: &Site, file: Option<&File>) -> String {
     if let Some((symbol, start)) = &site.anchor {
         return format!("{symbol}+{}", site.address.0.wrapping_sub(*start));
     }
-    let semaphore = site.semaphore.map(|it| format!("({:#x})", it.0)).unwrap_or_default();
+    let semaphore = site.semaphore.map(|offset| format!("({:#x})", offset.0)).unwrap_or_default();
     format!("/proc/self/fd/{}:{:#x}{semaphore}", file.map_or(-1, File::as_raw_fd), site.offset.0)
 }
 
@@ -185,10 +190,12 @@ impl List {
     fn remove(&self, tracefs: &Tracefs, chosen: impl Fn(u32) -> bool) {
         let listed = fs::read(tracefs.path(self.name)).unwrap_or_default();
         let listed = String::from_utf8_lossy(&listed);
-        let events = listed.lines().filter_map(|it| Some(it.split(' ').next()?.split_once(':')?.1));
+        let events =
+            listed.lines().filter_map(|line| Some(line.split(' ').next()?.split_once(':')?.1));
         for event in events.collect::<BTreeSet<_>>() {
-            let group =
-                event.strip_prefix(GROUP_PREFIX).and_then(|it| it.split_once('/')?.0.parse().ok());
+            let group = event
+                .strip_prefix(GROUP_PREFIX)
+                .and_then(|rest| rest.split_once('/')?.0.parse().ok());
             if group.is_some_and(&chosen) {
                 let _ = self.command(&format!("-:{event}"));
             }

@@ -19,11 +19,12 @@ pub fn kernel_probes(specs: &[Spec], image: Option<Arc<Binary>>) -> Result<Vec<P
     let Some(image) = image else {
         return specs
             .iter()
-            .map(|it| by_name(it).map_err(|error| error.in_probe(&it.text)))
+            .map(|spec| by_name(spec).map_err(|error| error.in_probe(&spec.text)))
             .collect();
     };
     // Addresses from another build would put probes inside instructions.
-    let running = std::fs::read("/sys/kernel/notes").ok().and_then(|it| build_id_in_notes(&it));
+    let running =
+        std::fs::read("/sys/kernel/notes").ok().and_then(|notes| build_id_in_notes(&notes));
     if running.is_none() || running != image.build_id() {
         refuse!(
             "{} is not the build of the running kernel; install its debug package",
@@ -56,10 +57,15 @@ fn by_name(spec: &Spec) -> Result<Probe, Error> {
         }
         _ => refuse!("{NEEDS_IMAGE}"),
     };
-    if !function.chars().all(|it| it.is_ascii_alphanumeric() || "_.:".contains(it)) {
+    if !function
+        .chars()
+        .all(|character| character.is_ascii_alphanumeric() || "_.:".contains(character))
+    {
         refuse!("`{function}` is no name of the kernel's; /proc/kallsyms lists them");
     }
-    let read = |it: &Argument| without_types(&it.root, passage == Some(Passage::Entry))?.follow(it);
+    let read = |argument: &Argument| {
+        without_types(&argument.root, passage == Some(Passage::Entry))?.follow(argument)
+    };
     let diverts_return = passage == Some(Passage::Return);
     let call = passage.map(|passage| Call {
         is_poll: false,
@@ -82,7 +88,7 @@ fn by_name(spec: &Spec) -> Result<Probe, Error> {
         name: format!("probe:{}", event_word(spec)),
         text: spec.text.clone(),
         file: None,
-        values: spec.arguments.iter().map(|it| it.name.clone()).collect(),
+        values: spec.arguments.iter().map(|argument| argument.name.clone()).collect(),
         sites: vec![site],
         warnings: Vec::new(),
         diverts_return,

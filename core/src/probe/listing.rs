@@ -62,7 +62,7 @@ impl Program {
     /// Every function, by name.
     pub fn functions(&self) -> Vec<Function> {
         let mut all = BTreeMap::<String, Function>::new();
-        for symbol in self.names.functions().filter(|it| !it.name.ends_with("@plt")) {
+        for symbol in self.names.functions().filter(|symbol| !symbol.name.ends_with("@plt")) {
             all.entry(symbol.name.to_string()).or_default().instances += 1;
         }
         for (name, id) in self.debug.named(|_| true) {
@@ -75,7 +75,8 @@ impl Program {
 
     /// What may follow the statement that there is no function `typed`.
     pub fn hint_for(&self, typed: &str) -> String {
-        let nearest = names::nearest(typed, self.functions().into_iter().map(|it| it.name));
+        let nearest =
+            names::nearest(typed, self.functions().into_iter().map(|function| function.name));
         match self.names.problem() {
             _ if !nearest.is_empty() => nearest,
             Some(problem) => format!(": {problem}"),
@@ -86,14 +87,16 @@ impl Program {
     /// Each marker as a probe names it, with the operands that are its arguments.
     pub fn markers(&self) -> Vec<(String, Vec<String>)> {
         let markers = usdt::markers(&self.binary).into_iter();
-        markers.map(|it| (format!("%{}:{}", it.provider, it.name), it.arguments)).collect()
+        markers
+            .map(|marker| (format!("%{}:{}", marker.provider, marker.name), marker.arguments))
+            .collect()
     }
 
     /// The lines of the function that `spec` names or lies in; several, if they are overloads.
     pub fn lines(&self, spec: &Spec) -> Result<Vec<FunctionLines>, Error> {
         let bodies = match &spec.point {
             Point::Function { name, file, .. } => self.bodies(name, file.as_deref())?,
-            point => match self.spots(point)?.spots.iter().find_map(|it| it.scope) {
+            point => match self.spots(point)?.spots.iter().find_map(|spot| spot.scope) {
                 Some(id) => self.bodies(&self.debug.name(id), None)?,
                 None => Vec::new(),
             },
@@ -118,7 +121,7 @@ impl Program {
                     .values()
                     .flatten()
                     .next()
-                    .map(|it| self.debug.name(it.instance))
+                    .map(|statement| self.debug.name(statement.instance))
                     .unwrap_or_default(),
                 file: file.into(),
                 first,
@@ -149,16 +152,18 @@ impl Program {
         let mut lines = BTreeMap::<usize, BTreeSet<u32>>::new();
         for statement in by_line.into_values().flat_map(|all| self.debug.once_each(all)) {
             let locals = self.debug.locals(&self.moment(&statement.into()));
-            for (index, _) in locals.iter().enumerate().filter(|(_, it)| is_available(&it.place)) {
+            for (index, _) in
+                locals.iter().enumerate().filter(|(_, local)| is_available(&local.place))
+            {
                 lines.entry(index).or_default().insert(statement.line);
             }
         }
         let locals = self.debug.locals(&self.moment(&spot)).into_iter().enumerate();
-        let variables = locals.map(|(index, it)| Variable {
-            name: it.name,
-            type_name: it.of_type.map(|it| it.name()).unwrap_or_default(),
-            location: it.place.describe(),
-            available: is_available(&it.place),
+        let variables = locals.map(|(index, local)| Variable {
+            name: local.name,
+            type_name: local.of_type.map(|of_type| of_type.name()).unwrap_or_default(),
+            location: local.place.describe(),
+            available: is_available(&local.place),
             lines: lines.remove(&index).unwrap_or_default(),
         });
         PlaceVariables {
@@ -171,7 +176,7 @@ impl Program {
 
 fn is_available(place: &Place) -> bool {
     match place {
-        Place::Pieces(pieces) => pieces.iter().any(|(_, it)| is_available(it)),
+        Place::Pieces(pieces) => pieces.iter().any(|(_, piece)| is_available(piece)),
         place => !matches!(place, Place::Absent(_)),
     }
 }

@@ -16,8 +16,9 @@ pub(super) enum Fit {
 }
 
 pub(super) fn fit(typed: &str, name: &str) -> Option<Fit> {
-    let ends = |name: &str| name.strip_suffix(typed).is_some_and(|it| it.ends_with("::"));
-    let (plain, unsigned) = (plain(name), without_parameters(name));
+    let ends = |name: &str| name.strip_suffix(typed).is_some_and(|start| start.ends_with("::"));
+    let plain = plain(name);
+    let unsigned = without_parameters(name);
     if [name, &plain, unsigned].contains(&typed) {
         return Some(Fit::Whole);
     }
@@ -42,8 +43,10 @@ pub(super) fn best<T>(
     typed: &str,
     candidates: Vec<(String, T)>,
 ) -> Result<Vec<(String, T)>, Error> {
-    let mut fitting: Vec<_> =
-        candidates.into_iter().filter_map(|it| Some((fit(typed, &it.0)?, it))).collect();
+    let mut fitting: Vec<_> = candidates
+        .into_iter()
+        .filter_map(|candidate| Some((fit(typed, &candidate.0)?, candidate)))
+        .collect();
     let best = fitting.iter().map(|(fit, _)| *fit).max();
     fitting.retain(|(fit, _)| Some(*fit) == best);
     let paths: BTreeSet<_> = fitting.iter().map(|(_, (name, _))| plain(name)).collect();
@@ -51,7 +54,7 @@ pub(super) fn best<T>(
         let shown: Vec<_> = paths.iter().take(2 * NAMES_OFFERED).map(String::as_str).collect();
         refuse!("`{typed}` ends {} names; write more of one: {}", paths.len(), shown.join(", "));
     }
-    Ok(fitting.into_iter().map(|(_, it)| it).collect())
+    Ok(fitting.into_iter().map(|(_, candidate)| candidate).collect())
 }
 
 fn without_parameters(name: &str) -> &str {
@@ -78,7 +81,9 @@ pub(super) fn plain(name: &str) -> String {
         _ => (name, ""),
     };
     let (own, name) = name.strip_prefix('<').map_or((0, name), |rest| (1, rest));
-    let (mut plain, mut depth, mut shown) = (String::new(), own, own);
+    let mut plain = String::new();
+    let mut depth = own;
+    let mut shown = own;
     for (at, letter) in name.char_indices() {
         match letter {
             '<' => depth += 1,
@@ -111,7 +116,7 @@ pub(super) fn nearest(typed: &str, known: impl IntoIterator<Item = impl AsRef<st
         (distance <= allowed).then(|| (distance, plain(name.as_ref())))
     });
     let scored: BTreeSet<_> = scored.collect();
-    let names: Vec<_> = scored.iter().take(NAMES_OFFERED).map(|(_, it)| it.as_str()).collect();
+    let names: Vec<_> = scored.iter().take(NAMES_OFFERED).map(|(_, name)| name.as_str()).collect();
     if names.is_empty() { String::new() } else { format!("; did you mean {}?", names.join(", ")) }
 }
 

@@ -49,8 +49,8 @@ impl Spot {
 }
 
 impl From<Statement> for Spot {
-    fn from(it: Statement) -> Self {
-        Self { view: Some(it.view), ..Self::at(it.address, Some(it.instance)) }
+    fn from(statement: Statement) -> Self {
+        Self { view: Some(statement.view), ..Self::at(statement.address, Some(statement.instance)) }
     }
 }
 
@@ -73,8 +73,8 @@ impl Program {
             }
         };
         // A linker may fold equal functions into one.
-        found.spots.sort_by_key(|it| (it.address, it.view));
-        found.spots.dedup_by_key(|it| (it.address, it.view));
+        found.spots.sort_by_key(|spot| (spot.address, spot.view));
+        found.spots.dedup_by_key(|spot| (spot.address, spot.view));
         Ok(found)
     }
 
@@ -106,12 +106,13 @@ impl Program {
         let symbols = self
             .names
             .functions()
-            .filter(|it| it.name.contains(&word) || *it.linkage_name == *typed);
-        let symbols = symbols.map(|it| {
-            let name = if *it.linkage_name == *typed { typed } else { &it.name };
-            (name.to_owned(), (it.start.0, None))
+            .filter(|symbol| symbol.name.contains(&word) || *symbol.linkage_name == *typed);
+        let symbols = symbols.map(|symbol| {
+            let name = if *symbol.linkage_name == *typed { typed } else { &symbol.name };
+            (name.to_owned(), (symbol.start.0, None))
         });
-        let (mut bodies, mut starts) = (Vec::new(), BTreeSet::new());
+        let mut bodies = Vec::new();
+        let mut starts = BTreeSet::new();
         for (name, (start, described)) in names::best(typed, described.chain(symbols).collect())? {
             let symbol = self.names.function_at(ElfAddress(start));
             let inlined = described.is_some_and(|id| debug.is_inlined(id));
@@ -122,9 +123,12 @@ impl Program {
             let instance = described.or_else(|| debug.function_at(start).filter(starts_here));
             let parts = match instance {
                 Some(id) => debug.ranges(id).to_vec(),
-                None => symbol.map(|it| start..start.saturating_add(it.size)).into_iter().collect(),
+                None => symbol
+                    .map(|symbol| start..start.saturating_add(symbol.size))
+                    .into_iter()
+                    .collect(),
             };
-            let name = symbol.filter(|_| !inlined).map_or(name, |it| it.name.to_string());
+            let name = symbol.filter(|_| !inlined).map_or(name, |symbol| symbol.name.to_string());
             bodies.push(Body { name, start, instance, inlined, parts });
         }
         if bodies.is_empty() {
@@ -132,8 +136,8 @@ impl Program {
         }
         if let Some(file) = file {
             let declared =
-                |it: &Body| Some(names::is_file(file, debug.declaration(it.instance?)?.0));
-            bodies.retain(|it| declared(it) == Some(true));
+                |body: &Body| Some(names::is_file(file, debug.declaration(body.instance?)?.0));
+            bodies.retain(|body| declared(body) == Some(true));
             if bodies.is_empty() {
                 refuse!("no `{typed}` is declared in {file}; leave out @{file}");
             }
@@ -166,7 +170,7 @@ impl Program {
                 ..Spot::at(body.start, body.instance)
             }
         };
-        bodies.iter().filter(|it| self.is_called(typed, it)).map(spot).collect()
+        bodies.iter().filter(|body| self.is_called(typed, body)).map(spot).collect()
     }
 
     /// Probes on the return instructions leave the stack as it is, which stacks and exceptions
@@ -177,8 +181,8 @@ impl Program {
         bodies: &[Body],
         found: &mut Spots,
     ) -> Result<Vec<Spot>, Error> {
-        let called = bodies.iter().filter(|it| self.is_called(typed, it));
-        let (inlined, whole): (Vec<_>, Vec<_>) = called.partition(|it| it.inlined);
+        let called = bodies.iter().filter(|body| self.is_called(typed, body));
+        let (inlined, whole): (Vec<_>, Vec<_>) = called.partition(|body| body.inlined);
         if whole.is_empty() {
             refuse!(
                 "`{typed}` is inlined everywhere, so it never returns; probe its last line, or keep it from being inlined"
@@ -189,7 +193,7 @@ impl Program {
                 inlined.len()
             ));
         }
-        let returns: Option<Vec<_>> = whole.iter().map(|it| self.returns(it)).collect();
+        let returns: Option<Vec<_>> = whole.iter().map(|body| self.returns(body)).collect();
         let returns = returns.filter(|_| !self.is_kernel);
         found.diverts_return = returns.is_none();
         if found.diverts_return && !self.is_kernel {
@@ -199,12 +203,13 @@ impl Program {
                  building with -fno-optimize-sibling-calls avoids this"
             ));
         }
-        let addresses = returns.unwrap_or_else(|| whole.iter().map(|it| vec![it.start]).collect());
+        let addresses =
+            returns.unwrap_or_else(|| whole.iter().map(|body| vec![body.start]).collect());
         let spots = whole.iter().zip(addresses).flat_map(|(body, addresses)| {
             let call = Some((Passage::Return, body.name.clone()));
             addresses
                 .into_iter()
-                .map(move |it| Spot { call: call.clone(), ..Spot::at(it, body.instance) })
+                .map(move |address| Spot { call: call.clone(), ..Spot::at(address, body.instance) })
         });
         Ok(spots.collect())
     }
@@ -214,7 +219,7 @@ impl Program {
         let code = self
             .binary
             .decode(&body.parts)
-            .filter(|_| body.parts.iter().any(|it| !it.is_empty()))?;
+            .filter(|_| body.parts.iter().any(|part| !part.is_empty()))?;
         let emptied = Term::Register(STACK_POINTER).plus(RETURN_ADDRESS_BYTES);
         let mut returns = Vec::new();
         for exit in code.exits() {
@@ -237,7 +242,7 @@ impl Program {
 
     fn offset_spots(&self, typed: &str, bodies: &[Body], offset: u64) -> Result<Vec<Spot>, Error> {
         let whole: Vec<_> =
-            bodies.iter().filter(|it| !it.inlined && self.is_called(typed, it)).collect();
+            bodies.iter().filter(|body| !body.inlined && self.is_called(typed, body)).collect();
         let [body] = whole[..] else {
             refuse!(
                 "an offset needs one function, and `{typed}` has {} that are not inlined; name its symbol",
@@ -259,13 +264,16 @@ impl Program {
     /// perf counts a function's lines from its declaration; a line of the file is taken too.
     fn line_spots(&self, typed: &str, bodies: &[Body], line: u32) -> Result<Vec<Spot>, Error> {
         let statements = self.statements_of(bodies)?;
-        let first =
-            |it: &Statement| self.debug.declaration(it.instance).map_or(0, |(_, line)| line);
-        let relative = |it: &Statement| it.line.saturating_sub(first(it));
-        let is_relative = statements.iter().any(|it| relative(it) >= line)
-            || statements.iter().all(|it| line < first(it));
-        let number = |it: &Statement| if is_relative { relative(it) } else { it.line };
-        let chosen: Vec<_> = statements.iter().filter(|it| number(it) == line).copied().collect();
+        let first = |statement: &Statement| {
+            self.debug.declaration(statement.instance).map_or(0, |(_, line)| line)
+        };
+        let relative = |statement: &Statement| statement.line.saturating_sub(first(statement));
+        let is_relative = statements.iter().any(|statement| relative(statement) >= line)
+            || statements.iter().all(|statement| line < first(statement));
+        let number =
+            |statement: &Statement| if is_relative { relative(statement) } else { statement.line };
+        let chosen: Vec<_> =
+            statements.iter().filter(|statement| number(statement) == line).copied().collect();
         if chosen.is_empty() {
             let hint = nearest_lines(line, statements.iter().map(number));
             refuse!(
@@ -277,16 +285,16 @@ impl Program {
 
     pub(super) fn statements_of(&self, bodies: &[Body]) -> Result<Vec<Statement>, Error> {
         self.need_debug_information()?;
-        let instances: Vec<_> = bodies.iter().filter_map(|it| it.instance).collect();
+        let instances: Vec<_> = bodies.iter().filter_map(|body| body.instance).collect();
         Ok(self.debug.statements(&instances))
     }
 
     fn file_spots(&self, file: &str, line: u32) -> Result<Vec<Spot>, Error> {
         self.need_debug_information()?;
-        let mut statements = self.debug.statements_of_file(file, |it| it == line);
+        let mut statements = self.debug.statements_of_file(file, |number| number == line);
         // A closure that begins on the line is not what was meant, if the line has other code.
-        let is_outer = |it: &Statement| {
-            self.debug.declaration(it.instance).is_some_and(|(_, first)| first < line)
+        let is_outer = |statement: &Statement| {
+            self.debug.declaration(statement.instance).is_some_and(|(_, first)| first < line)
         };
         if statements.iter().any(is_outer) {
             statements.retain(is_outer);
@@ -300,22 +308,23 @@ impl Program {
             }
             refuse!(
                 "{file}:{line} has no code of its own{}",
-                nearest_lines(line, all.iter().map(|it| it.line))
+                nearest_lines(line, all.iter().map(|statement| statement.line))
             );
         }
         Ok(self.debug.once_each(statements).into_iter().map(Spot::from).collect())
     }
 
     fn marker_spots(&self, provider: Option<&str>, name: &str) -> Result<Vec<Spot>, Error> {
-        let provides = |it: &Marker| {
+        let provides = |marker: &Marker| {
             provider.is_none_or(|typed| {
-                typed == it.provider || typed.strip_prefix("sdt_") == Some(&it.provider)
+                typed == marker.provider || typed.strip_prefix("sdt_") == Some(&marker.provider)
             })
         };
-        let (fitting, others): (Vec<_>, Vec<_>) =
-            usdt::markers(&self.binary).into_iter().partition(|it| it.name == name && provides(it));
+        let (fitting, others): (Vec<_>, Vec<_>) = usdt::markers(&self.binary)
+            .into_iter()
+            .partition(|marker| marker.name == name && provides(marker));
         if fitting.is_empty() {
-            let hint = names::nearest(name, others.iter().map(|it| &it.name));
+            let hint = names::nearest(name, others.iter().map(|marker| &marker.name));
             refuse!("{} has no such marker, as `selfprof probe --markers` shows{hint}", self.label);
         }
         let spot = |marker: Marker| {

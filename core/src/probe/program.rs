@@ -97,9 +97,9 @@ impl Program {
                 probing::obstacle(&|at| self.binary.bytes_at(ElfAddress(at)), spot.address)
                     .filter(|_| !self.is_kernel);
             let place = self.place_name(spot.address);
-            found.warnings.extend(
-                obstacle.map(|it| format!("{place} is left out: the kernel cannot probe {it}")),
-            );
+            found.warnings.extend(obstacle.map(|obstacle| {
+                format!("{place} is left out: the kernel cannot probe {obstacle}")
+            }));
             obstacle.is_none()
         });
         if found.spots.is_empty() {
@@ -109,7 +109,7 @@ impl Program {
         let mut sites = found
             .spots
             .iter()
-            .map(|it| self.site(it, diverts_return))
+            .map(|spot| self.site(spot, diverts_return))
             .collect::<Result<Vec<_>, _>>()?;
         for argument in &arguments {
             let read = |spot| self.read(argument, spot, diverts_return);
@@ -130,7 +130,7 @@ impl Program {
             name: self.event_name(spec, &found.spots),
             text: spec.text.clone(),
             file: (!self.is_kernel).then(|| self.file.clone()),
-            values: arguments.into_iter().map(|it| it.name).collect(),
+            values: arguments.into_iter().map(|argument| argument.name).collect(),
             sites,
             warnings: found.warnings,
             diverts_return,
@@ -140,7 +140,9 @@ impl Program {
     }
 
     pub(super) fn need_debug_information(&self) -> Result<(), Error> {
-        self.names.line_problem().map_or(Ok(()), |it| Err(Error(format!("{}: {it}", self.label))))
+        self.names
+            .line_problem()
+            .map_or(Ok(()), |problem| Err(Error(format!("{}: {problem}", self.label))))
     }
 
     pub(super) fn frame_at(&self, address: u64) -> Option<Term> {
@@ -174,8 +176,10 @@ impl Program {
             let is_poll = spot.scope.is_some_and(|id| self.debug.is_async_body(id));
             Some(Call { passage, function, frame, is_poll })
         });
-        let semaphore =
-            spot.marker.as_ref().and_then(|it| self.binary.offset_of(ElfAddress(it.semaphore?)));
+        let semaphore = spot
+            .marker
+            .as_ref()
+            .and_then(|marker| self.binary.offset_of(ElfAddress(marker.semaphore?)));
         let anchor = self.is_kernel.then(|| kernel::anchor(&self.binary)).transpose()?;
         let contents = Contents { readings: Vec::new(), call };
         Ok(Site {
@@ -189,7 +193,7 @@ impl Program {
     }
 
     fn event_name(&self, spec: &Spec, spots: &[Spot]) -> String {
-        let group = match spots.first().and_then(|it| it.marker.as_ref()) {
+        let group = match spots.first().and_then(|spot| spot.marker.as_ref()) {
             Some(marker) => format!("sdt_{}", marker.provider),
             None if self.is_kernel => "probe".into(),
             None => format!("probe_{}", self.label.split(['.', ' ']).next().unwrap_or_default()),
@@ -216,5 +220,7 @@ pub(super) fn event_word(spec: &Spec) -> String {
 }
 
 fn identifier(text: &str) -> String {
-    text.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect()
+    text.chars()
+        .map(|character| if character.is_ascii_alphanumeric() { character } else { '_' })
+        .collect()
 }

@@ -96,7 +96,8 @@ impl Reading {
 impl Shape {
     fn show(&self, value: u64, bits: u8) -> String {
         let mask = low_bits(bits.into());
-        let (value, unused) = (value & mask, mask.leading_zeros());
+        let value = value & mask;
+        let unused = mask.leading_zeros();
         let signed = (value.unbounded_shl(unused) as i64).unbounded_shr(unused);
         match self {
             Self::Signed => signed.to_string(),
@@ -106,9 +107,8 @@ impl Shape {
             Self::Float => format!("{:?}", f64::from_bits(value)),
             Self::Bool if value > 1 => value.to_string(),
             Self::Bool => (value == 1).to_string(),
-            Self::Character => {
-                char::from_u32(value as u32).map_or(value.to_string(), |it| format!("{it:?}"))
-            }
+            Self::Character => char::from_u32(value as u32)
+                .map_or(value.to_string(), |character| format!("{character:?}")),
             Self::Enum { signed: is_signed, names } => {
                 match names.iter().find(|(known, _)| known & mask == value) {
                     Some((_, name)) => name.clone(),

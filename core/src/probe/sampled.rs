@@ -22,7 +22,11 @@ impl Probe {
             event: self.name.clone(),
             text: self.text.clone(),
             values: self.values.clone(),
-            sites: self.sites.iter().map(|it| (it.contents.clone(), Default::default())).collect(),
+            sites: self
+                .sites
+                .iter()
+                .map(|site| (site.contents.clone(), Default::default()))
+                .collect(),
             encoding: Encoding::Shown,
         }
     }

@@ -75,10 +75,11 @@ impl Call {
 impl Probe {
     pub(super) fn warn_of_absent_values(&mut self) {
         for (index, name) in self.values.iter().enumerate() {
-            let reasons = self.sites.iter().filter_map(|it| match &it.contents.readings[index] {
-                Reading::Absent(reason) => Some(reason),
-                _ => None,
-            });
+            let reasons =
+                self.sites.iter().filter_map(|site| match &site.contents.readings[index] {
+                    Reading::Absent(reason) => Some(reason),
+                    _ => None,
+                });
             if let reasons @ [first, ..] = &reasons.collect::<Vec<_>>()[..] {
                 self.warnings.push(format!(
                     "`{name}` is <{first}> at {} of the {} addresses of `{}`; `selfprof probe --vars` \
@@ -97,7 +98,7 @@ impl Probe {
             let (earlier, rest) = probes.split_at_mut(index);
             let wanted = rest[0].name.clone();
             let mut number = 0;
-            while earlier.iter().any(|it| it.name == rest[0].name) {
+            while earlier.iter().any(|other| other.name == rest[0].name) {
                 number += 1;
                 rest[0].name = format!("{wanted}_{number}");
             }

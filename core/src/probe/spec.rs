@@ -99,7 +99,7 @@ impl Spec {
         }
         let point = Point::parse(point)?;
         let returns = matches!(point, Point::Function { position: Position::Return, .. });
-        if !returns && arguments.iter().any(|it| it.root == Root::ReturnValue) {
+        if !returns && arguments.iter().any(|argument| argument.root == Root::ReturnValue) {
             refuse!("$retval exists only at a return; write FUNC%return");
         }
         Ok(Self { text: text.into(), event, point, arguments, is_timed: false })
@@ -132,7 +132,8 @@ impl Spec {
 }
 
 fn is_word(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|it| it.is_alphanumeric() || it == '_')
+    !text.is_empty()
+        && text.chars().all(|character| character.is_alphanumeric() || character == '_')
 }
 
 fn is_operator(name: &str) -> bool {
@@ -141,7 +142,8 @@ fn is_operator(name: &str) -> bool {
 
 /// The point ends at the first space that is no part of a C++ or Rust name.
 fn point_length(text: &str) -> usize {
-    let (mut depth, mut in_operator) = (0_usize, false);
+    let mut depth = 0_usize;
+    let mut in_operator = false;
     for (at, letter) in text.char_indices() {
         let (before, rest) = text.split_at(at);
         in_operator = (in_operator || is_operator(before)) && "<>=-".contains(letter);
@@ -153,7 +155,7 @@ fn point_length(text: &str) -> usize {
             _ if letter.is_whitespace() && depth == 0 => {
                 let qualifier = [" const", " volatile", " [clone", " &&"]
                     .iter()
-                    .any(|it| starts_word(rest, it));
+                    .any(|word| starts_word(rest, word));
                 if !(is_operator(before) || qualifier) {
                     return at;
                 }
@@ -165,7 +167,9 @@ fn point_length(text: &str) -> usize {
 }
 
 fn starts_word(text: &str, word: &str) -> bool {
-    let goes_on = |rest: &str| rest.starts_with(|it: char| it.is_alphanumeric() || it == '_');
+    let goes_on = |rest: &str| {
+        rest.starts_with(|character: char| character.is_alphanumeric() || character == '_')
+    };
     text.strip_prefix(word).is_some_and(|rest| !goes_on(rest))
 }
 
@@ -216,7 +220,8 @@ impl Point {
     }
 
     fn split(text: &str) -> Result<(&str, Position), Error> {
-        let ending = |mark| text.rsplit_once(mark).and_then(|(it, end)| Some((it, number(end)?)));
+        let ending =
+            |mark| text.rsplit_once(mark).and_then(|(start, end)| Some((start, number(end)?)));
         let (name, position) = if let Some(name) = text.strip_suffix("%return") {
             (name, Position::Return)
         } else if let Some((name, line)) = ending(':') {
@@ -290,7 +295,7 @@ fn path(text: &str, steps: &mut Vec<Step>) -> Option<Root> {
         } else {
             let inside = rest.strip_prefix('.').or(rest.strip_prefix("->"))?;
             let (field, after) = inside.split_at(word_end(inside));
-            steps.push(Step::Field(Some(field).filter(|it| is_word(it))?.into()));
+            steps.push(Step::Field(Some(field).filter(|name| is_word(name))?.into()));
             rest = after;
         }
     }
@@ -311,9 +316,10 @@ impl Cast {
         Ok(match text.split_at_checked(1) {
             _ if matches!(text, "string" | "ustring") => Self::String,
             Some(("s" | "u" | "x", bits @ ("" | "8" | "16" | "32" | "64")))
-            | Some(("f", bits @ ("32" | "64"))) => {
-                Self::Number(text.as_bytes()[0].into(), bits.parse::<u8>().ok().map(|it| it / 8))
-            }
+            | Some(("f", bits @ ("32" | "64"))) => Self::Number(
+                text.as_bytes()[0].into(),
+                bits.parse::<u8>().ok().map(|bits| bits / 8),
+            ),
             _ => refuse!(
                 "`:{text}` is no cast; the casts are s8 to s64, u8 to u64, x8 to x64, s, u, x, \
                  f32, f64 and string"

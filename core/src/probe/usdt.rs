@@ -56,7 +56,8 @@ pub(super) fn argument<'a>(text: &str, symbol: impl Fn(&str) -> Option<u64>) -> 
         _ if size.starts_with('-') => Shape::Signed,
         _ => Shape::Unsigned,
     };
-    let size = size.trim_matches(['-', 'f']).parse().ok().filter(|it| matches!(it, 1 | 2 | 4 | 8));
+    let size =
+        size.trim_matches(['-', 'f']).parse().ok().filter(|size| matches!(size, 1 | 2 | 4 | 8));
     let is_vector = operand.starts_with("%xmm") || operand.starts_with('v');
     let unknown = if is_vector { IN_FLOAT_REGISTER } else { TOO_COMPLEX };
     let place = size.and_then(|_| place(operand, symbol)).unwrap_or(Place::Absent(unknown));
@@ -86,7 +87,8 @@ fn place(operand: &str, symbol: impl Fn(&str) -> Option<u64>) -> Option<Place> {
         let offset = offset.trim_start_matches('#').parse().ok()?;
         return Some(Place::Memory(register(base)?.plus(offset)));
     }
-    let Some((offset, inside)) = operand.strip_suffix(')').and_then(|it| it.split_once('(')) else {
+    let Some((offset, inside)) = operand.strip_suffix(')').and_then(|rest| rest.split_once('('))
+    else {
         return register(operand).map(Place::Value);
     };
     let base = if inside == "%rip" { Term::Constant(0) } else { register(inside)? };

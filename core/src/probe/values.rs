@@ -54,7 +54,8 @@ impl<'a> Object<'a> {
     }
 
     fn type_name(&self) -> String {
-        self.of_type().map_or("a number without a type".into(), |it| format!("`{}`", it.name()))
+        self.of_type()
+            .map_or("a number without a type".into(), |of_type| format!("`{}`", of_type.name()))
     }
 
     /// The memory that it points to.
@@ -69,11 +70,11 @@ impl<'a> Object<'a> {
 
     fn members(&self) -> Vec<(String, Self)> {
         let members = self.of_type().map(Type::members).unwrap_or_default().into_iter();
-        let members = members.map(|it| {
+        let members = members.map(|field| {
             let mut member =
-                self.to(self.place.at((it.bit_offset / 8) as i64), Form::Typed(it.of_type));
-            member.bits = it.bits.map(|width| (it.bit_offset % 8, width));
-            (it.name, member)
+                self.to(self.place.at((field.bit_offset / 8) as i64), Form::Typed(field.of_type));
+            member.bits = field.bits.map(|width| (field.bit_offset % 8, width));
+            (field.name, member)
         });
         members.collect()
     }
@@ -87,13 +88,13 @@ impl<'a> Object<'a> {
     /// The one member that has any bytes.
     fn wrapped(&self) -> Option<Self> {
         let mut members = self.members();
-        members.retain(|(_, it)| it.of_type().and_then(Type::size) != Some(0));
+        members.retain(|(_, field)| field.of_type().and_then(Type::size) != Some(0));
         members.pop().filter(|_| members.is_empty()).map(|(_, member)| member)
     }
 
     /// This, and what pointers and wrappers lead to from here.
     fn and_inner(&self) -> impl Iterator<Item = Self> + use<'a> {
-        let inner = |it: &Self| it.pointee().or_else(|| it.wrapped());
+        let inner = |object: &Self| object.pointee().or_else(|| object.wrapped());
         std::iter::successors(Some(self.clone()), inner).take(MAX_WRAPPERS)
     }
 
@@ -102,7 +103,8 @@ impl<'a> Object<'a> {
         if let Some(start) = self.member("data_ptr") {
             return Some((start.pointee()?, self.member("length")?.place));
         }
-        let element = self.of_type().filter(|it| it.own_name().starts_with("Vec<"))?.argument()?;
+        let element =
+            self.of_type().filter(|of_type| of_type.own_name().starts_with("Vec<"))?.argument()?;
         let buffer = self.member("buf")?;
         let pointer = buffer.member("inner").unwrap_or(buffer).member("ptr")?;
         Some((self.to(pointer.target(), Form::Typed(element)), self.member("len")?.place))
@@ -117,7 +119,7 @@ impl<'a> Object<'a> {
         match step {
             Step::Field(name) => self.field(name),
             Step::Index(index) => self.element(*index),
-            Step::Pointee => match self.and_inner().find_map(|it| it.pointee()) {
+            Step::Pointee => match self.and_inner().find_map(|object| object.pointee()) {
                 Some(pointee) => Ok(pointee),
                 None => self.element(0),
             },
@@ -130,10 +132,10 @@ impl<'a> Object<'a> {
     }
 
     fn field(&self, name: &str) -> Result<Self, Error> {
-        if let Some(member) = self.and_inner().find_map(|it| it.member(name)) {
+        if let Some(member) = self.and_inner().find_map(|object| object.member(name)) {
             return Ok(member);
         }
-        let Some(record) = self.and_inner().find(|it| !it.members().is_empty()) else {
+        let Some(record) = self.and_inner().find(|object| !object.members().is_empty()) else {
             refuse!("{} has no field `{name}`, nor any other that can be read", self.type_name());
         };
         let fields: Vec<_> = record.members().into_iter().map(|(name, _)| name).collect();
@@ -142,11 +144,12 @@ impl<'a> Object<'a> {
     }
 
     fn element(&self, index: i64) -> Result<Self, Error> {
-        let stands_for_inner = |it: &Self| match it.kind() {
-            Kind::Pointer(_) => it.of_type().is_some_and(Type::is_reference),
-            kind => matches!(kind, Kind::Record) && it.elements().is_none(),
+        let stands_for_inner = |object: &Self| match object.kind() {
+            Kind::Pointer(_) => object.of_type().is_some_and(Type::is_reference),
+            kind => matches!(kind, Kind::Record) && object.elements().is_none(),
         };
-        let whole = self.and_inner().find(|it| !stands_for_inner(it)).unwrap_or(self.clone());
+        let whole =
+            self.and_inner().find(|object| !stands_for_inner(object)).unwrap_or(self.clone());
         let mut first = match (whole.kind(), whole.elements()) {
             (Kind::Array { length: Some(length @ 2..), .. }, _) if index as u64 >= length => {
                 refuse!("{} has no element {index}", whole.type_name())
@@ -203,7 +206,7 @@ impl<'a> Object<'a> {
     fn size(&self) -> Option<u8> {
         match &self.form {
             Form::Typed(of_type) => {
-                of_type.size().filter(|it| (1..=8).contains(it)).map(|it| it as u8)
+                of_type.size().filter(|size| (1..=8).contains(size)).map(|size| size as u8)
             }
             Form::Bare(_, size) => Some(*size),
             Form::Memory => Some(8),
@@ -246,8 +249,9 @@ impl<'a> Object<'a> {
 
     /// A reference to a number or a string is shown as that.
     fn stands_for_plain_value(&self) -> bool {
-        let is_plain =
-            |it: Self| matches!(it.kind(), Kind::Number(_)) || it.as_text(false).is_some();
+        let is_plain = |object: Self| {
+            matches!(object.kind(), Kind::Number(_)) || object.as_text(false).is_some()
+        };
         self.of_type().is_some_and(Type::is_reference) && self.pointee().is_some_and(is_plain)
     }
 
@@ -258,8 +262,8 @@ impl<'a> Object<'a> {
         let counted =
             match self.member("_M_dataplus").filter(|_| name.starts_with("basic_string<char")) {
                 Some(data) => Option::zip(
-                    data.member("_M_p").map(|it| it.target()),
-                    self.member("_M_string_length").map(|it| it.place),
+                    data.member("_M_p").map(|member| member.target()),
+                    self.member("_M_string_length").map(|member| member.place),
                 ),
                 None if is_str || forced => {
                     let bytes = self.member("vec").unwrap_or(self.clone());
@@ -273,7 +277,7 @@ impl<'a> Object<'a> {
         }
         let (start, limit) = match (&self.form, self.kind()) {
             (_, Kind::Array { element, length }) if forced || element.is_char() => {
-                (self.place.clone(), length.filter(|it| *it > 1))
+                (self.place.clone(), length.filter(|length| *length > 1))
             }
             (_, Kind::Pointer(_)) if self.of_type().is_some_and(Type::is_reference) => return None,
             (_, Kind::Pointer(Some(pointee))) if pointee.is_char() => (self.target(), None),

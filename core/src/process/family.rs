@@ -83,7 +83,8 @@ impl Processes {
 
     /// Takes a record that is about the thread `id`, once it has had its effect on that `thread`.
     pub fn follow(&mut self, time: u64, record: &Record, id: ThreadId, thread: &Thread) {
-        let (pid, is_first) = (thread.pid, thread.pid == thread.tid);
+        let pid = thread.pid;
+        let is_first = thread.pid == thread.tid;
         let known = self.by_pid.get(&pid).copied();
         match (record, known) {
             (Record::Exit(_), Some(known)) if is_first => self.programs[known].exit = Some(time),
@@ -193,7 +194,8 @@ impl Processes {
             self.programs[former].replaced = start;
         }
         let presumed = inherited.unwrap_or_else(|| bracketed(&comm));
-        let (exit, replaced) = (None, u64::MAX);
+        let exit = None;
+        let replaced = u64::MAX;
         self.programs.push(Program { pid, process, comm, presumed, start, exit, replaced });
     }
 }

@@ -77,7 +77,9 @@ impl Machine {
 
     /// States the build ids of later mappings that carry none.
     pub fn list_build_ids(&mut self, listed: &[ListedBuildId]) {
-        self.modules.listed_build_ids.extend(listed.iter().map(|it| (it.path.clone(), it.id)));
+        self.modules
+            .listed_build_ids
+            .extend(listed.iter().map(|listed| (listed.path.clone(), listed.id)));
     }
 
     /// Advances by one record. Returns the mapping that it added, if it added one.

@@ -73,7 +73,7 @@ impl ProfileBuilder {
             }
         } else if events.iter().any(is_empty) {
             let names: Vec<_> =
-                events.extract_if(.., |it| is_empty(it)).map(|it| it.name).collect();
+                events.extract_if(.., |event| is_empty(event)).map(|event| event.name).collect();
             let message = format!("no samples of {}", names.join(", "));
             recording.notify(Notice::new("no-samples", message));
         }
@@ -124,7 +124,9 @@ impl Sink for ProfileBuilder {
 impl EventBuilder {
     #[inline]
     fn add(&mut self, sample: &LoadedSample, labels: LabelsId) {
-        let (thread, stack, profile) = (sample.thread, sample.stack, &mut self.profile);
+        let thread = sample.thread;
+        let stack = sample.stack;
+        let profile = &mut self.profile;
         let weight = Weight { samples: 1, period: sample.period };
         self.entries.find(&mut profile.entries, (thread, stack, labels)).weight += weight;
         profile.total += weight;

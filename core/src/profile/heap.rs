@@ -49,7 +49,8 @@ pub(super) struct FigureBuilder {
 
 impl FigureBuilder {
     pub fn add(&mut self, event: HeapEvent, attr: &Attr, sample: &LoadedSample, labels: LabelsId) {
-        let (recorded, key) = (sample.recorded, (sample.thread, sample.stack, labels));
+        let recorded = sample.recorded;
+        let key = (sample.thread, sample.stack, labels);
         let pick = Pick::new(recorded.weight, attr.sample_period);
         self.sum(event, Figure::Allocations, attr, key, pick.allocations());
         self.sum(event, Figure::Variance, attr, key, pick.variance());

@@ -20,7 +20,8 @@ pub(super) fn join(mut profiles: Vec<EventProfile>, recording: &Recording) -> Ve
 }
 
 fn sum(kinds: &[usize], profiles: &[EventProfile], recording: &Recording) -> EventProfile {
-    let (mut all, mut places) = (EventProfile::default(), HashMap::new());
+    let mut all = EventProfile::default();
+    let mut places = HashMap::new();
     for &kind in kinds {
         let profile = &profiles[kind];
         for entry in &profile.entries {

@@ -14,8 +14,8 @@ impl Profile {
         }
         let _phase = tracing::info_span!("report.analyze").entered();
         let catalog = &mut self.recording.catalog;
-        let (mut shaper, unshaped) =
-            (Shaper::new(shape.clone()), std::mem::take(&mut catalog.stacks));
+        let mut shaper = Shaper::new(shape.clone());
+        let unshaped = std::mem::take(&mut catalog.stacks);
         let mut path = Vec::new();
         for event in self.events.iter_mut().chain(&mut self.recording.heap.figures) {
             let mut index = EntryIndex::default();

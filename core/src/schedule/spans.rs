@@ -20,11 +20,11 @@ impl Spans {
 
     /// Their parts between `start` and `end`.
     pub fn within(&self, start: u64, end: u64) -> impl Iterator<Item = (u64, u64)> {
-        let later = &self.0[self.0.partition_point(|it| it.1 <= start)..];
+        let later = &self.0[self.0.partition_point(|span| span.1 <= start)..];
         later
             .iter()
-            .take_while(move |it| it.0 < end)
-            .map(move |it| (it.0.max(start), it.1.min(end)))
+            .take_while(move |span| span.0 < end)
+            .map(move |span| (span.0.max(start), span.1.min(end)))
     }
 }
 

@@ -105,7 +105,8 @@ mod tests {
 
     /// Each step is a time, a CPU, a thread, and what happens.
     fn certain_stretches(steps: &[(u64, u32, i32, &str)]) -> Vec<(i32, State, u64, u64)> {
-        let (mut states, mut ended) = (ThreadStates::default(), Vec::new());
+        let mut states = ThreadStates::default();
+        let mut ended = Vec::new();
         for &(time, cpu, tid, what) in steps {
             let origin = Origin { tid, time, cpu: Some(cpu), ..Origin::default() };
             let record = match what {

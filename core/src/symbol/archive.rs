@@ -119,7 +119,7 @@ impl Symbolizer {
 /// appears only if the whole archive is sound.
 pub fn unpack_archive(archive: impl Read, folder: &Path) -> io::Result<PathBuf> {
     let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
-    if folder.symlink_metadata().is_ok_and(|it| !(it.is_dir() && is_empty)) {
+    if folder.symlink_metadata().is_ok_and(|metadata| !(metadata.is_dir() && is_empty)) {
         let why = format!("{} already exists; name a new folder", folder.display());
         return Err(io::Error::new(io::ErrorKind::AlreadyExists, why));
     }
@@ -144,7 +144,9 @@ pub fn unpack_archive(archive: impl Read, folder: &Path) -> io::Result<PathBuf> 
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
         io::copy(&mut entry, &mut file)?;
         let time = entry.header().mtime().ok().map(Duration::from_secs);
-        file.set_modified(time.and_then(|it| UNIX_EPOCH.checked_add(it)).unwrap_or(UNIX_EPOCH))?;
+        file.set_modified(
+            time.and_then(|since_epoch| UNIX_EPOCH.checked_add(since_epoch)).unwrap_or(UNIX_EPOCH),
+        )?;
     }
     // The checksum is at the very end.
     io::copy(&mut tar.into_inner().take(1 << 20), &mut io::sink())?;

@@ -20,7 +20,8 @@ const MAX_MINI_DEBUG_BYTES: u64 = 256 << 20;
 /// The table, and whether it is complete rather than a list of exported functions.
 pub(super) fn read(binary: &Binary, bounds: &Bounds) -> (SymbolTable, bool) {
     let own = &binary.elf;
-    let (mut table, indirect) = (TableBuilder::default(), HashMap::new());
+    let mut table = TableBuilder::default();
+    let indirect = HashMap::new();
     table.has_versions = own.section(".gnu.version_d").is_some();
     let mut gathered = Gathered { binary, bounds, table, indirect, has_local_functions: false };
     // `strip --discard-all` leaves a table without the local functions.
@@ -68,11 +69,13 @@ impl Gathered<'_> {
         // Names that overlap could add up to far more than the file holds.
         let mut room = self.binary.data().len();
         for function in go.functions() {
-            let (Range { start, end }, name) = (function.range.clone(), function.name());
+            let Range { start, end } = function.range.clone();
+            let name = function.name();
             let Some(left) = room.checked_sub(name.len()) else { break };
             room = left;
             if let Some(name) = self.table.add_text(name).filter(|_| !name.is_empty()) {
-                let (unit, binding) = (None, Binding::Weak);
+                let unit = None;
+                let binding = Binding::Weak;
                 let entry = Entry { start, end, name, unit, sized: true, function: true, binding };
                 self.table.entries.push(entry);
             }
@@ -97,7 +100,7 @@ impl Gathered<'_> {
         let mut unit: Option<Text> = None;
         for symbol in symbols {
             let (offset, kind) = (symbol.st_name(elf.endian), symbol.st_type());
-            let Some(text) = strings.get(offset as usize..).filter(|it| !it.is_empty()) else {
+            let Some(text) = strings.get(offset as usize..).filter(|text| !text.is_empty()) else {
                 continue;
             };
             if kind == elf::STT_FILE {
@@ -128,7 +131,9 @@ impl Gathered<'_> {
             let Some(room) = room else { continue };
             if kind == elf::STT_NOTYPE {
                 let is = |name: &&str| text.strip_prefix(name.as_bytes()).is_some_and(ends_here);
-                self.table.landmarks.extend(LANDMARKS.into_iter().find(is).map(|it| (it, start)));
+                self.table
+                    .landmarks
+                    .extend(LANDMARKS.into_iter().find(is).map(|landmark| (landmark, start)));
                 if ends_here(text) || text.starts_with(b"$") || text.starts_with(b".L") {
                     continue;
                 }
@@ -149,7 +154,8 @@ impl Gathered<'_> {
                 _ => Binding::Global,
             };
             let unit = unit.filter(|_| binding == Binding::Local);
-            let (sized, function) = (size > 0, kind == elf::STT_FUNC);
+            let sized = size > 0;
+            let function = kind == elf::STT_FUNC;
             let entry = Entry { start, end, name: base + offset, unit, sized, function, binding };
             self.has_local_functions |= function && unit.is_some();
             self.table.entries.push(entry);

@@ -49,8 +49,8 @@ impl Bounds {
 
     fn list(&self) -> Option<Vec<Range<u64>>> {
         let (ElfAddress(frames_at), frames) = self.binary.section(".eh_frame")?;
-        let (frames, bases) =
-            (self.frames(frames), BaseAddresses::default().set_eh_frame(frames_at));
+        let frames = self.frames(frames);
+        let bases = BaseAddresses::default().set_eh_frame(frames_at);
         let (mut entries, mut functions) = (frames.entries(&bases), Vec::new());
         while let Ok(Some(entry)) = entries.next() {
             if let CieOrFde::Fde(partial) = entry

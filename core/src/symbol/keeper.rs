@@ -25,7 +25,8 @@ pub struct Keeper {
 impl Keeper {
     /// Starts the thread.
     pub fn new(binaries: Arc<Binaries>) -> Self {
-        let ((jobs, queue), (noted, notes)) = (channel(), channel());
+        let (jobs, queue) = channel();
+        let (noted, notes) = channel();
         let shared = binaries.clone();
         let copier = thread::Builder::new()
             .name("keeper".into())

@@ -53,15 +53,20 @@ impl Lines {
 
     /// Gives each of `resolved` its frames.
     pub fn fill(&self, binary: &Binary, resolved: &mut [Resolved]) {
-        let is_stub =
-            |it: &Resolved| it.symbol.as_ref().is_some_and(|it| it.name.ends_with("@plt"));
-        let mut wanted: Vec<&mut Resolved> =
-            resolved.iter_mut().filter(|it| it.address.is_some() && !is_stub(it)).collect();
+        let is_stub = |resolved: &Resolved| {
+            resolved.symbol.as_ref().is_some_and(|symbol| symbol.name.ends_with("@plt"))
+        };
+        let mut wanted: Vec<&mut Resolved> = resolved
+            .iter_mut()
+            .filter(|resolved| resolved.address.is_some() && !is_stub(resolved))
+            .collect();
         let dropped_end =
             *self.dropped_code_end.get_or_init(|| dropped_code_end(binary).unwrap_or(0));
         // addr2line adds one to an address.
-        wanted.retain(|it| it.address.is_some_and(|it| (dropped_end..u64::MAX).contains(&it.0)));
-        wanted.sort_unstable_by_key(|it| it.address);
+        wanted.retain(|resolved| {
+            resolved.address.is_some_and(|address| (dropped_end..u64::MAX).contains(&address.0))
+        });
+        wanted.sort_unstable_by_key(|resolved| resolved.address);
         lock(&self.narrow).fill(binary, &mut wanted);
         let run = wanted.len().div_ceil(self.readers.len()).max(ADDRESSES_PER_READER);
         let look_up = |(run, reader): (&mut [&mut Resolved], &Mutex<Option<Option<Reader>>>)| {
@@ -129,7 +134,9 @@ impl Reader {
         let mut places = Vec::new();
         let outcome = found.map(|mut found| {
             let found = std::iter::from_fn(|| found.next().ok()?).take(MAX_INLINED_FRAMES);
-            places.extend(found.map(|it| (it.function.map(|it| it.name), it.location)));
+            places.extend(
+                found.map(|frame| (frame.function.map(|function| function.name), frame.location)),
+            );
         });
         if outcome.is_err() {
             let location = self.context.find_location(address).ok().flatten();
@@ -144,8 +151,10 @@ impl Reader {
                     .clone(),
                 (_, None) => format!("{address:#x}").into(),
             };
-            let (file, line) = location.map_or((None, None), |it| (it.file, it.line));
-            let file = file.map(|file| self.files.get_or_insert_with(file, |it| it.into()).clone());
+            let (file, line) =
+                location.map_or((None, None), |location| (location.file, location.line));
+            let file =
+                file.map(|file| self.files.get_or_insert_with(file, |path| path.into()).clone());
             SourceFrame { name, file, line: line.filter(|line| *line != 0) }
         });
         resolved.frames = frames.collect();

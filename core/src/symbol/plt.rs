@@ -34,7 +34,9 @@ pub(super) fn add_stubs(elf: &Elf, indirect: &HashMap<u64, Entry>, table: &mut T
     }
     let mut by_slot = HashMap::new();
     for section in elf.sections.iter().filter(|section| section.kind == elf::SHT_RELA).take(8) {
-        for relocation in relocations(elf, section).iter().filter(|it| fills_slot(elf, it)) {
+        for relocation in
+            relocations(elf, section).iter().filter(|relocation| fills_slot(elf, relocation))
+        {
             by_slot.insert(relocation.r_offset.get(elf.endian), (section, relocation));
         }
     }
@@ -45,21 +47,27 @@ pub(super) fn add_stubs(elf: &Elf, indirect: &HashMap<u64, Entry>, table: &mut T
         for (range, target) in stubs(code, section.address) {
             let slot = match target {
                 Target::Slot(slot) => Some(slot),
-                Target::Relocation(index) => lazy.get(index).map(|it| it.r_offset.get(elf.endian)),
+                Target::Relocation(index) => {
+                    lazy.get(index).map(|relocation| relocation.r_offset.get(elf.endian))
+                }
             };
             let name =
                 slot.and_then(|slot| by_slot.get(&slot)).and_then(|(section, relocation)| {
                     match relocation.r_sym(elf.endian, false) {
                         0 => {
                             let resolver = relocation.r_addend.get(elf.endian) as u64;
-                            table.text(indirect.get(&resolver)?.name).split(|it| *it == b'@').next()
+                            table
+                                .text(indirect.get(&resolver)?.name)
+                                .split(|byte| *byte == b'@')
+                                .next()
                         }
                         symbol => symbol_name(elf, section, symbol),
                     }
                 });
             let name = name.map(|name| [&name[..name.len().min(MAX_STUB_NAME)], b"@plt"].concat());
             if let Some(name) = name.and_then(|name| table.add_text(&name)) {
-                let (Range { start, end }, binding) = (range, Binding::Global);
+                let Range { start, end } = range;
+                let binding = Binding::Global;
                 let stub =
                     Entry { start, end, name, unit: None, sized: true, function: true, binding };
                 table.entries.push(stub);
@@ -92,7 +100,8 @@ fn symbol_name<'a>(elf: &'a Elf, relocations: &Section, index: u32) -> Option<&'
 /// Cuts `code` after each jump, and says where each piece leads.
 fn stubs(code: &[u8], address: u64) -> Vec<(Range<u64>, Target)> {
     let mut stubs: Vec<(Range<u64>, Target)> = Vec::new();
-    let (mut start, mut pushed) = (None, None);
+    let mut start = None;
+    let mut pushed = None;
     for instruction in Decoder::with_ip(64, code, address, DecoderOptions::NONE) {
         if start.is_none() && matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3) {
             continue;
@@ -126,7 +135,8 @@ fn arm_stubs(code: &[u8], address: u64) -> Vec<(Range<u64>, Target)> {
     let decoded = instructions::Decoder::Aarch64.decode(code, address);
     let pieces = decoded.split_inclusive(|instruction| instruction.flow == Flow::Jump);
     let stubs = pieces.filter_map(|piece| {
-        let (first, jump) = (piece.iter().find(|first| !first.is_padding)?, piece.last()?);
+        let first = piece.iter().find(|first| !first.is_padding)?;
+        let jump = piece.last()?;
         Some((first.address..jump.end(), Target::Slot(jump.slot?)))
     });
     stubs.collect()
@@ -142,7 +152,9 @@ pub(super) fn sole_jump(elf: &Elf, code: &[u8], range: Range<u64>) -> Option<u64
     let first = Decoder::with_ip(bitness, code, range.start, DecoderOptions::NONE)
         .into_iter()
         .take(2)
-        .find(|it| !matches!(it.mnemonic(), Mnemonic::Endbr64 | Mnemonic::Endbr32))?;
+        .find(|instruction| {
+            !matches!(instruction.mnemonic(), Mnemonic::Endbr64 | Mnemonic::Endbr32)
+        })?;
     (first.is_jmp_short_or_near() && first.next_ip() == range.end)
         .then(|| first.near_branch_target())
 }

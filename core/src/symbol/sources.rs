@@ -88,7 +88,7 @@ impl Sources {
     /// For text that leaves the machine: reads only files that really lie in `folder` or in one of
     /// the source folders, whatever links and paths claim.
     pub fn confined_to(self, folder: &Path) -> Self {
-        let allowed = self.folders.iter().map(|it| &*it.new).chain([folder]);
+        let allowed = self.folders.iter().map(|folder| &*folder.new).chain([folder]);
         let allowed = allowed.filter_map(|folder| folder.canonicalize().ok()).collect();
         Self { confined_to: Some(allowed), ..Self::new(self.binaries, self.folders) }
     }
@@ -116,7 +116,8 @@ impl Sources {
     /// The whole of a file that the debug information of `module` names.
     pub fn file(&self, module: &ModuleKey, file: &str) -> Source<Arc<SourceFile>> {
         self.files.get(&(module.clone(), file.into()), || {
-            let (mut changed, mut why) = (None, "it was not found".to_owned());
+            let mut changed = None;
+            let mut why = "it was not found".to_owned();
             for path in self.places(file) {
                 match self.read(module, file, path) {
                     Ok((text, true)) => return Source::Found(text),
@@ -132,14 +133,16 @@ impl Sources {
 
     fn places(&self, file: &str) -> Vec<PathBuf> {
         let stated = Path::new(file);
-        let moved =
-            |it: &SourceFolder| Some(under(&it.new, stated.strip_prefix(it.old.as_ref()?).ok()?));
+        let moved = |folder: &SourceFolder| {
+            Some(under(&folder.new, stated.strip_prefix(folder.old.as_ref()?).ok()?))
+        };
         let remapped: Vec<_> = self.folders.iter().filter_map(moved).collect();
         if !remapped.is_empty() {
             return remapped;
         }
         let mut places: Vec<_> = self.binaries.search.rooted(stated.into()).collect();
-        let parts: Vec<_> = stated.components().filter(|it| *it != Component::RootDir).collect();
+        let parts: Vec<_> =
+            stated.components().filter(|component| *component != Component::RootDir).collect();
         // A library's `src/lib.rs` is not the user's.
         for skipped in 0..if is_library_source(file) { 1 } else { parts.len().min(64) } {
             let end: PathBuf = parts[skipped..].iter().collect();
@@ -152,7 +155,8 @@ impl Sources {
     fn open(&self, path: &Path) -> io::Result<File> {
         let Some(allowed) = &self.confined_to else { return open_regular(path) };
         let real = path.canonicalize()?;
-        let inside = allowed.iter().find_map(|it| Some((it, real.strip_prefix(it).ok()?)));
+        let inside =
+            allowed.iter().find_map(|folder| Some((folder, real.strip_prefix(folder).ok()?)));
         let (folder, rest) =
             inside.ok_or_else(|| io::Error::other("it lies outside the chosen folders"))?;
         Root::at(folder)?.open(rest)
@@ -173,7 +177,7 @@ impl Sources {
         let read = || Arc::new(binary.as_deref().map(checksums).unwrap_or_default());
         let unchanged = match self.checksums.get(module, read).get(Path::new(stated)) {
             Some(checksum) => Md5::digest(&bytes)[..] == checksum[..],
-            None => Option::zip(metadata.modified().ok(), binary.and_then(|it| it.built))
+            None => Option::zip(metadata.modified().ok(), binary.and_then(|binary| binary.built))
                 .is_none_or(|(modified, built)| modified <= built),
         };
         let lines = String::from_utf8_lossy(&bytes).lines().map(Arc::from).collect();
@@ -187,7 +191,8 @@ fn checksums(binary: &Binary) -> Checksums {
     let mut checksums = Checksums::new();
     let Some(dwarf) = binary.dwarf_for_lines() else { return checksums };
     let mut headers = dwarf.units();
-    let headers = std::iter::from_fn(|| headers.next().ok()?).filter(|it| it.version() >= 5);
+    let headers =
+        std::iter::from_fn(|| headers.next().ok()?).filter(|header| header.version() >= 5);
     for unit in headers.filter_map(|header| dwarf.unit(header).ok()) {
         let table = unit.line_program.as_ref().map(|program| program.header());
         let Some(table) = table.filter(|table| table.file_has_md5()) else { continue };

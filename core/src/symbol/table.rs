@@ -96,7 +96,8 @@ impl TableBuilder {
         for aliases in all.chunk_by(|a, b| a.start == b.start) {
             let mut entry = aliases[0];
             if aliases.len() > 1 {
-                let rank = |it: &&Entry| (self.preference(it), u64::MAX - it.end, it.unit);
+                let rank =
+                    |entry: &&Entry| (self.preference(entry), u64::MAX - entry.end, entry.unit);
                 entry = *aliases.iter().min_by_key(rank).unwrap_or(&entry);
                 let others = aliases.iter().filter(|other| self.is_folded_into(other, &entry));
                 let others: Vec<_> = others.map(|other| other.name).collect();

@@ -13,7 +13,8 @@ const MANY_UNITS: usize = 1000;
 fn indexed_ranges(dwarf: &Dwarf<DwarfReader>) -> impl Iterator<Item = (DebugInfoOffset, Range)> {
     let mut sets = dwarf.debug_aranges.headers();
     std::iter::from_fn(move || sets.next().ok()?).flat_map(|set| {
-        let (unit, mut entries) = (set.debug_info_offset(), set.entries());
+        let unit = set.debug_info_offset();
+        let mut entries = set.entries();
         std::iter::from_fn(move || Some((unit, entries.next().ok()??.range())))
     })
 }
@@ -30,8 +31,9 @@ fn split_units(
     units: &HashSet<DebugInfoOffset>,
 ) -> (Vec<UnitHeader<DwarfReader>>, Vec<UnitHeader<DwarfReader>>) {
     let mut headers = dwarf.units();
-    std::iter::from_fn(|| headers.next().ok()?)
-        .partition(|header| header.debug_info_offset().is_some_and(|it| units.contains(&it)))
+    std::iter::from_fn(|| headers.next().ok()?).partition(|header| {
+        header.debug_info_offset().is_some_and(|offset| units.contains(&offset))
+    })
 }
 
 /// A linker leaves the entries of each function that it drops, and moves them to address 0. A long
@@ -65,18 +67,23 @@ pub(super) fn narrowed_to(
     let mut dwarf = whole(binary)?;
     let is_hit = |range: &Range| {
         addresses
-            .get(addresses.partition_point(|it| *it < range.begin))
-            .is_some_and(|it| *it < range.end)
+            .get(addresses.partition_point(|address| *address < range.begin))
+            .is_some_and(|address| *address < range.end)
     };
-    let hit: HashSet<_> =
-        indexed_ranges(&dwarf).filter(|it| is_hit(&it.1)).map(|it| it.0).collect();
+    let hit: HashSet<_> = indexed_ranges(&dwarf)
+        .filter(|indexed| is_hit(&indexed.1))
+        .map(|indexed| indexed.0)
+        .collect();
     let (others, wanted) = split_units(&dwarf, &(&indexed_units(&dwarf) - &hit));
     if others.len() < MANY_UNITS.max(4 * wanted.len()) {
         return None;
     }
     let shared: HashSet<_> = wanted.iter().map(|header| header.debug_abbrev_offset()).collect();
     let none = Arc::new(gimli::Abbreviations::default());
-    for offset in others.iter().map(|it| it.debug_abbrev_offset()).filter(|it| !shared.contains(it))
+    for offset in others
+        .iter()
+        .map(|header| header.debug_abbrev_offset())
+        .filter(|offset| !shared.contains(offset))
     {
         dwarf.abbreviations_cache.set::<DwarfReader>(offset, none.clone());
     }

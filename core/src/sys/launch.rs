@@ -126,7 +126,8 @@ impl Launch {
             c_array(self.arguments.iter().map(|word| word.as_bytes().to_vec()))?;
         let program = arguments.first().ok_or(Errno::ENOENT)?;
         let streams = [self.stdin.open()?, self.stdout.open()?, self.stderr.open()?];
-        let ((mut wait, go), (failure, mut report)) = (io::pipe()?, io::pipe()?);
+        let (mut wait, go) = io::pipe()?;
+        let (failure, mut report) = io::pipe()?;
         // SAFETY: the child neither allocates nor takes a lock, and leaves only by exec or _exit.
         match unsafe { fork() }? {
             ForkResult::Parent { child: pid } => {
@@ -157,7 +158,7 @@ fn c_array(
     texts: impl Iterator<Item = Vec<u8>>,
 ) -> io::Result<(Vec<CString>, Vec<*const libc::c_char>)> {
     let strings = texts.map(CString::new).collect::<Result<Vec<_>, _>>()?;
-    let pointers = strings.iter().map(|it| it.as_ptr()).chain([std::ptr::null()]).collect();
+    let pointers = strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect();
     Ok((strings, pointers))
 }
 
@@ -231,7 +232,8 @@ impl Child {
                 return Err(io::Error::last_os_error());
             }
         }
-        let time = |it: libc::timeval| Duration::new(it.tv_sec as u64, it.tv_usec as u32 * 1000);
+        let time =
+            |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
         Ok(Exit {
             status: ExitStatus::from_raw(status),
             started: self.started,

@@ -107,7 +107,8 @@ mod tests {
         fill(1);
         // SAFETY: the same, and the slice is gone before the next `fill`.
         let loan = Loan::of(&map, unsafe { std::slice::from_raw_parts(map.as_ptr().add(64), 32) });
-        let (loan, ones) = (loan.unwrap(), u64::from_ne_bytes([1; 8]));
+        let loan = loan.unwrap();
+        let ones = u64::from_ne_bytes([1; 8]);
         assert_eq!([0, 24, 4, 32].map(|at| loan.word(at)), [Some(ones), Some(ones), None, None]);
         loan.recall();
         fill(2);

@@ -22,7 +22,10 @@ impl Tracefs {
     pub fn open() -> io::Result<Self> {
         mount_privately().map(Self).or_else(|refusal| {
             let shared = File::open("/sys/kernel/tracing").map(|root| Self(root.into()));
-            shared.ok().filter(|it| fs::read_dir(it.path("events")).is_ok()).ok_or(refusal)
+            shared
+                .ok()
+                .filter(|tracefs| fs::read_dir(tracefs.path("events")).is_ok())
+                .ok_or(refusal)
         })
     }
 

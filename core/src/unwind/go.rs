@@ -34,7 +34,8 @@ pub(super) fn rule<A: Architecture>(
     within: u64,
     returned_to: bool,
 ) -> Option<Rule> {
-    let (table, next) = (binary.go()?, within.wrapping_add(returned_to.into()));
+    let table = binary.go()?;
+    let next = within.wrapping_add(returned_to.into());
     let code = |address| binary.bytes_at(ElfAddress(address));
     // These are made return addresses without a call, some by their first byte.
     if let Some(planted) = table.function_at(next) {
@@ -141,7 +142,8 @@ pub(super) fn skipped_caller<A: Architecture>(
     resumed: u64,
     callee: Option<u64>,
 ) -> Option<u64> {
-    let (table, code) = (binary.go()?, |address| binary.bytes_at(ElfAddress(address)));
+    let table = binary.go()?;
+    let code = |address| binary.bytes_at(ElfAddress(address));
     let target = Preceding::DirectCall(table.function_at(frameless)?.range.start);
     let call_in = |function: GoFunction| {
         let Range { start, end } = function.range;

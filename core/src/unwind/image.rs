@@ -141,7 +141,8 @@ impl<A: Architecture> Image<A> {
     ) -> Rule {
         let Some(row) = function.row(within, context) else { return Rule::Unknown(Cut::BadTables) };
         let (start, next) = (function.range().start, within.wrapping_add(returned_to.into()));
-        let (code, has_frame) = (|address| self.code(address), row.has_frame::<A>());
+        let code = |address| self.code(address);
+        let has_frame = row.has_frame::<A>();
         if let Some(exit) = A::exit_despite_tables(&code, start, next, returned_to, has_frame) {
             return Rule::from_exit::<A>(exit);
         }
@@ -187,7 +188,8 @@ impl<A: Architecture> Image<A> {
     /// About the call whose last byte is at `offset`.
     pub fn call(&self, offset: FileOffset) -> Option<Call> {
         let within = self.binary.address_of(offset)?.0;
-        let (next, code) = (within.checked_add(1)?, |address| self.code(address));
+        let next = within.checked_add(1)?;
+        let code = |address| self.code(address);
         match A::preceding(&code, next)? {
             Preceding::DirectCall(callee) if !A::is_stub(self.code(callee)?) => {
                 self.tables.function_at(&self.binary, callee).map(|_| Call::OfDescribedFunction)

@@ -27,7 +27,9 @@ pub(super) fn records_before<A: Architecture>(
     first: u64,
     wanted: u64,
 ) -> Option<usize> {
-    let (mut callers, mut record, mut passed) = (user_addresses(chain).skip(1), first, 0);
+    let mut callers = user_addresses(chain).skip(1);
+    let mut record = first;
+    let mut passed = 0;
     while record != wanted {
         if callers.next()? != stack.read_return_address(record.wrapping_add(A::WORD)).ok()? {
             return None;

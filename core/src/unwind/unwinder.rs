@@ -233,7 +233,8 @@ impl Task<'_> {
             Some(loan) => slots.for_each(|slot| loan.prefetch(slot.wrapping_sub(start))),
             None => slots.for_each(|slot| frame.stack.prefetch(slot)),
         }
-        let (origin, first) = (&sample.origin, chain.len());
+        let origin = &sample.origin;
+        let first = chain.len();
         Walk { rules, space, chain, trail, frame, at, origin, first, unsure_sp: 0, goroutine }
             .finish(sample)
     }

@@ -181,27 +181,31 @@ impl Builder {
         self.sample(Sample { tid, time, ip: frames[0], period: 10, chain, ..Sample::default() })
     }
 
-    pub fn sample(&mut self, it: Sample) -> &mut Self {
+    pub fn sample(&mut self, sample: Sample) -> &mut Self {
         let new = || self.bytes();
         let branch = |bytes: Bytes, &(from, to, missed, cycles): &(u64, u64, bool, u64)| {
             let flags = [(missed.into(), 1), ((!missed).into(), 1), (0, 2), (cycles, 16)];
             bytes.words(&[from, to]).bit_field(&flags)
         };
         let fields = [
-            (IDENTIFIER, new().words(&[100 + it.event as u64])),
-            (IP, new().words(&[it.ip])),
-            (TID, new().halves(&[it.tid, it.tid])),
-            (TIME, new().words(&[it.time])),
-            (CPU, new().halves(&[it.cpu, 0])),
-            (PERIOD, new().words(&[it.period])),
-            (READ, new().words(it.reading)),
-            (CALLCHAIN, new().words(&[it.chain.len() as u64]).words(it.chain)),
-            (RAW, new().halves(&[it.raw.len() as u64]).raw(it.raw)),
-            (BRANCHES, it.branches.iter().fold(new().words(&[it.branches.len() as u64]), branch)),
+            (IDENTIFIER, new().words(&[100 + sample.event as u64])),
+            (IP, new().words(&[sample.ip])),
+            (TID, new().halves(&[sample.tid, sample.tid])),
+            (TIME, new().words(&[sample.time])),
+            (CPU, new().halves(&[sample.cpu, 0])),
+            (PERIOD, new().words(&[sample.period])),
+            (READ, new().words(sample.reading)),
+            (CALLCHAIN, new().words(&[sample.chain.len() as u64]).words(sample.chain)),
+            (RAW, new().halves(&[sample.raw.len() as u64]).raw(sample.raw)),
+            (
+                BRANCHES,
+                sample.branches.iter().fold(new().words(&[sample.branches.len() as u64]), branch),
+            ),
         ];
-        let present = fields.iter().filter(|(field, _)| self.events[it.event].fields & field != 0);
+        let present =
+            fields.iter().filter(|(field, _)| self.events[sample.event].fields & field != 0);
         let body = present.fold(new(), |body, (_, field)| body.raw(&field.bytes));
-        self.record(9, if it.in_kernel { 1 } else { 2 }, body)
+        self.record(9, if sample.in_kernel { 1 } else { 2 }, body)
     }
 
     /// Replaces the records by compressed ones of type 81 or 83, which hold `piece` bytes each.

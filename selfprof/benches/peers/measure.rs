@@ -135,9 +135,9 @@ impl Bench {
         }
         let of = |costs: &[Cost], part: fn(&Cost) -> f64| median(costs.iter().map(part).collect());
         for (index, ((tool, _), theirs)) in tools.iter().zip(&costs).enumerate() {
-            let (wall, cpu) = (of(theirs, |it| it.wall), of(theirs, |it| it.cpu));
+            let (wall, cpu) = (of(theirs, |cost| cost.wall), of(theirs, |cost| cost.cpu));
             let (memory, ratio) =
-                (of(theirs, |it| it.peak_megabytes), wall / of(&costs[0], |it| it.wall));
+                (of(theirs, |cost| cost.peak_megabytes), wall / of(&costs[0], |cost| cost.wall));
             let work = if index == 0 { work } else { "" };
             let tool =
                 if theirs[0].has_failed { &format!("{tool}, stopped at 10 GB") } else { tool };

@@ -20,7 +20,9 @@ const FINDINGS: [Finding; 5] = [
         [" rose by ", " fell by "].iter().any(|words| sentence.contains(words))
     }),
     ("a gate of 5% would fail", |trial| {
-        [&trial["events"][0], &trial["charged"]].iter().any(|it| it["low"].as_f64() > Some(1.05))
+        [&trial["events"][0], &trial["charged"]]
+            .iter()
+            .any(|change| change["low"].as_f64() > Some(1.05))
     }),
 ];
 

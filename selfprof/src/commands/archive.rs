@@ -44,7 +44,7 @@ fn pack(Args { input, output, search, .. }: Args) -> anyhow::Result<()> {
     let is_piped = input == Path::new("-");
     let named = if is_piped { Path::new("perf.data") } else { &input };
     let target = output.unwrap_or_else(|| named.with_added_extension("tar.zst"));
-    let same = target.canonicalize().is_ok_and(|it| input.canonicalize().ok() == Some(it));
+    let same = target.canonicalize().is_ok_and(|real| input.canonicalize().ok() == Some(real));
     ensure!(!same, WrongUsage(format!("{} is the recording; name another file", target.display())));
     let to_stdout = target == Path::new("-");
     ensure!(
@@ -63,7 +63,8 @@ fn pack(Args { input, output, search, .. }: Args) -> anyhow::Result<()> {
     reader.read_notes_ahead();
     reader.take_notes().iter().for_each(|note| symbolizer.learn(note));
     let catalog = &loaded.profile.recording.catalog;
-    let sampled: BTreeSet<_> = catalog.locations.iter().map(|it| it.place.module).collect();
+    let sampled: BTreeSet<_> =
+        catalog.locations.iter().map(|location| location.place.module).collect();
     let sampled = sampled.iter().map(|module| &catalog.modules[module.0 as usize].key);
     let write =
         |out: &mut dyn Write| pack_archive(input, sampled, &symbolizer, BufWriter::new(out));
@@ -89,7 +90,7 @@ fn pack(Args { input, output, search, .. }: Args) -> anyhow::Result<()> {
 fn spool(input: &Path) -> io::Result<Option<NamedTempFile>> {
     let mut stream: Box<dyn io::Read> = match input == Path::new("-") {
         true if !io::stdin().is_terminal() => Box::new(io::stdin().lock()),
-        false if input.metadata().is_ok_and(|it| it.file_type().is_fifo()) => {
+        false if input.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo()) => {
             Box::new(File::open(input)?)
         }
         _ => return Ok(None),
@@ -105,13 +106,13 @@ fn write_whole<T>(
     write: impl FnOnce(&mut dyn Write) -> io::Result<T>,
 ) -> io::Result<T> {
     let target = std::path::absolute(target)?;
-    if target.symlink_metadata().is_ok_and(|it| !it.is_file()) {
+    if target.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }
     let mut draft = tempfile::Builder::new()
         .permissions(Permissions::from_mode(0o600))
         .tempfile_in(target.parent().unwrap_or(&target))?;
-    fchown(&draft, owner.map(|it| it.0), owner.map(|it| it.1))?;
+    fchown(&draft, owner.map(|ids| ids.0), owner.map(|ids| ids.1))?;
     let written = write(&mut draft)?;
     draft.persist(&target)?;
     Ok(written)

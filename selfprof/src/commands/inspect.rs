@@ -113,8 +113,9 @@ fn dump_line(stored: &StoredRecord, origin: &Origin, record: &Record) -> String 
         return start;
     }
     let description = record_text::describe(record);
-    let contents =
-        description.trim_start_matches(|it: char| it.is_ascii_uppercase() || "_2".contains(it));
+    let contents = description.trim_start_matches(|character: char| {
+        character.is_ascii_uppercase() || "_2".contains(character)
+    });
     let cpu = origin.cpu.map_or(String::new(), |cpu| format!(" cpu {cpu}"));
     let Origin { pid, tid, time, .. } = origin;
     format!(
@@ -125,9 +126,9 @@ fn dump_line(stored: &StoredRecord, origin: &Origin, record: &Record) -> String 
 }
 
 fn header(reader: &Reader) -> Map<String, Value> {
-    let (metadata, skipped) = (reader.metadata(), reader.skipped());
-    let build_id =
-        |it: &ListedBuildId| json!({"build_id": it.id, "path": it.path.to_string_lossy()});
+    let metadata = reader.metadata();
+    let skipped = reader.skipped();
+    let build_id = |listed: &ListedBuildId| json!({"build_id": listed.id, "path": listed.path.to_string_lossy()});
     output::object(json!({
         "layout": format!("{:?}", reader.layout()).to_lowercase(),
         "byte_order": format!("{:?}", reader.decoder().order()).to_lowercase(),
@@ -181,8 +182,9 @@ fn write_text(reader: &Reader, counts: &Counts, out: &mut Output) -> anyhow::Res
     ];
     let mut table = Table::new(columns);
     for (index, Event { name, attr, .. }) in metadata.events.iter().enumerate() {
-        let rate =
-            attr.frequency().map_or(format!("1/{}", attr.sample_period), |it| format!("{it} Hz"));
+        let rate = attr
+            .frequency()
+            .map_or(format!("1/{}", attr.sample_period), |hertz| format!("{hertz} Hz"));
         let fields: Vec<_> = attr.sample_type.iter_names().map(|(name, _)| name).collect();
         table.push([
             name.clone(),

@@ -28,7 +28,8 @@ pub struct ManArgs {
 }
 
 pub fn completions(args: CompletionsArgs) -> anyhow::Result<ExitCode> {
-    let (mut script, mut out) = (Vec::new(), Output::stdout()?);
+    let mut script = Vec::new();
+    let mut out = Output::stdout()?;
     clap_complete::generate(args.shell, &mut description(), "selfprof", &mut script);
     out.write_all(&script)?;
     out.finish()?;

@@ -23,7 +23,8 @@ pub fn draw(explorer: &mut Explorer, frame: &mut Frame) {
     explorer.height = body.height.max(1).into();
     let here = &mut explorer.user.here;
     here.top = here.top.clamp(here.selected.saturating_sub(explorer.height - 1), here.selected);
-    let (user, recording) = (&explorer.user, &explorer.pages.profile.recording);
+    let user = &explorer.user;
+    let recording = &explorer.pages.profile.recording;
 
     let text = |text: &str| Line::from(printable(text).into_owned());
     let sampled = what_was_sampled(recording, explorer.pages.samples.event());

@@ -51,7 +51,8 @@ pub fn explore_live(
     event: &str,
     feed: &mut dyn Feed,
 ) -> anyhow::Result<()> {
-    let (mut screen, mut user) = (Screen::open()?, Bookmark::start(folding));
+    let mut screen = Screen::open()?;
+    let mut user = Bookmark::start(folding);
     user.choices.event = event.into();
     loop {
         let mut explorer = Explorer::at(&loaded, user);

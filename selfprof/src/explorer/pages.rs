@@ -120,7 +120,8 @@ impl Pages<'_> {
     }
 
     fn functions(&self, by_total: bool) -> Vec<Line> {
-        let (catalog, event) = (self.samples.catalog(), self.samples.event());
+        let catalog = self.samples.catalog();
+        let event = self.samples.event();
         let options = FlatOptions { children: by_total, ..FlatOptions::default() };
         let mut rows = flat::rows(&self.samples.chosen, event, &options);
         let owners = Owners::of(catalog);
@@ -165,9 +166,11 @@ impl Pages<'_> {
     /// At first, whatever holds a tenth of the samples is open, short of the kernel; so is an only child.
     fn tree(&self, by_hand: &HashSet<(PathHash, bool)>) -> Vec<Line> {
         let (catalog, nodes) = self.samples.tree();
-        let (owners, hasher) =
-            (Owners::of(catalog), BuildHasherDefault::<DefaultHasher>::default());
-        let (mut shown, mut lines, mut paths) = (Vec::new(), Vec::new(), vec![0]);
+        let owners = Owners::of(catalog);
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        let mut shown = Vec::new();
+        let mut lines = Vec::new();
+        let mut paths = vec![0];
         let mut parents: Vec<&Node> = Vec::new();
         for (index, node) in nodes.iter().enumerate() {
             if node.depth >= paths.len() {

@@ -30,7 +30,8 @@ impl Samples {
             .entries
             .retain(|entry| choices.thread.is_none_or(|tid| tid == catalog[entry.thread].tid));
         event.total = event.entries.iter().map(|entry| entry.weight).sum();
-        let (mut chosen, mut folding) = (copy(catalog, event), choices.folding.clone());
+        let mut chosen = copy(catalog, event);
+        let mut folding = choices.folding.clone();
         for step in &choices.steps {
             chosen.reshape(&step.shape());
             folding = match step {
@@ -66,8 +67,8 @@ impl Samples {
     /// The call tree, and what its nodes refer to.
     pub fn tree(&self) -> (&Catalog, &[Node]) {
         let (profile, nodes) = self.tree.get_or_init(|| {
-            let (profile, options) =
-                (self.folded(None), TreeOptions { inline: true, by_line: false });
+            let profile = self.folded(None);
+            let options = TreeOptions { inline: true, by_line: false };
             let catalog = &profile.recording.catalog;
             let nodes = tree::callees_above(catalog, &profile.events[0], options, LEAST_PERCENT);
             (profile, nodes)

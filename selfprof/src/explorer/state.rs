@@ -215,7 +215,9 @@ impl<'a> Explorer<'a> {
 
     /// Selects the nearest match that is at least `distance` lines away, going round the page.
     fn find(&mut self, distance: usize, backwards: bool) {
-        let (count, here, search) = (self.lines.len(), self.user.here.selected, &self.user.search);
+        let count = self.lines.len();
+        let here = self.user.here.selected;
+        let search = &self.user.search;
         let mut indices = (distance..distance + count)
             .map(|step| if backwards { here + count - step } else { here + step } % count);
         match indices

@@ -29,8 +29,9 @@ impl Table {
     ) -> Self {
         let records: Vec<_> = records.into_iter().collect();
         let names = || columns.iter().map(AsRef::as_ref);
-        let has_text =
-            |name: &str| records.iter().any(|it| it.get(name).is_some_and(Value::is_string));
+        let has_text = |name: &str| {
+            records.iter().any(|record| record.get(name).is_some_and(Value::is_string))
+        };
         let align = |name| if has_text(name) { Align::Left } else { Align::Right };
         let mut table = Self::new(names().map(|name| (name, align(name))));
         for record in &records {

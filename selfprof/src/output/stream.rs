@@ -48,18 +48,19 @@ impl Output {
         if path == Path::new("-") {
             return Ok(Self::stdout()?);
         }
-        let destination =
-            if path.metadata().is_ok_and(|it| !it.is_file()) || path.starts_with("/dev") {
-                File::create(path).map(Destination::Stream)
-            } else {
-                let mut builder = tempfile::Builder::new();
-                builder.prefix(".selfprof-").permissions(Permissions::from_mode(0o666));
-                let beside = builder.tempfile_in(path.parent().unwrap_or(path));
-                beside
-                    .inspect(|file| crate::invoker::hand_over(file.as_file()))
-                    .map(|file| Destination::Replacement(file, path.into()))
-                    .map_err(|it| it.kind().into())
-            };
+        let destination = if path.metadata().is_ok_and(|metadata| !metadata.is_file())
+            || path.starts_with("/dev")
+        {
+            File::create(path).map(Destination::Stream)
+        } else {
+            let mut builder = tempfile::Builder::new();
+            builder.prefix(".selfprof-").permissions(Permissions::from_mode(0o666));
+            let beside = builder.tempfile_in(path.parent().unwrap_or(path));
+            beside
+                .inspect(|file| crate::invoker::hand_over(file.as_file()))
+                .map(|file| Destination::Replacement(file, path.into()))
+                .map_err(|error| error.kind().into())
+        };
         let advice = || format!("cannot write {}; name another file", path.display());
         Ok(Self::of(destination.with_context(advice)?))
     }
@@ -84,7 +85,7 @@ impl Output {
         self.0.flush()?;
         match self.0.into_inner()? {
             Destination::Replacement(file, path) => {
-                file.persist(path).map(drop).map_err(|it| it.error)
+                file.persist(path).map(drop).map_err(|error| error.error)
             }
             _ => Ok(()),
         }

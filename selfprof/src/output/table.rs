@@ -86,7 +86,8 @@ impl Table {
 
     pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
         let room = terminal_width();
-        let (widths, mut lines) = (self.widths(room), self.lines.iter().peekable());
+        let widths = self.widths(room);
+        let mut lines = self.lines.iter().peekable();
         let mut line = String::new();
         let shortened = room.map(|room| self.with_short_names(&widths, room));
         let room = room.unwrap_or(usize::MAX);

@@ -109,7 +109,9 @@ pub fn fixed(value: f64, decimals: usize) -> String {
 /// Reads `5` or `5%`.
 pub fn parse_percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
-    number.filter(|it| it.is_finite() && *it >= 0.0).ok_or("give a percentage such as 2.5 or 2.5%")
+    number
+        .filter(|number| number.is_finite() && *number >= 0.0)
+        .ok_or("give a percentage such as 2.5 or 2.5%")
 }
 
 /// Nanoseconds in the unit that suits them, with three significant digits.

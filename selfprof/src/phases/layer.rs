@@ -33,7 +33,8 @@ impl Pen {
     fn write(&self, what: Happening) {
         let asked_at = thread_cpu_time();
         let (cpu_ns, time) = at_one_moment(asked_at, thread_cpu_time, now);
-        let (faults, bookkeeping_ns) = (faults(UsageWho::RUSAGE_THREAD), UNREPORTED_NS.take());
+        let faults = faults(UsageWho::RUSAGE_THREAD);
+        let bookkeeping_ns = UNREPORTED_NS.take();
         let entry = Entry { tid: gettid().as_raw(), time, cpu_ns, faults, bookkeeping_ns, what };
         let mut line = serde_json::to_vec(&entry).expect("entries are plain data");
         line.push(b'\n');
@@ -125,7 +126,8 @@ impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JournalLayer 
     fn on_event(&self, event: &Event, _: Context<S>) {
         let mut fields = Fields::default();
         event.record(&mut fields);
-        self.0.write(Happening::Drain(fields, nix::sched::sched_getcpu().ok().map(|it| it as u32)));
+        self.0
+            .write(Happening::Drain(fields, nix::sched::sched_getcpu().ok().map(|cpu| cpu as u32)));
     }
 }
 
@@ -154,7 +156,8 @@ mod tests {
     #[test]
     fn a_stall_between_the_two_clocks_falls_on_one_side_of_both() {
         for stalled_reading in 0..2 {
-            let (time, readings) = (Cell::new(0), Cell::new(0));
+            let time = Cell::new(0);
+            let readings = Cell::new(0);
             let read = || {
                 let is_stalled = readings.replace(readings.get() + 1) == stalled_reading;
                 time.set(time.get() + if is_stalled { 57_000_000 } else { 1000 });

@@ -55,7 +55,7 @@ fn twice(id: u32) {
 }
 
 fn work(who: &str) {
-    for id in (0..3).map(|it| black_box(it + i32::from(who.as_bytes()[0]))) {
+    for id in (0..3).map(|step| black_box(step + i32::from(who.as_bytes()[0]))) {
         let state = [shop::State::Open, shop::State::Paid][id as usize % 2];
         let owner = format!("{who}-é{id}");
         let order = shop::Order { owner, state, price: 1.5, sizes: vec![4, -9], pair: ('ß', true) };

@@ -48,7 +48,8 @@ impl<'a> Annotator<'a> {
         let module = catalog.module_of(function);
         let read = || ModuleSamples::read(profile, &self.symbolizer, module.id);
         let samples = &*self.modules.entry(module.id).or_insert_with(read);
-        let (code, start) = (samples.code.as_ref(), start_of(catalog, function));
+        let code = samples.code.as_ref();
+        let start = start_of(catalog, function);
         let graph = code.map_err(String::as_str).and_then(|code| code.graph(start));
         let mut warnings = Vec::new();
 
@@ -61,8 +62,9 @@ impl<'a> Annotator<'a> {
         }
         let graph = graph.ok();
         let (events, figures) = samples.count(profile, &decoded, graph.as_deref(), &mut warnings);
-        let branching =
-            branching::of(&decoded, &profile.events, |it| address_in(catalog, module.id, it));
+        let branching = branching::of(&decoded, &profile.events, |location| {
+            address_in(catalog, module.id, location)
+        });
         let mut texts = texts.into_iter();
         let instruction = |(index, (figures, branching)): (usize, _)| Instruction {
             address: decoded[index].address,
@@ -71,19 +73,22 @@ impl<'a> Annotator<'a> {
             line: None,
             figures,
             inlined: Vec::new(),
-            jumps_to: graph.as_ref().and_then(|it| Some(decoded[it.jump_target(index)?].address)),
+            jumps_to: graph
+                .as_ref()
+                .and_then(|graph| Some(decoded[graph.jump_target(index)?].address)),
             branching,
         };
         let mut instructions: Vec<_> =
             figures.into_iter().zip(branching).enumerate().map(instruction).collect();
 
         if let Ok(Code { names, .. }) = code {
-            let addresses: Vec<_> = decoded.iter().map(|it| ElfAddress(it.address)).collect();
+            let addresses: Vec<_> =
+                decoded.iter().map(|instruction| ElfAddress(instruction.address)).collect();
             let resolved = names.resolve(&addresses, Detail::Lines);
             instructions
                 .iter_mut()
                 .zip(resolved)
-                .for_each(|(it, at)| lines::credit(it, &at.frames));
+                .for_each(|(instruction, at)| lines::credit(instruction, &at.frames));
         }
         let lines = lines::sum(&instructions, self.sources, &module.key, &mut warnings);
         if let (Ok(Code { names, .. }), []) = (code, &lines[..]) {
@@ -94,8 +99,13 @@ impl<'a> Annotator<'a> {
         let block = |range: &Range<usize>| Block {
             address: decoded[range.start].address,
             instructions: range.clone(),
-            figures: Figures::sum(instructions[range.clone()].iter().map(|it| &it.figures)),
-            runs: instructions[range.start].branching.map(|it| it.runs).filter(|runs| *runs > 0),
+            figures: Figures::sum(
+                instructions[range.clone()].iter().map(|instruction| &instruction.figures),
+            ),
+            runs: instructions[range.start]
+                .branching
+                .map(|branching| branching.runs)
+                .filter(|runs| *runs > 0),
         };
         Annotation {
             symbol: catalog[function].name.to_string(),
@@ -116,7 +126,7 @@ fn start_of(catalog: &Catalog, function: FunctionId) -> u64 {
         return symbol.start.0;
     }
     let mut locations = catalog.locations.iter();
-    locations.find(|it| it.physical_function() == function).map_or(0, address_of)
+    locations.find(|location| location.physical_function() == function).map_or(0, address_of)
 }
 
 /// What stands in for the instructions of a function whose code cannot be read.

@@ -39,7 +39,8 @@ pub(super) fn of(
     let exits: Vec<usize> = (0..instructions.len()).filter(always_leave).collect();
     let exits_before = |index: usize| exits.partition_point(|exit| *exit < index);
     // With any narrower filter, unseen branches lie between the seen ones.
-    let unfiltered = events.iter().filter(|it| it.attr.branch_sample_type & Attr::BRANCH_ANY != 0);
+    let unfiltered =
+        events.iter().filter(|event| event.attr.branch_sample_type & Attr::BRANCH_ANY != 0);
     for run in unfiltered.flat_map(|event| &event.blocks) {
         // A run that goes backwards or past a call has a branch missing from its stack.
         if let Some((first, last)) = index(run.first).zip(index(run.last))

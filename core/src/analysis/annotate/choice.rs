@@ -56,7 +56,7 @@ pub fn choose(profile: &Profile, name: Option<&str>) -> Result<Choice, ChoiceErr
     let sampled = ranked(profile, |function| named.contains(&function));
     let Some(function) = sampled.first().copied().or_else(|| named.iter().copied().find(has_code))
     else {
-        let similar = catalog.similar_names(name).into_iter().filter(|it| *it != name);
+        let similar = catalog.similar_names(name).into_iter().filter(|other| *other != name);
         let similar = similar.map(String::from).collect();
         return Err(ChoiceError::NoSuchFunction { name: name.into(), similar });
     };

@@ -31,9 +31,9 @@ impl Code {
     /// The addresses of the function around `address`, even if it has lost its name.
     pub fn extent(&self, address: u64) -> Option<Range<u64>> {
         let symbol = self.names.function_at(ElfAddress(address));
-        let named = symbol.map(|it| it.start.0..it.start.0.saturating_add(it.size));
+        let named = symbol.map(|symbol| symbol.start.0..symbol.start.0.saturating_add(symbol.size));
         named
-            .filter(|it| it.contains(&address))
+            .filter(|range| range.contains(&address))
             .or_else(|| self.names.extent_at(ElfAddress(address)))
     }
 
@@ -50,7 +50,7 @@ impl Code {
         }
         let bytes = self.names.binary().bytes_at(ElfAddress(extent.start));
         let bytes =
-            bytes.and_then(|it| it.get(..size as usize)).ok_or("its file lacks the code")?;
+            bytes.and_then(|bytes| bytes.get(..size as usize)).ok_or("its file lacks the code")?;
         let mut instructions = decoder.decode(bytes, extent.start);
         for instruction in &mut instructions {
             if let Some(Slot::Address(target)) = self.slot_of(instruction) {

@@ -23,14 +23,14 @@ impl<'a> Columns<'a> {
     /// The largest part of the function, recorded or likely, in any event.
     pub fn share(&self, figures: &Figures) -> f64 {
         let recorded =
-            |(event, it): (&AnnotatedEvent, &Counts)| part(it.period, event.counts.period);
+            |(event, counts): (&AnnotatedEvent, &Counts)| part(counts.period, event.counts.period);
         self.events.iter().zip(&figures.0).map(recorded).fold(self.heat(figures), f64::max)
     }
 
     fn heat(&self, figures: &Figures) -> f64 {
         let events = self.events.iter().zip(&figures.0);
         events
-            .map(|(event, it)| part(it.likely_period, event.counts.likely_period))
+            .map(|(event, counts)| part(counts.likely_period, event.counts.likely_period))
             .fold(0.0, f64::max)
     }
 
@@ -52,9 +52,11 @@ impl<'a> Columns<'a> {
 
     pub fn row(&self, kind: RowKind, figures: Option<&Figures>, text: &str) -> Row {
         let mut counts = figures.iter().flat_map(|figures| &figures.0);
-        let cells =
-            self.join(|event| counts.next().map(|it| cells(event, it, kind)).unwrap_or_default());
-        let heat = figures.filter(|_| kind != RowKind::Block).map_or(0.0, |it| self.heat(it));
+        let cells = self.join(|event| {
+            counts.next().map(|counts| cells(event, counts, kind)).unwrap_or_default()
+        });
+        let heat =
+            figures.filter(|_| kind != RowKind::Block).map_or(0.0, |figures| self.heat(figures));
         Row { kind, text: format!("{cells}{text}").trim_end().into(), heat }
     }
 

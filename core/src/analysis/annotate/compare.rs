@@ -104,7 +104,8 @@ pub fn compare_lines(
             let why = annotation.warnings.join("; ");
             return Err(CompareError::NoLines { recording: run.name.into(), why });
         }
-        warnings.extend(annotation.warnings.iter().map(|it| format!("{}: {it}", run.name)));
+        warnings
+            .extend(annotation.warnings.iter().map(|warning| format!("{}: {warning}", run.name)));
     }
     let text = |side: usize, file: &str| {
         let module = &runs[side].catalog().module_of(functions[side]).key;
@@ -121,12 +122,14 @@ pub fn compare_lines(
         let profiles = RUNS.map(|run| event.profile(run));
         let columns = [0, 1].map(|side| {
             let name = &profiles[side]?.name;
-            annotations[side].events.iter().position(|it| it.name == *name)
+            annotations[side].events.iter().position(|event| event.name == *name)
         });
-        let totals = profiles.map(|it| it.map(|it| it.total).unwrap_or_default());
+        let totals =
+            profiles.map(|profile| profile.map(|profile| profile.total).unwrap_or_default());
         let lines = changes(&pairs, columns, totals);
-        let [old, new] =
-            [0, 1].map(|side| likely(columns[side].map(|it| annotations[side].events[it].counts)));
+        let [old, new] = [0, 1].map(|side| {
+            likely(columns[side].map(|column| annotations[side].events[column].counts))
+        });
         EventLines { name: event.name.into(), counts_time: event.counts_time(), old, new, lines }
     });
     Ok(LineComparison { symbol: annotations[1].symbol.clone(), events: events.collect(), warnings })
@@ -141,9 +144,9 @@ fn functions(
 ) -> Result<[FunctionId; 2], CompareError> {
     let chosen = |side: usize, name: Option<&str>, warnings: &mut Vec<String>| {
         let Run { name: recording, profile, .. } = runs[side];
-        let choice =
-            choose(profile, name).map_err(|it| CompareError::Choice(recording.to_string(), it))?;
-        warnings.extend(choice.remarks.iter().map(|it| format!("{recording}: {it}")));
+        let choice = choose(profile, name)
+            .map_err(|error| CompareError::Choice(recording.to_string(), error))?;
+        warnings.extend(choice.remarks.iter().map(|remark| format!("{recording}: {remark}")));
         Ok::<_, CompareError>(choice.function)
     };
     let new = chosen(1, name, warnings)?;
@@ -160,14 +163,14 @@ fn functions(
 
 fn likely(counts: Option<Counts>) -> Weight {
     counts
-        .map(|it| Weight { samples: it.likely_samples, period: it.likely_period })
+        .map(|counts| Weight { samples: counts.likely_samples, period: counts.likely_period })
         .unwrap_or_default()
 }
 
 /// `columns` says which of each side's figures are the event's.
 fn changes(pairs: &[Pair], columns: [Option<usize>; 2], totals: [Weight; 2]) -> Vec<LineChange> {
     let cost = |pair: &Pair, side: usize| {
-        likely(pair[side].zip(columns[side]).map(|(line, it)| line.figures.0[it]))
+        likely(pair[side].zip(columns[side]).map(|(line, column)| line.figures.0[column]))
     };
     let costs: Vec<[Weight; 2]> = pairs.iter().map(|pair| [cost(pair, 0), cost(pair, 1)]).collect();
     fn of_one_run(costs: &[Weight; 2]) -> Costs<'_> {

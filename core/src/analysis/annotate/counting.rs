@@ -21,7 +21,8 @@ pub(super) struct ModuleSamples {
 impl ModuleSamples {
     pub fn read(profile: &Profile, symbolizer: &Symbolizer, module: ModuleId) -> Self {
         let catalog = &profile.recording.catalog;
-        let (key, name) = (&catalog[module].key, &catalog[module].name);
+        let key = &catalog[module].key;
+        let name = &catalog[module].name;
         let code = match key.kind {
             ModuleKind::File | ModuleKind::Vdso => {
                 symbolizer.names(key).map_err(|missing| format!("{name}: {missing}"))
@@ -83,7 +84,7 @@ impl ModuleSamples {
             };
             columns.push((annotated, column));
         }
-        let has_samples = |it: &(AnnotatedEvent, _)| it.0.counts != Counts::default();
+        let has_samples = |sampled: &(AnnotatedEvent, _)| sampled.0.counts != Counts::default();
         if columns.iter().any(has_samples) {
             columns.retain(has_samples);
         } else {
@@ -135,10 +136,12 @@ fn recorded_in(catalog: &Catalog, event: &EventProfile, module: ModuleId) -> Rec
     for entry in &event.entries {
         let mut stack = catalog.walk(entry.stack);
         let Some(top) = stack.next().and_then(address) else { continue };
-        let call = stack.next().filter(|it| catalog[*it].place.is_call).and_then(address);
+        let call =
+            stack.next().filter(|location| catalog[*location].place.is_call).and_then(address);
         *recorded.samples.entry(top).or_default().entry(call).or_default() += entry.weight;
     }
-    let taken = event.branches.iter().map(|it| Some((address(it.from)?, address(it.to)?)));
+    let taken =
+        event.branches.iter().map(|branch| Some((address(branch.from)?, address(branch.to)?)));
     recorded.taken = taken.flatten().collect();
     recorded
 }

@@ -86,6 +86,8 @@ impl Graph {
 
 /// The index of the one of `instructions` that has a byte at `address`.
 pub(super) fn holding(instructions: &[Decoded], address: u64) -> Option<usize> {
-    let index = instructions.partition_point(|it| it.address <= address).checked_sub(1)?;
+    let index = instructions
+        .partition_point(|instruction| instruction.address <= address)
+        .checked_sub(1)?;
     (address - instructions[index].address < instructions[index].length.into()).then_some(index)
 }

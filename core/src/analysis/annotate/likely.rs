@@ -54,14 +54,21 @@ pub(super) fn moves(code: Option<&Code>, recorded: &Recorded) -> Vec<Move> {
     let mut moves = Vec::new();
     for (&from, callers) in &recorded.samples {
         let mut split = |candidates: Option<Vec<Candidate>>, weight| {
-            let candidates = candidates.filter(|it| !it.is_empty());
+            let candidates = candidates.filter(|candidates| !candidates.is_empty());
             share(from, weight, &candidates.unwrap_or_else(|| vec![(from, 1.0)]), &mut moves);
         };
         match estimator.as_mut() {
-            Some(it) if it.code.extent(from).is_some_and(|extent| extent.start == from) => {
-                callers.iter().for_each(|(call, weight)| split(it.before(from, *call), *weight));
+            Some(estimator)
+                if estimator.code.extent(from).is_some_and(|extent| extent.start == from) =>
+            {
+                callers
+                    .iter()
+                    .for_each(|(call, weight)| split(estimator.before(from, *call), *weight));
             }
-            it => split(it.and_then(|it| it.before(from, None)), callers.values().copied().sum()),
+            estimator => split(
+                estimator.and_then(|estimator| estimator.before(from, None)),
+                callers.values().copied().sum(),
+            ),
         }
     }
     moves
@@ -108,7 +115,8 @@ impl Estimator<'_> {
             let callee = culprit.target.filter(|_| culprit.flow == Flow::Call);
             let odds = runs * f64::from(culprit.cost);
             match callee.and_then(|callee| self.returns(callee)) {
-                Some(returns) => candidates.extend(returns.iter().map(|it| (it.0, it.1 * odds))),
+                Some(returns) => candidates
+                    .extend(returns.iter().map(|candidate| (candidate.0, candidate.1 * odds))),
                 None => candidates.push((culprit.address, odds)),
             }
         }
@@ -162,7 +170,7 @@ impl Estimator<'_> {
     }
 
     fn runs(&mut self, graph: &Graph) -> Rc<[f64]> {
-        let start = graph.instructions.first().map_or(0, |it| it.address);
+        let start = graph.instructions.first().map_or(0, |first| first.address);
         self.runs.entry(start).or_insert_with(|| block_runs(graph, self.recorded).into()).clone()
     }
 }
@@ -172,13 +180,13 @@ impl Estimator<'_> {
 fn block_runs(graph: &Graph, recorded: &Recorded) -> Vec<f64> {
     let samples = |index: usize| {
         let callers = recorded.samples.get(&graph.instructions[index].address);
-        callers.map_or(0.0, |it| it.values().copied().sum::<Weight>().samples as f64)
+        callers.map_or(0.0, |weights| weights.values().copied().sum::<Weight>().samples as f64)
     };
     let measure = |block: &std::ops::Range<usize>| {
         // Those on its first instruction show that it runs, but other blocks earned them.
         let own = samples(block.start).sqrt() + block.clone().skip(1).map(samples).sum::<f64>();
         let earners = &graph.instructions[block.start..block.end - 1];
-        (own, 1.0 + earners.iter().map(|it| f64::from(it.cost)).sum::<f64>())
+        (own, 1.0 + earners.iter().map(|earner| f64::from(earner.cost)).sum::<f64>())
     };
     let measured: Vec<(f64, f64)> = graph.blocks.iter().map(measure).collect();
     let mut runs: Vec<f64> = measured.iter().map(|(own, cost)| own / cost).collect();
@@ -186,7 +194,7 @@ fn block_runs(graph: &Graph, recorded: &Recorded) -> Vec<f64> {
     for _ in 0..SWEEPS {
         for (index, (block, (own, cost))) in graph.blocks.iter().zip(&measured).enumerate() {
             let sources = graph.predecessors(block.start).into_iter();
-            let rates = sources.map(|it| runs[graph.block_of(it)]);
+            let rates = sources.map(|source| runs[graph.block_of(source)]);
             let expected = rates.fold(UNSEEN_RUNS.max(own / cost), f64::max);
             runs[index] = (own + 0.5) / (cost + 0.5 / expected);
         }

@@ -12,7 +12,7 @@ const TAB_COLUMNS: usize = 4;
 
 /// Gives an instruction the user's own line among `frames`, and the whole chain.
 pub(super) fn credit(instruction: &mut Instruction, frames: &[SourceFrame]) {
-    let located = || frames.iter().filter(|it| it.file.is_some() && it.line.is_some());
+    let located = || frames.iter().filter(|frame| frame.file.is_some() && frame.line.is_some());
     let is_own = |frame: &&SourceFrame| !frame.file.as_deref().is_some_and(is_library_source);
     // In a library's function, that library stands in for the user's code.
     let host = located().next_back().and_then(package);
@@ -44,7 +44,8 @@ pub(super) fn sum(
     module: &ModuleKey,
     warnings: &mut Vec<String>,
 ) -> Vec<Line> {
-    let Some(own_file) = instructions.iter().find_map(|it| it.file.as_ref()) else {
+    let Some(own_file) = instructions.iter().find_map(|instruction| instruction.file.as_ref())
+    else {
         return Vec::new();
     };
     let mut sums = BTreeMap::<_, Figures>::new();
@@ -53,7 +54,7 @@ pub(super) fn sum(
         sums.entry((order, file, *line)).or_default().add(figures);
     }
     sums.retain(|(_, file, _), sum| {
-        file.is_some() || sum.0.iter().any(|it| *it != Default::default())
+        file.is_some() || sum.0.iter().any(|counts| *counts != Default::default())
     });
     let mut problems = Vec::new();
     let lines = sums.into_iter().map(|((_, file, line), figures)| {
@@ -72,8 +73,9 @@ pub(super) fn sum(
             }
         };
         problems.extend(problem);
-        let margin = text.unwrap_or_default().chars().take_while(|it| it.is_whitespace());
-        let indent = margin.map(|it| if it == '\t' { TAB_COLUMNS } else { 1 }).sum();
+        let margin =
+            text.unwrap_or_default().chars().take_while(|character| character.is_whitespace());
+        let indent = margin.map(|character| if character == '\t' { TAB_COLUMNS } else { 1 }).sum();
         let source = text.map(|text| text.trim().to_owned());
         Line { file: file.clone(), line, source, source_state, indent, figures }
     });

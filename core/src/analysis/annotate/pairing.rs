@@ -16,20 +16,27 @@ pub(super) fn pair<'a>(
     by_text: impl Fn([&str; 2]) -> Option<LineMap>,
     warnings: &mut Vec<String>,
 ) -> Vec<Pair<'a>> {
-    let files = |it: &'a Annotation| it.lines.chunk_by(|a, b| a.file == b.file).collect::<Vec<_>>();
-    let (mut old_files, codes) = (files(old), [old, new].map(code_of_lines));
+    let files = |annotation: &'a Annotation| {
+        annotation.lines.chunk_by(|a, b| a.file == b.file).collect::<Vec<_>>()
+    };
+    let mut old_files = files(old);
+    let codes = [old, new].map(code_of_lines);
     let mut pairs = Vec::new();
     for new_lines in files(new) {
         let likeness = |lines: &[Line]| common_end(&lines[0].file, &new_lines[0].file);
         let best = (0..old_files.len()).rev().max_by_key(|index| likeness(old_files[*index]));
         let best = best.filter(|index| likeness(old_files[*index]) > 0);
         let old_lines = best.map_or(&[][..], |index| old_files.remove(index));
-        let names =
-            old_lines.first().and_then(|it| it.file.as_deref()).zip(new_lines[0].file.as_deref());
+        let names = old_lines
+            .first()
+            .and_then(|first| first.file.as_deref())
+            .zip(new_lines[0].file.as_deref());
         let partners: Vec<Option<usize>> = match names.and_then(|names| by_text(names.into())) {
             Some(map) => {
-                let index = |line| new_lines.binary_search_by_key(&Some(line), |it| it.line).ok();
-                old_lines.iter().map(|it| index(map.new_line(it.line?)?)).collect()
+                let index = |line| {
+                    new_lines.binary_search_by_key(&Some(line), |candidate| candidate.line).ok()
+                };
+                old_lines.iter().map(|line| index(map.new_line(line.line?)?)).collect()
             }
             None => {
                 warnings.extend(names.map(|(_, file)| {
@@ -38,12 +45,14 @@ pub(super) fn pair<'a>(
                 let code = |side: usize, lines: &'a [Line]| -> Vec<&str> {
                     lines
                         .iter()
-                        .map(|it| codes[side].get(&(&it.file, it.line)).map_or("", String::as_str))
+                        .map(|line| {
+                            codes[side].get(&(&line.file, line.line)).map_or("", String::as_str)
+                        })
                         .collect()
                 };
                 let map = LineMap::between(&code(0, old_lines), &code(1, new_lines));
                 (1..=old_lines.len() as u32)
-                    .map(|it| Some(map.new_line(it)? as usize - 1))
+                    .map(|number| Some(map.new_line(number)? as usize - 1))
                     .collect()
             }
         };
@@ -62,9 +71,11 @@ fn common_end(a: &Option<String>, b: &Option<String>) -> usize {
 /// Each line's mnemonics, since registers and addresses change with every build.
 fn code_of_lines(annotation: &Annotation) -> HashMap<(&Option<String>, Option<u32>), String> {
     let mut codes = HashMap::<_, String>::new();
-    for it in annotation.instructions.iter().filter(|it| !it.text.contains("nop")) {
-        let mnemonic = it.text.split(' ').next().unwrap_or_default();
-        codes.entry((&it.file, it.line)).or_default().extend([mnemonic, " "]);
+    for instruction in
+        annotation.instructions.iter().filter(|instruction| !instruction.text.contains("nop"))
+    {
+        let mnemonic = instruction.text.split(' ').next().unwrap_or_default();
+        codes.entry((&instruction.file, instruction.line)).or_default().extend([mnemonic, " "]);
     }
     codes
 }

@@ -50,9 +50,12 @@ pub(super) struct Verdict {
 }
 
 pub(super) fn judge(event: &EventProfile, metadata: &Metadata) -> Verdict {
-    let (attr, flagged, all) = (&event.attr, event.exact_samples, event.total.samples);
+    let attr = &event.attr;
+    let flagged = event.exact_samples;
+    let all = event.total.samples;
     let is_probe = ["uprobe", "kprobe"].iter().any(|pmu| event.name.starts_with(pmu));
-    let is_x86 = (metadata.arch.as_deref()).is_none_or(|it| it == "x86_64" || it.ends_with("86"));
+    let is_x86 =
+        (metadata.arch.as_deref()).is_none_or(|arch| arch == "x86_64" || arch.ends_with("86"));
     let exact = || (Skid::None, "each sample lies on the instruction that caused it".to_owned());
     let (skid, explanation) = match attr.kind {
         _ if event.description().is_stretch() => {

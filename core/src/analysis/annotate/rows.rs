@@ -76,7 +76,7 @@ impl Annotation {
         let columns = Columns::new(self);
         let mut rows =
             vec![Row::plain(RowKind::Heading, format!("{} in {}", self.symbol, self.dso))];
-        rows.extend(self.events.iter().map(|it| Row::plain(RowKind::Note, describe(it))));
+        rows.extend(self.events.iter().map(|event| Row::plain(RowKind::Note, describe(event))));
         for section in [self.line_rows(&columns, options), self.listing(&columns, options)] {
             rows.extend((!section.is_empty()).then(|| Row::plain(RowKind::Note, "")));
             rows.extend(section);
@@ -97,9 +97,9 @@ impl Annotation {
         let entries = [
             (columns.estimates(Skid::Instruction), likely),
             (columns.estimates(Skid::Block), blocks),
-            (self.instructions.iter().any(|it| it.branching.is_some()), branches),
+            (self.instructions.iter().any(|instruction| instruction.branching.is_some()), branches),
         ];
-        entries.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()).chain([few])
+        entries.into_iter().filter(|entry| entry.0).map(|entry| entry.1.to_owned()).chain([few])
     }
 
     fn line_rows(&self, columns: &Columns, options: RowOptions) -> Vec<Row> {
@@ -112,11 +112,12 @@ impl Annotation {
             let is_warm =
                 |line: &Line| options.unfolded || columns.share(&line.figures) >= COLD_SHARE;
             let shown = widen(lines.iter().map(is_warm).collect(), 1);
-            let margin = lines.iter().filter(|it| it.source.is_some()).map(|it| it.indent).min();
+            let margin =
+                lines.iter().filter(|line| line.source.is_some()).map(|line| line.indent).min();
             rows.push(columns.row(RowKind::Heading, None, name));
             for (range, is_shown) in stretches(&shown) {
                 if !is_shown {
-                    let sum = Figures::sum(lines[range.clone()].iter().map(|it| &it.figures));
+                    let sum = Figures::sum(lines[range.clone()].iter().map(|line| &line.figures));
                     let text = format!("     ⋮  {} cold lines", range.len());
                     rows.push(columns.row(RowKind::Fold, Some(&sum), &text));
                     continue;
@@ -134,10 +135,14 @@ impl Annotation {
 
     /// Which instructions are not folded.
     fn shown(&self, columns: &Columns, options: RowOptions) -> Vec<bool> {
-        let runs = |it: &Instruction| it.branching.map_or(0, |it| it.runs.max(it.taken)) as f64;
+        let runs = |instruction: &Instruction| {
+            instruction.branching.map_or(0, |branching| branching.runs.max(branching.taken)) as f64
+        };
         let most_runs = self.instructions.iter().map(runs).fold(1.0, f64::max);
-        let is_warm = |it: &Instruction| {
-            options.unfolded || columns.share(&it.figures).max(runs(it) / most_runs) >= COLD_SHARE
+        let is_warm = |instruction: &Instruction| {
+            options.unfolded
+                || columns.share(&instruction.figures).max(runs(instruction) / most_runs)
+                    >= COLD_SHARE
         };
         widen(self.instructions.iter().map(is_warm).collect(), CONTEXT)
     }
@@ -145,43 +150,57 @@ impl Annotation {
     fn listing(&self, columns: &Columns, options: RowOptions) -> Vec<Row> {
         let Some(last) = self.instructions.last() else { return Vec::new() };
         let width = format!("{:x}", last.address).len();
-        let lines: HashMap<_, _> = self.lines.iter().map(|it| ((&it.file, it.line), it)).collect();
-        let (mut items, mut row_of) = (Vec::new(), HashMap::new());
+        let lines: HashMap<_, _> =
+            self.lines.iter().map(|line| ((&line.file, line.line), line)).collect();
+        let mut items = Vec::new();
+        let mut row_of = HashMap::new();
         for (range, is_shown) in stretches(&self.shown(columns, options)) {
             let instructions = &self.instructions[range.clone()];
             if !is_shown {
-                let figures = Some(Figures::sum(instructions.iter().map(|it| &it.figures)));
+                let figures = Some(Figures::sum(instructions.iter().map(|line| &line.figures)));
                 let text = format!("⋮ {} cold instructions", range.len());
                 items.push(Item { kind: RowKind::Fold, figures, text });
                 continue;
             }
             let mut previous: Option<&Instruction> = None;
-            for (index, it) in range.zip(instructions) {
+            for (index, instruction) in range.zip(instructions) {
                 items.extend(self.block_item(index, previous.is_none()));
                 let source = |text| Item { kind: RowKind::Source, figures: None, text };
-                if previous.is_none_or(|before| (&before.file, before.line) != (&it.file, it.line))
-                {
-                    let line = lines.get(&(&it.file, it.line)).filter(|line| line.line.is_some());
-                    let text =
-                        |line: &&Line| format!("{}  {}", place(&it.file, it.line), source_of(line));
+                if previous.is_none_or(|before| {
+                    (&before.file, before.line) != (&instruction.file, instruction.line)
+                }) {
+                    let line = lines
+                        .get(&(&instruction.file, instruction.line))
+                        .filter(|line| line.line.is_some());
+                    let text = |line: &&Line| {
+                        format!(
+                            "{}  {}",
+                            place(&instruction.file, instruction.line),
+                            source_of(line)
+                        )
+                    };
                     items.extend(line.map(text).map(source));
                 }
-                if options.inlined && previous.is_none_or(|before| before.inlined != it.inlined) {
-                    items.extend(inlined_chain(it).map(source));
+                if options.inlined
+                    && previous.is_none_or(|before| before.inlined != instruction.inlined)
+                {
+                    items.extend(inlined_chain(instruction).map(source));
                 }
-                row_of.insert(it.address, items.len());
-                let facts = it.branching.as_ref().map(branch_facts).unwrap_or_default();
-                let text = format!("  {:>width$x}  {}{facts}", it.address, it.text);
+                row_of.insert(instruction.address, items.len());
+                let facts = instruction.branching.as_ref().map(branch_facts).unwrap_or_default();
+                let text =
+                    format!("  {:>width$x}  {}{facts}", instruction.address, instruction.text);
                 items.push(Item {
                     kind: RowKind::Instruction,
-                    figures: Some(it.figures.clone()),
+                    figures: Some(instruction.figures.clone()),
                     text,
                 });
-                previous = Some(it);
+                previous = Some(instruction);
             }
         }
-        let jump =
-            |it: &Instruction| Some((*row_of.get(&it.address)?, *row_of.get(&it.jumps_to?)?));
+        let jump = |instruction: &Instruction| {
+            Some((*row_of.get(&instruction.address)?, *row_of.get(&instruction.jumps_to?)?))
+        };
         let margins =
             arrows::draw(items.len(), self.instructions.iter().filter_map(jump).collect());
         let mut rows = columns.headings(if self.decoded { "instructions" } else { "addresses" });
@@ -194,8 +213,10 @@ impl Annotation {
     /// The head of the block that begins at an instruction, or that goes on there after a fold.
     fn block_item(&self, index: usize, after_fold: bool) -> Option<Item> {
         let number = self.blocks.partition_point(|block| block.instructions.end <= index);
-        let block =
-            self.blocks.get(number).filter(|it| after_fold || it.instructions.start == index)?;
+        let block = self
+            .blocks
+            .get(number)
+            .filter(|block| after_fold || block.instructions.start == index)?;
         let runs = block
             .runs
             .map(|runs| format!(", seen to run {}", counted(runs, "time")))

@@ -21,7 +21,7 @@ pub(super) fn read(binary: &Binary) -> HashMap<u64, Slot> {
     };
     let addresses = start..start.saturating_add(table.len() as u64);
     // Static binaries and packed relocations have the address in the slot itself.
-    let stored = table.as_chunks().0.iter().map(|it| Slot::Address(u64::from_le_bytes(*it)));
+    let stored = table.as_chunks().0.iter().map(|word| Slot::Address(u64::from_le_bytes(*word)));
     let mut slots: HashMap<_, _> = addresses.clone().step_by(8).zip(stored).collect();
     let Ok(file) = object::File::parse(binary.data()) else { return slots };
     let symbols = file.dynamic_symbol_table();
@@ -29,8 +29,9 @@ pub(super) fn read(binary: &Binary) -> HashMap<u64, Slot> {
     for (address, relocation) in relocations.filter(|(at, _)| addresses.contains(at)) {
         let slot = match relocation.target() {
             RelocationTarget::Symbol(index) => {
-                let name =
-                    symbols.as_ref().and_then(|it| it.symbol_by_index(index).ok()?.name().ok());
+                let name = symbols
+                    .as_ref()
+                    .and_then(|symbols| symbols.symbol_by_index(index).ok()?.name().ok());
                 name.map(|name| Slot::Import(demangle(name).into()))
             }
             _ if relocation.has_implicit_addend() => None,

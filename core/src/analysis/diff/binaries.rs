@@ -65,7 +65,8 @@ pub(super) struct Pairing {
 impl Pairing {
     pub fn new(sides: &[Vec<Run>], map: &[(String, String)]) -> Self {
         let seen: Vec<Side> = sides.iter().map(|runs| survey(runs)).collect();
-        let (mut renamed, mut warnings) = (Vec::new(), Vec::new());
+        let mut renamed = Vec::new();
+        let mut warnings = Vec::new();
         // By whether the old side has it, and its first name.
         let mut groups: BTreeMap<(bool, &str), Vec<_>> = BTreeMap::new();
         for (index, side) in seen.iter().enumerate() {
@@ -73,19 +74,19 @@ impl Pairing {
                 0 => side.keys().map(|name| (*name, (*name, ""))).collect(),
                 _ => pair(&seen[0], side, map, &mut warnings),
             };
-            for (&name, it) in side {
+            for (&name, binary_seen) in side {
                 let key = pairs.get(name).map_or((false, name), |(old, _)| (true, old));
-                groups.entry(key).or_default().push((index, name, it));
+                groups.entry(key).or_default().push((index, name, binary_seen));
                 if let Some(&(old, reason)) = pairs.get(name).filter(|(old, _)| *old != name) {
                     renamed.push(Renamed { old: old.into(), new: name.into(), reason });
                 }
             }
         }
-        let is_used = |it: &&(String, String)| {
-            seen[0].contains_key(file_name(&it.0))
-                && seen[1..].iter().any(|side| side.contains_key(file_name(&it.1)))
+        let is_used = |pair: &&(String, String)| {
+            seen[0].contains_key(file_name(&pair.0))
+                && seen[1..].iter().any(|side| side.contains_key(file_name(&pair.1)))
         };
-        for (old, new) in map.iter().filter(|it| !is_used(it)) {
+        for (old, new) in map.iter().filter(|pair| !is_used(pair)) {
             warnings.push(format!(
                 "--map {old}={new} pairs nothing: name a binary with samples on each side, as \
                  `report -s dso` spells it"
@@ -128,7 +129,7 @@ fn survey<'a>(runs: &[Run<'a>]) -> Side<'a> {
             match &function.kind {
                 FunctionKind::Physical(symbol) => Mangling::of(symbol)
                     .into_iter()
-                    .for_each(|it| seen.manglings[it as usize] = true),
+                    .for_each(|mangling| seen.manglings[mangling as usize] = true),
                 FunctionKind::Inlined => {}
                 FunctionKind::Unnamed | FunctionKind::Truncated => continue,
             }
@@ -140,7 +141,7 @@ fn survey<'a>(runs: &[Run<'a>]) -> Side<'a> {
 
 fn describe(builds: &[(usize, &str, &Seen)]) -> Binary {
     let seen = || builds.iter().map(|(_, _, seen)| seen);
-    let keys: Vec<_> = seen().flat_map(|it| &it.keys).collect();
+    let keys: Vec<_> = seen().flat_map(|binary| &binary.keys).collect();
     let is_same = |a: &ModuleKey, b: &ModuleKey| match a.build_id {
         Some(_) => (a.build_id, &a.kind) == (b.build_id, &b.kind),
         None => a == b && a.kind != ModuleKind::Unknown,
@@ -148,10 +149,10 @@ fn describe(builds: &[(usize, &str, &Seen)]) -> Binary {
     Binary {
         name: builds.last().map_or("", |(_, name, _)| name).into(),
         is_one_build: keys.iter().all(|key| is_same(key, keys[0])),
-        has_lines: seen().all(|it| it.has_lines),
-        is_file: seen().all(|it| it.is_file()),
-        mixes_manglings: seen().any(|it| it.manglings[Mangling::Legacy as usize])
-            && seen().any(|it| it.manglings == [false, true]),
+        has_lines: seen().all(|binary| binary.has_lines),
+        is_file: seen().all(|binary| binary.is_file()),
+        mixes_manglings: seen().any(|binary| binary.manglings[Mangling::Legacy as usize])
+            && seen().any(|binary| binary.manglings == [false, true]),
     }
 }
 
@@ -179,7 +180,9 @@ fn pair<'a>(
     let mut pairs = HashMap::new();
     let mut left = [old, new].map(|side| side.keys().copied().collect::<Vec<_>>());
     let asked = map.iter().map(|(old, new)| (file_name(old), file_name(new), "--map"));
-    for (old_name, new_name, reason) in asked.chain(old.keys().map(|it| (*it, *it, "its name"))) {
+    for (old_name, new_name, reason) in
+        asked.chain(old.keys().map(|name| (*name, *name, "its name")))
+    {
         if let (Ok(a), Ok(b)) = (left[0].binary_search(&old_name), left[1].binary_search(&new_name))
         {
             pairs.insert(left[1].remove(b), (left[0].remove(a), reason));

@@ -67,11 +67,14 @@ pub fn compare_blocks(
 ) -> Result<BlockComparison, Incomparable> {
     let _phase = tracing::info_span!("report.analyze").entered();
     let mut warnings = matching.warnings.clone();
-    let (mut events, mut lacking) = (Vec::new(), "");
+    let mut events = Vec::new();
+    let mut lacking = "";
     for event in common_events(sides, &mut warnings)? {
         let is_timed = |id: RunId| {
             event.has_branches(id)
-                && event.profile(id).is_some_and(|it| it.blocks.iter().any(|it| it.timed > 0))
+                && event
+                    .profile(id)
+                    .is_some_and(|profile| profile.blocks.iter().any(|block| block.timed > 0))
         };
         match each_run(sides).find(|(id, _)| !is_timed(*id)) {
             Some((_, run)) => lacking = run.name,
@@ -88,11 +91,17 @@ fn compare_event(sides: &[Vec<Run>], matching: &Matching, event: &CommonEvent) -
     let mut sites: [Sites; 2] = Default::default();
     let mut blocks: [Blocks; 2] = Default::default();
     for (id, run) in each_run(&sides[..2]) {
-        let (catalog, sites) = (run.catalog(), &mut sites[id.side]);
-        for block in event.profile(id).iter().flat_map(|it| &it.blocks).filter(|it| it.timed > 0) {
+        let catalog = run.catalog();
+        let sites = &mut sites[id.side];
+        for block in event
+            .profile(id)
+            .iter()
+            .flat_map(|profile| &profile.blocks)
+            .filter(|block| block.timed > 0)
+        {
             let (first, last) = (&catalog[block.first], &catalog[block.last]);
-            let is_named = |it: &crate::load::Location| {
-                matches!(catalog[it.physical_function()].kind, FunctionKind::Physical(_))
+            let is_named = |location: &crate::load::Location| {
+                matches!(catalog[location.physical_function()].kind, FunctionKind::Physical(_))
             };
             // An interrupt, or branches that the filter left out, lie between such ends.
             if first.place.module != last.place.module
@@ -141,12 +150,19 @@ fn compare_event(sides: &[Vec<Run>], matching: &Matching, event: &CommonEvent) -
     for block in old {
         let [first, last] = block.0.map(|site| partners[site as usize]);
         let partner = first.zip(last).and_then(|ends| new.remove_entry(&<[u32; 2]>::from(ends)));
-        changes.push(change(0, block.0[0], Some(cost(0, block)), partner.map(|it| cost(1, it))));
+        changes.push(change(
+            0,
+            block.0[0],
+            Some(cost(0, block)),
+            partner.map(|new_block| cost(1, new_block)),
+        ));
     }
-    changes.extend(new.into_iter().map(|it| change(1, it.0[0], None, Some(cost(1, it)))));
-    let rank = |it: &BlockChange| {
-        let runs: f64 = it.old.iter().chain(&it.new).map(|it| it.runs as f64).sum();
-        (it.cycles_diff.map(|change| change.abs() * runs), runs)
+    changes.extend(
+        new.into_iter().map(|new_block| change(1, new_block.0[0], None, Some(cost(1, new_block)))),
+    );
+    let rank = |block: &BlockChange| {
+        let runs: f64 = block.old.iter().chain(&block.new).map(|cost| cost.runs as f64).sum();
+        (block.cycles_diff.map(|change| change.abs() * runs), runs)
     };
     changes.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
     EventBlocks { name: event.name.into(), blocks: changes }

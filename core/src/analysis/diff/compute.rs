@@ -45,7 +45,9 @@ impl Compute {
         match self {
             Self::Delta => row.delta,
             Self::DeltaAbs => row.delta.abs(),
-            Self::Ratio => Some(row.change.ratio.ratio).filter(|it| it.is_finite()).unwrap_or(-1.0),
+            Self::Ratio => {
+                Some(row.change.ratio.ratio).filter(|ratio| ratio.is_finite()).unwrap_or(-1.0)
+            }
             Self::WeightedDiff(_) | Self::Cycles => self.weighted(event, row).unwrap_or(0) as f64,
         }
     }

@@ -85,7 +85,7 @@ impl<'a> CommonEvent<'a> {
 
     /// The entries of a run that can be compared.
     pub fn entries(&self, id: RunId, catalog: &Catalog) -> impl Iterator<Item = &'a Entry> {
-        self.profile(id).into_iter().flat_map(|it| &it.entries).filter(move |entry| {
+        self.profile(id).into_iter().flat_map(|profile| &profile.entries).filter(move |entry| {
             catalog.pop(entry.stack).is_some_and(|(_, top)| self.is_comparable(catalog, top))
         })
     }
@@ -94,7 +94,9 @@ impl<'a> CommonEvent<'a> {
     pub fn check_stacks(&self, sides: &[Vec<Run>]) -> Result<(), Incomparable> {
         let named = |wanted: bool| {
             let has_stacks = |id: RunId| has_stacks(&self.runs[id.side][id.run].event.attr);
-            each_run(sides).find(|(id, _)| has_stacks(*id) == wanted).map(|(_, it)| it.name.into())
+            each_run(sides)
+                .find(|(id, _)| has_stacks(*id) == wanted)
+                .map(|(_, run)| run.name.into())
         };
         match (named(true), named(false)) {
             (Some(with), Some(without)) => Err(Incomparable::NoStacks { with, without }),
@@ -105,7 +107,7 @@ impl<'a> CommonEvent<'a> {
     /// Whether a run has the last taken branches, and not just the calls among them.
     pub fn has_branches(&self, id: RunId) -> bool {
         !self.runs[id.side][id.run].event.attr.branches_are_call_stack()
-            && self.profile(id).is_some_and(|it| !it.branches.is_empty())
+            && self.profile(id).is_some_and(|profile| !profile.branches.is_empty())
     }
 }
 
@@ -150,17 +152,19 @@ pub(crate) fn common_events<'a>(
         let find = |run: &Run<'a>| {
             let (at, event) = counterpart(wanted, run)?;
             let is_mutual = counterpart(event, first)?.0 == index;
-            let profile = run.profile.events.iter().find(|it| it.name == event.name);
+            let profile = run.profile.events.iter().find(|candidate| candidate.name == event.name);
             is_mutual.then_some(Recorded { index: at, event, profile })
         };
         let runs: Option<Vec<Vec<_>>> =
-            sides.iter().map(|it| it.iter().map(find).collect()).collect();
+            sides.iter().map(|side| side.iter().map(find).collect()).collect();
         let Some(runs) = runs else { continue };
-        let Some(sampled) = runs.iter().flatten().find_map(|it| it.profile) else { continue };
+        let Some(sampled) = runs.iter().flatten().find_map(|recorded| recorded.profile) else {
+            continue;
+        };
         let modes = AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_USER;
-        let excluded = runs.iter().flatten().map(|it| it.event.attr.flags & modes);
-        let dropped =
-            excluded.clone().collect::<AttrFlags>() - excluded.fold(modes, |all, it| all & it);
+        let excluded = runs.iter().flatten().map(|recorded| recorded.event.attr.flags & modes);
+        let dropped = excluded.clone().collect::<AttrFlags>()
+            - excluded.fold(modes, |all, flags| all & flags);
         if dropped == modes {
             return Err(Incomparable::NoCommonMode(wanted.name.clone()));
         } else if !dropped.is_empty() {

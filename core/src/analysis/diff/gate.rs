@@ -55,7 +55,8 @@ impl Gate {
 /// where it shows a change that the samples miss, or is much surer. Wall time stands only if it
 /// went another way than the rest.
 pub fn telling_totals(totals: &[Total]) -> Vec<&Total> {
-    let width = |total: &Total| total.ratio.map_or(f64::INFINITY, |it| (it.high / it.low).ln());
+    let width =
+        |total: &Total| total.ratio.map_or(f64::INFINITY, |ratio| (ratio.high / ratio.low).ln());
     let differs = |total: &Total, other: &Total| match (total.change(), other.ratio) {
         (Some(change), Some(ratio)) => !(ratio.low..=ratio.high).contains(&change.ratio),
         (change, _) => change.is_some(),

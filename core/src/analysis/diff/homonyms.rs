@@ -48,10 +48,13 @@ impl Repeated {
         let catalog = run.catalog();
         // The runs of a side are of one build, as a rule, but number its modules differently.
         let first = sides[member.run.side][0].catalog();
-        let same = first.modules.iter().find(|it| it.key == catalog[member.module].key);
+        let same = first.modules.iter().find(|module| module.key == catalog[member.module].key);
         let (Some(module), Some(binaries)) = (same, run.binaries) else { return false };
         let names = self.0.entry((member.run.side, module.id)).or_insert_with(|| {
-            binaries.open(&module.key).map(|it| repeated_in(&Names::new(it))).unwrap_or_default()
+            binaries
+                .open(&module.key)
+                .map(|binary| repeated_in(&Names::new(binary)))
+                .unwrap_or_default()
         });
         names.contains(normalize(&catalog[member.function].name))
     }
@@ -63,7 +66,7 @@ fn repeated_in(names: &Names) -> HashSet<Arc<str>> {
         by_name.entry(normalize(&symbol.name)).or_default().push(symbol);
     }
     by_name.retain(|_, symbols| {
-        symbols.iter().any(|it| owner(it, symbols) != owner(symbols[0], symbols))
+        symbols.iter().any(|symbol| owner(symbol, symbols) != owner(symbols[0], symbols))
     });
     by_name.into_keys().map(Arc::from).collect()
 }
@@ -71,7 +74,8 @@ fn repeated_in(names: &Names) -> HashSet<Arc<str>> {
 /// The unit of a static function, or nothing for a global one. The clones of a global function are
 /// local symbols too.
 fn owner<'a>(symbol: &'a Symbol, namesakes: &[&Symbol]) -> &'a str {
-    let has_original = |of| namesakes.iter().any(|it| !is_clone(it) && unit(it) == of);
+    let has_original =
+        |of| namesakes.iter().any(|namesake| !is_clone(namesake) && unit(namesake) == of);
     let is_of_global = is_clone(symbol) && !has_original(unit(symbol)) && has_original(None);
     unit(symbol).filter(|_| !is_of_global).unwrap_or("")
 }
@@ -85,9 +89,10 @@ pub(super) fn files_of<'a>(
 ) -> Option<Vec<&'a str>> {
     let homes_in = |run: &[Member<'a>]| -> Vec<&'a str> {
         let symbols: Vec<_> = run.iter().filter_map(Member::symbol).collect();
-        let home = |it: &Member<'a>| it.file.or_else(|| Some(owner(it.symbol()?, &symbols)));
+        let home =
+            |member: &Member<'a>| member.file.or_else(|| Some(owner(member.symbol()?, &symbols)));
         let known = run.iter().find_map(home).unwrap_or("");
-        run.iter().map(|it| home(it).unwrap_or(known)).collect()
+        run.iter().map(|member| home(member).unwrap_or(known)).collect()
     };
     let by_run: Vec<_> = members.chunk_by(|a, b| a.run == b.run).map(homes_in).collect();
     if by_run.iter().flatten().all(|home| *home == by_run[0][0]) {
@@ -97,14 +102,17 @@ pub(super) fn files_of<'a>(
         homes.iter().map(|home| path_end(home, parts)).collect::<HashSet<_>>().len()
     };
     let tells_apart = |parts: &usize| {
-        by_run.iter().all(|it| it.len() == 1 || distinct(it, *parts) == distinct(it, usize::MAX))
+        by_run.iter().all(|members| {
+            members.len() == 1 || distinct(members, *parts) == distinct(members, usize::MAX)
+        })
     };
     let parts = (1..8).find(tells_apart).unwrap_or(usize::MAX);
     let ends: Vec<_> = by_run.iter().flatten().map(|home| path_end(home, parts)).collect();
     if ends.iter().all(|end| *end == ends[0]) {
         return None;
     }
-    let is_rust = members.iter().filter_map(Member::symbol).any(|it| Mangling::of(it).is_some());
+    let is_rust =
+        members.iter().filter_map(Member::symbol).any(|symbol| Mangling::of(symbol).is_some());
     let are_several = by_run.iter().any(|homes| distinct(homes, parts) > 1)
         || !is_rust && members.iter().any(|member| repeated.has(sides, member));
     are_several.then_some(ends)

@@ -106,12 +106,15 @@ impl Matching {
             let files = homonyms::files_of(&members, sides, &mut repeated);
             let mut by_file: BTreeMap<Option<&str>, Vec<&Member>> = BTreeMap::new();
             for (index, member) in members.iter().enumerate() {
-                by_file.entry(files.as_ref().map(|it| it[index])).or_default().push(member);
+                by_file.entry(files.as_ref().map(|files| files[index])).or_default().push(member);
             }
             let lacks = |members: &[&Member], old: bool| {
-                members.iter().all(|it| (it.run.side == 0) != old && it.symbol().is_some())
+                members
+                    .iter()
+                    .all(|member| (member.run.side == 0) != old && member.symbol().is_some())
             };
-            let has_orphans = [true, false].map(|old| by_file.values().any(|it| lacks(it, old)));
+            let has_orphans =
+                [true, false].map(|old| by_file.values().any(|group| lacks(group, old)));
             for (file, members) in &by_file {
                 let id = MatchId(functions.len() as u32);
                 members
@@ -126,7 +129,7 @@ impl Matching {
                     is_ambiguous: homonyms::are_indistinct(members)
                         || is_orphan && has_orphans == [true; 2],
                     takes_inlined: takes_inlined(&pairing.binaries[binary.0 as usize], members),
-                    members: members.iter().map(|it| (it.run, it.function)).collect(),
+                    members: members.iter().map(|member| (member.run, member.function)).collect(),
                 });
             }
         }
@@ -167,14 +170,15 @@ impl Matching {
         function: FunctionId,
         to: RunId,
     ) -> Vec<FunctionId> {
-        let matched = self.functions.iter().filter(|it| it.members.contains(&(from, function)));
-        let members = matched.flat_map(|it| &it.members);
+        let matched =
+            self.functions.iter().filter(|matched| matched.members.contains(&(from, function)));
+        let members = matched.flat_map(|matched| &matched.members);
         members.filter(|(run, _)| *run == to).map(|(_, function)| *function).collect()
     }
 
     fn explain_ambiguity(&mut self) {
-        let ambiguous = self.functions.iter().filter(|it| it.is_ambiguous);
-        let mut names: Vec<_> = ambiguous.map(|it| &*it.name).collect();
+        let ambiguous = self.functions.iter().filter(|matched| matched.is_ambiguous);
+        let mut names: Vec<_> = ambiguous.map(|matched| &*matched.name).collect();
         names.dedup();
         if !names.is_empty() {
             self.warnings.push(format!(
@@ -189,8 +193,8 @@ impl Matching {
 /// Within one build nothing is inlined differently. And a build without lines hides its inlined
 /// copies, so the other's must not be counted against it.
 fn takes_inlined(binary: &Binary, members: &[&Member]) -> bool {
-    let real = members.iter().filter(|it| it.symbol().is_some());
-    let sides: HashSet<_> = real.map(|it| it.run.side).collect();
+    let real = members.iter().filter(|member| member.symbol().is_some());
+    let sides: HashSet<_> = real.map(|member| member.run.side).collect();
     !binary.is_one_build && if binary.has_lines { !sides.is_empty() } else { sides.len() == 1 }
 }
 
@@ -213,8 +217,8 @@ fn members_of<'a>(run: RunId, catalog: &'a Catalog) -> Vec<Member<'a>> {
         }
     }
     let member = |((function, _), (_, _, file))| {
-        let it: &'a crate::load::Function = &catalog[function];
-        Member { run, function, module: it.module, kind: &it.kind, file }
+        let named: &'a crate::load::Function = &catalog[function];
+        Member { run, function, module: named.module, kind: &named.kind, file }
     };
     let mut members: Vec<Member> = firsts.into_iter().map(member).collect();
     members.sort_by_key(|member| (member.function, member.file));
@@ -225,13 +229,14 @@ fn members_of<'a>(run: RunId, catalog: &'a Catalog) -> Vec<Member<'a>> {
 fn groups<'a>(sides: &[Vec<Run<'a>>], pairing: &Pairing) -> Groups<'a> {
     let named_members = |(id, run): (RunId, &Run<'a>)| {
         let catalog = run.catalog();
-        let binaries: Vec<_> = catalog.modules.iter().map(|it| pairing.of(id, it)).collect();
+        let binaries: Vec<_> =
+            catalog.modules.iter().map(|module| pairing.of(id, module)).collect();
         let named = members_of(id, catalog).into_iter().map(|member| {
             let binary = binaries[member.module.0 as usize].expect("every function was surveyed");
             let is_jit = matches!(catalog[member.module].key.kind, ModuleKind::Anonymous { .. });
             let Binary { is_one_build, mixes_manglings, .. } = pairing.binaries[binary.0 as usize];
             let name = &*catalog[member.function].name;
-            let is_rust = || member.symbol().is_none_or(|it| Mangling::of(it).is_some());
+            let is_rust = || member.symbol().is_none_or(|symbol| Mangling::of(symbol).is_some());
             let name: Cow<str> = match member.kind {
                 FunctionKind::Unnamed if !is_one_build => UNNAMED.into(),
                 _ if is_jit => name.into(),
@@ -272,7 +277,7 @@ fn give_parameters_to_inlined(groups: &mut Groups) {
     let mut moved = Vec::new();
     groups.retain(|(binary, name), members| {
         members.retain(|member| {
-            let file = inlined_file(member).map(file_name).filter(|it| files.contains(it));
+            let file = inlined_file(member).map(file_name).filter(|name| files.contains(name));
             let full =
                 file.and_then(|file| fitting.get(&(*binary, name.to_string(), file))?.clone());
             full.map(|full| moved.push((*binary, full, *member))).is_none()
@@ -281,7 +286,7 @@ fn give_parameters_to_inlined(groups: &mut Groups) {
     });
     for (binary, name, member) in moved {
         let members = groups.entry((binary, name.into())).or_default();
-        members.insert(members.partition_point(|it| it.run <= member.run), member);
+        members.insert(members.partition_point(|other| other.run <= member.run), member);
     }
 }
 

@@ -20,7 +20,8 @@ const BARE_CLONES: [&str; 5] = [".cold", ".localalias", ".argprom", ".argelim", 
 /// A function's name without the marks of compiler clones, a Rust hash, and the functions that
 /// share its code.
 pub fn normalize(name: &str) -> &str {
-    let shorter = |name: &&str| without_last_mark(name).filter(|it| !it.is_empty()).map(str::len);
+    let shorter =
+        |name: &&str| without_last_mark(name).filter(|rest| !rest.is_empty()).map(str::len);
     let mut name = crate::symbol::own_name(name);
     while let Some(length) = shorter(&name) {
         name = &name[..length];
@@ -29,8 +30,9 @@ pub fn normalize(name: &str) -> &str {
 }
 
 fn without_last_mark(name: &str) -> Option<&str> {
-    let is_hex = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_hexdigit());
-    if let Some((function, mark)) = name.strip_suffix(']').and_then(|it| it.rsplit_once(" [clone "))
+    let is_hex = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if let Some((function, mark)) =
+        name.strip_suffix(']').and_then(|rest| rest.rsplit_once(" [clone "))
     {
         let mut rest = mark;
         while let Some(shorter) = without_dotted_mark(rest) {
@@ -48,9 +50,9 @@ fn without_dotted_mark(name: &str) -> Option<&str> {
         return Some(function);
     }
     let (rest, number) = name.rsplit_once('.')?;
-    let is_decimal = !number.is_empty() && number.bytes().all(|it| it.is_ascii_digit());
+    let is_decimal = !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit());
     match rest.rsplit_once('.') {
-        Some((function, "llvm")) if number.bytes().all(|it| it.is_ascii_hexdigit()) => {
+        Some((function, "llvm")) if number.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
             Some(function)
         }
         Some((function, mark)) if NUMBERED_CLONES.contains(&mark) => is_decimal.then_some(function),
@@ -78,8 +80,10 @@ pub(super) enum Mangling {
 impl Mangling {
     pub fn of(symbol: &Symbol) -> Option<Self> {
         let name = symbol.linkage_name.as_bytes();
-        let is_hash = |it: &[u8]| {
-            it.starts_with(b"17h") && it[3..19].iter().all(u8::is_ascii_hexdigit) && it[19] == b'E'
+        let is_hash = |tail: &[u8]| {
+            tail.starts_with(b"17h")
+                && tail[3..19].iter().all(u8::is_ascii_hexdigit)
+                && tail[19] == b'E'
         };
         match name {
             [b'_', b'R', ..] if symbol.name != symbol.linkage_name => Some(Self::V0),
@@ -93,12 +97,15 @@ impl Mangling {
 pub(super) fn in_either_mangling(name: &str) -> String {
     let mut name = without_type_arguments(name).replace("::{shim:vtable#0}", "{{vtable.shim}}");
     let is_inherent = |block: &str| !block.contains(" as ");
-    if let Some((block, rest)) = name.split_once("::<impl ").and_then(|it| it.1.split_once(">::")) {
+    if let Some((block, rest)) =
+        name.split_once("::<impl ").and_then(|halves| halves.1.split_once(">::"))
+    {
         name = match block.split_once(" for ") {
             Some((interface, implementor)) => format!("<{implementor} as {interface}>::{rest}"),
             None => format!("{block}::{rest}"),
         };
-    } else if let Some((block, rest)) = name.strip_prefix('<').and_then(|it| it.split_once(">::"))
+    } else if let Some((block, rest)) =
+        name.strip_prefix('<').and_then(|rest| rest.split_once(">::"))
         && is_inherent(block)
     {
         name = format!("{block}::{rest}");
@@ -131,7 +138,7 @@ fn without_type_arguments(name: &str) -> String {
 /// A binary's name without versions and hashes: `libssl` for `libssl.so.3`.
 pub(super) fn unversioned(name: &str) -> String {
     let (stem, kind) = name.split_once(".so").map_or((name, ""), |(stem, _)| (stem, ".so"));
-    let is_hash = |part: &str| part.len() >= 8 && part.bytes().all(|it| it.is_ascii_hexdigit());
+    let is_hash = |part: &str| part.len() >= 8 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
     let parts = stem.split(['-', '_', '.']).filter(|part| !is_hash(part));
     let parts = parts.map(|part| part.trim_end_matches(|letter: char| letter.is_ascii_digit()));
     parts.filter(|part| !matches!(*part, "" | "v")).chain([kind]).collect()

@@ -44,7 +44,8 @@ pub fn compare(
     options: &DiffOptions,
 ) -> Result<Comparison, Incomparable> {
     let _phase = tracing::info_span!("report.analyze").entered();
-    let (mut events, mut warnings) = (Vec::new(), matching.warnings.clone());
+    let mut events = Vec::new();
+    let mut warnings = matching.warnings.clone();
     for event in common_events(sides, &mut warnings)? {
         if options.children {
             event.check_stacks(sides)?;
@@ -62,7 +63,7 @@ pub fn compare(
         );
     }
     Ok(Comparison {
-        sides: sides.iter().map(|runs| runs.iter().map(|it| it.name.into()).collect()).collect(),
+        sides: sides.iter().map(|runs| runs.iter().map(|run| run.name.into()).collect()).collect(),
         keys: options.keys.iter().map(SortKey::to_string).collect(),
         children: options.children,
         events,
@@ -96,7 +97,7 @@ impl<'a> Table<'a> {
     ) -> Self {
         let mut identities = Identities::new(&options.keys, matching);
         let keyed: Vec<_> =
-            each_run(sides).map(|(id, it)| identities.key(id, *it, event)).collect();
+            each_run(sides).map(|(id, run)| identities.key(id, *run, event)).collect();
         let tallies: Vec<_> = keyed.par_iter().map(|run| run.tally(options.children)).collect();
         let (mut rows, mut own, mut costs) = (Numbered::default(), Vec::new(), Vec::new());
         for (column, tally) in tallies.iter().enumerate() {
@@ -153,15 +154,16 @@ impl<'a> Table<'a> {
             rows: Vec::new(),
         };
         let tested = ids.into_iter().zip(&costs).zip(compare_rows(of_totals, &of_rows));
-        let mut rows: Vec<_> =
-            tested.map(|((id, costs), it)| self.row(id, change(*costs, it), &outcome)).collect();
+        let mut rows: Vec<_> = tested
+            .map(|((id, costs), tested)| self.row(id, change(*costs, tested), &outcome))
+            .collect();
         let growth = |row: &Row| {
             let [old, new] = outcome.per_run(row.change.costs());
             ((new - old).abs(), new)
         };
         rows.sort_by(|a, b| {
             let by_name = || (&a.values, &a.file).cmp(&(&b.values, &b.file));
-            growth(b).partial_cmp(&growth(a)).filter(|it| it.is_ne()).unwrap_or_else(by_name)
+            growth(b).partial_cmp(&growth(a)).filter(|order| order.is_ne()).unwrap_or_else(by_name)
         });
         outcome.rows = rows;
         warnings.extend(self.doubt_depths(side).into_iter().chain(self.doubt_inlining(&outcome)));
@@ -176,10 +178,10 @@ impl<'a> Table<'a> {
         let value = |(key, of_context): (&SortKey, &LabelValue)| {
             let text = match key {
                 SortKey::Dso => code.binary.map(|id| self.matching[id].name.clone()),
-                SortKey::Symbol => function.map(|it| it.name.clone()),
+                SortKey::Symbol => function.map(|function| function.name.clone()),
                 SortKey::SrcFile => code.file.map(Arc::from),
                 SortKey::SrcLine => {
-                    code.file.zip(code.line).map(|it| short_line(it.0, it.1).into())
+                    code.file.zip(code.line).map(|place| short_line(place.0, place.1).into())
                 }
                 _ => None,
             };
@@ -191,7 +193,7 @@ impl<'a> Table<'a> {
         Row {
             id,
             values: self.key_names.iter().cloned().zip(values).collect(),
-            file: function.and_then(|it| it.file.as_deref()).map(String::from),
+            file: function.and_then(|function| function.file.as_deref()).map(String::from),
             change,
             delta: new_share - old_share,
             presence: match (change.old.samples, change.new.samples) {
@@ -199,7 +201,7 @@ impl<'a> Table<'a> {
                 (_, 0) => Presence::Gone,
                 _ => Presence::Both,
             },
-            ambiguous: function.is_some_and(|it| it.is_ambiguous),
+            ambiguous: function.is_some_and(|function| function.is_ambiguous),
             own: self.options.children.then(|| sums(self.split(own, event.side))),
         }
     }
@@ -224,7 +226,8 @@ impl<'a> Table<'a> {
         let functions =
             one_sided.filter_map(|row| self.identities.codes[self.rows[row.id].1].function);
         let binaries = functions.map(|id| &self.matching[self.matching[id].binary]);
-        let blind = binaries.filter(|it| it.is_file && !it.is_one_build && !it.has_lines);
+        let blind =
+            binaries.filter(|binary| binary.is_file && !binary.is_one_build && !binary.has_lines);
         let mut names: Vec<_> = blind.map(|binary| &*binary.name).collect();
         names.sort_unstable();
         names.dedup();

@@ -54,13 +54,14 @@ pub(crate) fn each_run<'s, 'a>(
     sides: &'s [Vec<Run<'a>>],
 ) -> impl Iterator<Item = (RunId, &'s Run<'a>)> + Clone {
     sides.iter().enumerate().flat_map(|(side, runs)| {
-        runs.iter().enumerate().map(move |(run, it)| (RunId { side, run }, it))
+        runs.iter().enumerate().map(move |(run, recording)| (RunId { side, run }, recording))
     })
 }
 
 /// What the loader said of the runs. Of warnings that differ only in their figures, a side's first.
 pub(super) fn warnings_of(sides: &[Vec<Run>]) -> Vec<String> {
-    let (mut warnings, mut seen) = (Vec::new(), HashSet::new());
+    let mut warnings = Vec::new();
+    let mut seen = HashSet::new();
     for (id, run) in each_run(sides) {
         for warning in &run.profile.recording.warnings {
             let wording = warning.replace(|letter: char| letter.is_ascii_digit(), "");

@@ -65,9 +65,10 @@ impl<'a> Sites<'a> {
         location: LocationId,
         by_offset: bool,
     ) -> impl Iterator<Item = u32> {
-        let (catalog, functions) = (run.catalog(), matching.frames(id, location));
+        let catalog = run.catalog();
+        let functions = matching.frames(id, location);
         let has_lines =
-            functions.first().is_some_and(|it| matching[matching[*it].binary].has_lines);
+            functions.first().is_some_and(|first| matching[matching[*first].binary].has_lines);
         let location = &catalog[location];
         let hidden = if has_lines { 0 } else { functions.len().saturating_sub(1) };
         location.frames.iter().zip(functions).skip(hidden).map(move |(frame, &function)| {
@@ -80,7 +81,8 @@ impl<'a> Sites<'a> {
             };
             let number = self.numbered.number(Site { function, position });
             if number as usize == self.usage.len() {
-                let (run, roles) = (id.run, HashSet::new());
+                let run = id.run;
+                let roles = HashSet::new();
                 self.usage.push(Usage { frame, run, weight: 0.0, roles, changed: false });
             }
             number
@@ -108,7 +110,8 @@ pub(crate) fn follow(
     sites: &mut [Sites; 2],
 ) -> Vec<Option<u32>> {
     let [old, new] = &*sites;
-    let mut partners: Vec<_> = old.numbered.values.iter().map(|it| new.numbered.find(it)).collect();
+    let mut partners: Vec<_> =
+        old.numbered.values.iter().map(|site| new.numbered.find(site)).collect();
     let mut rebuilt: HashMap<(MatchId, bool), [Listed; 2]> = HashMap::new();
     for (side, of_side) in sites.iter().enumerate() {
         for (number, site) in of_side.numbered.values.iter().enumerate() {
@@ -137,7 +140,12 @@ pub(crate) fn follow(
                 ((1, new.path.clone()), map.clone()),
             ]);
             let partner = |line: u64| listed[1].get(&map.new_line(line as u32)?.into()).copied();
-            Some(listed[0].iter().filter_map(|(at, it)| Some((*it, partner(*at)?))).collect())
+            Some(
+                listed[0]
+                    .iter()
+                    .filter_map(|(at, number)| Some((*number, partner(*at)?)))
+                    .collect(),
+            )
         } else {
             aligned(listed, sites)
         };
@@ -153,7 +161,8 @@ pub(crate) fn follow(
             for (&line, &site) in &listed[side] {
                 let text = sites[side].source(site, runs[side]);
                 let map = text.and_then(|text| covering.get(&(side, text.path.clone())));
-                sites[side].usage[site].changed = map.is_some_and(|it| is_changed(it, line as u32));
+                sites[side].usage[site].changed =
+                    map.is_some_and(|map| is_changed(map, line as u32));
             }
         }
     }
@@ -161,11 +170,11 @@ pub(crate) fn follow(
 }
 
 fn aligned(listed: &[Listed; 2], sites: &[Sites; 2]) -> Option<Vec<(usize, usize)>> {
-    let positions = listed.each_ref().map(|it| it.keys().copied().collect::<Vec<_>>());
-    let numbers = listed.each_ref().map(|it| it.values().copied().collect::<Vec<_>>());
+    let positions = listed.each_ref().map(|sites| sites.keys().copied().collect::<Vec<_>>());
+    let numbers = listed.each_ref().map(|sites| sites.values().copied().collect::<Vec<_>>());
     let usage = |side: usize, index: usize| &sites[side].usage[numbers[side][index]];
-    let sums =
-        [0, 1].map(|side| (0..numbers[side].len()).map(|it| usage(side, it).weight).sum::<f64>());
+    let sums = [0, 1]
+        .map(|side| (0..numbers[side].len()).map(|index| usage(side, index).weight).sum::<f64>());
     let likeness = |old: usize, new: usize| {
         let (old, new) = (usage(0, old), usage(1, new));
         let (a, b) = (old.weight / sums[0], new.weight / sums[1]);

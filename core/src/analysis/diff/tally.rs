@@ -46,16 +46,17 @@ impl<'a> Identities<'a> {
     }
 
     pub fn key(&mut self, id: RunId, run: Run<'a>, event: &CommonEvent<'a>) -> Keyed<'a> {
-        let (catalog, matching) = (run.catalog(), self.matching);
+        let catalog = run.catalog();
+        let matching = self.matching;
         let [by_dso, by_symbol, by_file, by_line] =
             [SortKey::Dso, SortKey::Symbol, SortKey::SrcFile, SortKey::SrcLine]
                 .map(|key| self.keys.contains(&key));
         let mut codes = ByLocation::default();
-        for (location, it) in (0..).map(LocationId).zip(&catalog.locations) {
+        for (location, located) in (0..).map(LocationId).zip(&catalog.locations) {
             let mut callee = 0;
             let code = |(frame, function): (usize, MatchId)| {
                 // A line is the instruction's own, even in the function that it is inlined in.
-                let source = &it.frames[std::mem::replace(&mut callee, frame + 1)];
+                let source = &located.frames[std::mem::replace(&mut callee, frame + 1)];
                 let file = source.file.as_deref().filter(|_| by_file || by_line);
                 self.codes.number(Code {
                     binary: by_dso.then_some(matching[function].binary),
@@ -84,8 +85,8 @@ impl<'a> Identities<'a> {
         // A program's threads are named after it.
         let comm = |name: &str| name[..name.floor_char_boundary(MAX_COMM)].to_owned();
         let name = profile.recording.catalog[entry.thread].name().into_owned();
-        let renamed = self.matching.renamed.iter().rfind(|it| comm(&it.old) == name);
-        LabelValue::Text(renamed.map_or(name, |it| comm(&it.new)).into())
+        let renamed = self.matching.renamed.iter().rfind(|binary| comm(&binary.old) == name);
+        LabelValue::Text(renamed.map_or(name, |binary| comm(&binary.new)).into())
     }
 }
 

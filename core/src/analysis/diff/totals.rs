@@ -65,7 +65,8 @@ impl Total {
     pub fn all(sides: &[Vec<Run>], comparison: &Comparison) -> Vec<Self> {
         let of_side = |side: usize| {
             let runs = [&sides[0][..], &sides[side]];
-            let events = comparison.events.iter().enumerate().filter(move |it| it.1.side == side);
+            let events =
+                comparison.events.iter().enumerate().filter(move |entry| entry.1.side == side);
             let events = events.filter_map(move |(index, event)| Self::sampled(index, event, runs));
             events.chain(Self::charged(side, runs)).chain(Self::wall(side, runs))
         };
@@ -104,8 +105,9 @@ impl Total {
         let recorded = runs[0][0].profile.recording.shown_events().map(|(_, event)| event);
         let mut recorded = recorded.filter(|recorded| recorded.name == event.name);
         let attr =
-            named.map(|profile| profile.attr).next().or(recorded.next().map(|it| it.attr))?;
-        let (description, ratio) = (EventDescription::of(&event.name, &attr), event.total.ratio);
+            named.map(|profile| profile.attr).next().or(recorded.next().map(|event| event.attr))?;
+        let description = EventDescription::of(&event.name, &attr);
+        let ratio = event.total.ratio;
         let samples = event.total.costs().map(|sum| as_certain_as(description, sum).samples);
         Some(Self {
             measure: Measure::Sampled {
@@ -156,7 +158,8 @@ impl Total {
     }
 
     fn exact(measure: Measure, side: usize, times: &[Vec<f64>; 2]) -> Self {
-        let (ratio, runs) = (ratio_of_runs(&times[0], &times[1]), times.each_ref().map(Vec::len));
+        let ratio = ratio_of_runs(&times[0], &times[1]);
+        let runs = times.each_ref().map(Vec::len);
         let power = ratio.and_then(|ratio| Power::of(&ratio, runs, None));
         Self { measure, side, means: means(times), in_kernel: None, ratio, power }
     }
@@ -169,7 +172,8 @@ fn skips_kernel(run: &Run) -> bool {
 /// The time between the switches of a recording's threads, in which its clock ticked or not.
 fn running_time(profile: &Profile) -> Option<u64> {
     let recording = &profile.recording;
-    let event = profile.events.iter().find(|it| it.description().time_per_sample().is_some())?;
+    let event =
+        profile.events.iter().find(|event| event.description().time_per_sample().is_some())?;
     let is_clock = event.description().kind() == EventKind::Clock;
     let estimated = || recording.estimated_time(&event.name, event.total.period);
     let sampled = is_clock.then_some(event.total.period).or_else(estimated)?;

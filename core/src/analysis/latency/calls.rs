@@ -125,7 +125,8 @@ impl CallsBuilder {
 
     fn leave(&mut self, key: (i32, u64), start: u64, end: u64) {
         let Some(entered) = self.open.get_mut(&key).and_then(Vec::pop) else { return };
-        let (tid, duration) = (key.0, end.saturating_sub(start));
+        let tid = key.0;
+        let duration = end.saturating_sub(start);
         let away = self.away.get(&tid).copied().unwrap_or_default();
         let [preempted, blocked] = [0, 1].map(|state| away[state] - entered.away[state]);
         let running = duration.checked_sub(preempted.saturating_add(blocked));

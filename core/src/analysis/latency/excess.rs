@@ -102,7 +102,8 @@ impl ExcessBuilder {
         }
         let by_thread: HashMap<_, Spans> =
             by_thread.into_iter().map(|(tid, spans)| (tid, spans.into_iter().collect())).collect();
-        let (mut totals, mut seen_blocked) = (HashMap::new(), 0_u64);
+        let mut totals = HashMap::new();
+        let mut seen_blocked = 0_u64;
         let mut add = |key, time: u64| {
             let total: &mut u64 = totals.entry(key).or_default();
             *total = total.saturating_add(time);

@@ -49,7 +49,8 @@ impl Pairing {
     /// The calls; `None` if the recording lacks a probe on the entry or on the return.
     pub fn finish(mut self, recording: &Recording) -> Option<Latency> {
         self.probes(recording)?;
-        self.latency.unfinished += self.open.values().map(|it| it.len() as u64).sum::<u64>();
+        self.latency.unfinished +=
+            self.open.values().map(|starts| starts.len() as u64).sum::<u64>();
         self.latency.durations.sort_unstable();
         Some(self.latency)
     }
@@ -58,7 +59,7 @@ impl Pairing {
     fn probes(&self, recording: &Recording) -> Option<[String; 2]> {
         let first = |wanted| {
             let mut probes =
-                (0..recording.metadata.events.len()).filter_map(|it| recording.probe(it));
+                (0..recording.metadata.events.len()).filter_map(|event| recording.probe(event));
             let sees = |(passage, function): (Passage, &str), text: &str| {
                 let typed = text.split([' ', '%']).next();
                 let is_named = |name| names_function(&self.function, name);
@@ -67,7 +68,12 @@ impl Pairing {
                         || is_named(function)
                         || function.rsplit_once("::{").is_some_and(|(outer, _)| is_named(outer)))
             };
-            Some(probes.find(|it| it.calls().any(|call| sees(call, &it.text)))?.event.clone())
+            Some(
+                probes
+                    .find(|probe| probe.calls().any(|call| sees(call, &probe.text)))?
+                    .event
+                    .clone(),
+            )
         };
         Some([first(Passage::Entry)?, first(Passage::Return)?])
     }
@@ -122,7 +128,7 @@ impl Latency {
 
     /// The mean duration.
     pub fn mean(&self) -> Option<u64> {
-        let total: u128 = self.durations.iter().map(|it| u128::from(*it)).sum();
+        let total: u128 = self.durations.iter().map(|duration| u128::from(*duration)).sum();
         total.checked_div(self.durations.len() as u128).map(|mean| mean as u64)
     }
 
@@ -130,7 +136,9 @@ impl Latency {
     pub fn histogram(&self) -> Vec<(Range<u64>, u64)> {
         let bucket = |duration: &u64| duration.checked_ilog2().unwrap_or(0);
         let mut counts = BTreeMap::<u32, u64>::new();
-        self.durations.iter().for_each(|it| *counts.entry(bucket(it)).or_default() += 1);
+        self.durations
+            .iter()
+            .for_each(|duration| *counts.entry(bucket(duration)).or_default() += 1);
         let ends = self.durations.first().zip(self.durations.last());
         let powers = ends.into_iter().flat_map(|(first, last)| bucket(first)..=bucket(last));
         let range = |power: u32| (1_u64 << power) & !1..2_u64.saturating_pow(power + 1);
@@ -167,7 +175,10 @@ mod tests {
     #[test]
     fn percentiles_are_durations_that_occurred() {
         let latency = Latency { durations: vec![3, 3, 4, 20], ..Latency::default() };
-        assert_eq!([0, 50, 51, 100].map(|it| latency.percentile(it).unwrap()), [3, 3, 4, 20]);
+        assert_eq!(
+            [0, 50, 51, 100].map(|percent| latency.percentile(percent).unwrap()),
+            [3, 3, 4, 20]
+        );
         assert_eq!(latency.histogram(), [(2..4, 2), (4..8, 1), (8..16, 0), (16..32, 1)]);
     }
 }

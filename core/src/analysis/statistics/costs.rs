@@ -28,8 +28,10 @@ pub(crate) fn as_certain_as(event: EventDescription, weight: Weight) -> Weight {
 pub(crate) fn compare_totals(totals: Costs) -> Ratio {
     let sides = sampled(totals, mean_periods(totals));
     // A run's cost is known to one sample at best, however well the runs agree.
-    let spreads =
-        sides.map(|it| Spread { variance: it.spread.variance.max(it.unit.powi(2)), ..it.spread });
+    let spreads = sides.map(|side| Spread {
+        variance: side.spread.variance.max(side.unit.powi(2)),
+        ..side.spread
+    });
     ratio_of_spreads(spreads).unwrap_or_else(|| compare_rows(totals, &[totals])[0])
 }
 
@@ -63,9 +65,10 @@ fn compare_row(row: &[Sampled; 2], noise: &Noise, whole: [Spread; 2]) -> Ratio {
     let if_equal = row.each_ref().map(|side| counted(side, old.midpoint(new)));
 
     // Noise that moves a whole run moves all rows at once, so pooling them tells no more of it.
-    let of_whole: f64 = whole.iter().map(|it| it.relative_variance() / it.runs).sum();
-    let of_row: f64 = if_equal.iter().map(|it| it.unit / old.midpoint(new)).sum();
-    let common = Some(of_whole / of_row).filter(|it| it.is_finite()).unwrap_or(0.0).min(1.0);
+    let of_whole: f64 = whole.iter().map(|spread| spread.relative_variance() / spread.runs).sum();
+    let of_row: f64 = if_equal.iter().map(|side| side.unit / old.midpoint(new)).sum();
+    let common =
+        Some(of_whole / of_row).filter(|factor| factor.is_finite()).unwrap_or(0.0).min(1.0);
     let doubt = common.powi(2) / noise.own_freedom + (1.0 - common).powi(2) / noise.freedom;
     let student = Student::new((1.0 / doubt).min(noise.freedom));
 

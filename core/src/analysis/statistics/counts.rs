@@ -40,7 +40,8 @@ pub(super) fn interval(sides: [Counted; 2], reach: f64) -> (f64, f64) {
     let lowest_odds = |part: f64, other: f64| {
         // Counts are whole numbers, so half a count is given away.
         let (part, other) = ((part - 0.5).max(0.0), other + 0.5);
-        let (product, slack) = (2.0 * part * other, reach * reach * (part + other));
+        let product = 2.0 * part * other;
+        let slack = reach * reach * (part + other);
         2.0 * part * part / (product + slack + (slack * (slack + 2.0 * product)).sqrt())
     };
     let scale = sides[1].unit / sides[0].unit;

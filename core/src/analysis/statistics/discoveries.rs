@@ -8,7 +8,8 @@ const SHARED_EVENLY: f64 = 1.0 / 3.0;
 /// Gives each test its verdict, by Benjamini and Hochberg's procedure with Genovese's weights: the
 /// rest of the allowance goes by each test's size, so that many tiny rows cannot hide a large one.
 pub(super) fn judge(tests: Vec<(&mut Ratio, f64)>) {
-    let (count, all_sizes) = (tests.len() as f64, tests.iter().map(|(_, size)| size).sum::<f64>());
+    let count = tests.len() as f64;
+    let all_sizes = tests.iter().map(|(_, size)| size).sum::<f64>();
     let weigh = |(ratio, size): (&'_ mut Ratio, f64)| {
         ratio.verdict = Verdict::Unclear;
         let share = size / all_sizes.max(f64::MIN_POSITIVE);

@@ -77,15 +77,15 @@ impl Noise {
         let (mut low, mut high) = (1e-10_f64, 1e2_f64);
         for _ in 0..16 {
             let guess = (low * high).sqrt();
-            let pull = evidence(guess).map(|it| it.weight * (it.excess.min(it.limit()) - 1.0));
+            let pull = evidence(guess).map(|row| row.weight * (row.excess.min(row.limit()) - 1.0));
             *if pull.sum::<f64>() > 0.0 { &mut low } else { &mut high } = guess;
         }
         let (mut weights, mut squares, mut scatter, mut most) = (0.0, 0.0, 0.0, 0.0_f64);
-        for it in evidence(high) {
-            weights += it.weight;
-            squares += it.weight * it.weight / it.freedom;
-            scatter += it.weight * it.excess * it.excess / (1.0 + 2.0 / it.freedom);
-            most = most.max(it.freedom);
+        for row in evidence(high) {
+            weights += row.weight;
+            squares += row.weight * row.weight / row.freedom;
+            scatter += row.weight * row.excess * row.excess / (1.0 + 2.0 / row.freedom);
+            most = most.max(row.freedom);
         }
         // If true variances scatter as those of f degrees of freedom do, this is 2 / (f - 4).
         let scatter = (scatter / weights - 1.0).max(0.0);

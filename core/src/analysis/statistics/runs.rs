@@ -51,7 +51,8 @@ pub(super) fn ratio_of_spreads(sides: [Spread; 2]) -> Option<Ratio> {
         variance.powi(2)
             / (errors[0].powi(2) / (old.runs - 1.0) + errors[1].powi(2) / (new.runs - 1.0))
     };
-    let (student, ratio) = (Student::new(freedom), new.mean / old.mean);
+    let student = Student::new(freedom);
+    let ratio = new.mean / old.mean;
     let reach = (student.reach() * variance.sqrt()).exp();
     let p_value = student.p_value(ratio.ln() / variance.sqrt());
     let verdict = Verdict::of(p_value < LEVEL, ratio > 1.0);

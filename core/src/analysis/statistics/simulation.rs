@@ -81,7 +81,8 @@ fn noise_is_seldom_called_a_change() {
         ("one of 30%", Setting { noise: |rank| if rank == 3 { 0.3 } else { 0.02 }, ..USUAL }),
         ("1% to 16%", Setting { noise: |rank| 0.01 * f64::from(1 << (rank % 5)), ..USUAL }),
     ] {
-        let (mut totals, mut rows) = (0, 0);
+        let mut totals = 0;
+        let mut rows = 0;
         for (total, each) in (0..COMPARISONS).map(|seed| compare(setting, seed)) {
             totals += u32::from(total.verdict != Verdict::Unclear);
             rows += u32::from(each.iter().any(|row| row.verdict != Verdict::Unclear));
@@ -108,7 +109,8 @@ fn a_slowdown_of_a_tenth_is_found() {
 /// A thousand comparisons would blur the rate by more than a point.
 #[test]
 fn intervals_hold_the_true_ratio() {
-    let covered = (0..10_000).map(slowed).filter(|it| (it.low..it.high).contains(&1.1)).count();
+    let covered =
+        (0..10_000).map(slowed).filter(|ratio| (ratio.low..ratio.high).contains(&1.1)).count();
     println!("inside the interval in {covered} of 10,000");
     assert!((9400..9600).contains(&covered), "{covered}");
 }

@@ -92,7 +92,8 @@ pub fn compare_streams(
     options: StreamOptions,
 ) -> Result<StreamComparison, Incomparable> {
     let _phase = tracing::info_span!("report.analyze").entered();
-    let (mut events, mut warnings) = (Vec::new(), matching.warnings.clone());
+    let mut events = Vec::new();
+    let mut warnings = matching.warnings.clone();
     for event in common_events(sides, &mut warnings)? {
         let lacking = each_run(sides).find(|(id, _)| !event.has_branches(*id));
         if let Some((_, run)) = lacking {
@@ -130,8 +131,10 @@ fn compare_event(
     let mut is_left: Vec<bool> = new.hits.iter().map(|hits| hits.weight > 0.0).collect();
     let (mut matched, mut old_only) = (Vec::new(), Vec::new());
     for (node, partner) in (0..).zip(partners).filter(|(node, _)| old.share(*node) > 0.0) {
-        match partner.filter(|it| std::mem::take(&mut is_left[*it as usize])) {
-            Some(it) => matched.push((old.share(node).max(new.share(it)), [node, it])),
+        match partner.filter(|candidate| std::mem::take(&mut is_left[*candidate as usize])) {
+            Some(partner) => {
+                matched.push((old.share(node).max(new.share(partner)), [node, partner]))
+            }
             None => old_only.push((old.share(node), node)),
         }
     }
@@ -141,7 +144,7 @@ fn compare_event(
     let stream = |side: usize, node: u32| {
         let hits = tries[side].hits[node as usize];
         let frames =
-            tries[side].sites(node).map(|it| frame(matching, &sides[side], &sites[side], it));
+            tries[side].sites(node).map(|site| frame(matching, &sides[side], &sites[side], site));
         Stream {
             hits: tries[side].share(node),
             cycles: (hits.timed > 0.0).then(|| hits.cycles / hits.timed),
@@ -164,7 +167,8 @@ fn hottest<T>(mut streams: Vec<(f64, T)>, options: StreamOptions) -> impl Iterat
 }
 
 fn frame(matching: &Matching, runs: &[Run], sites: &Sites, site: u32) -> StreamFrame {
-    let (usage, site) = (&sites.usage[site as usize], sites.numbered[site]);
+    let usage = &sites.usage[site as usize];
+    let site = sites.numbered[site];
     let (run, frame) = (&runs[usage.run], usage.frame);
     let (line, offset) = match site.position {
         Position::Anywhere => (None, None),

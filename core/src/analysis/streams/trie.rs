@@ -120,7 +120,7 @@ impl Trie {
     /// The sites of the stream that ends at `node`, from that end on.
     pub fn sites(&self, node: u32) -> impl Iterator<Item = u32> {
         let at = |node: u32| self.nodes[node];
-        std::iter::successors(Some(at(node)), move |(before, _)| before.map(at)).map(|it| it.1)
+        std::iter::successors(Some(at(node)), move |(before, _)| before.map(at)).map(|step| step.1)
     }
 
     /// The percentage of all samples whose stream ends at `node`.

@@ -32,7 +32,8 @@ impl Accounts {
         let mut of_number = self.0.get(&thread.tid).into_iter().flatten();
         let life = thread.start..=thread.end;
         let Some(account) = of_number.find(|account| life.contains(&account.end)) else { return };
-        let (usage, figures) = (account.usage, &mut thread.figures);
+        let usage = account.usage;
+        let figures = &mut thread.figures;
         (thread.start, thread.end) = (account.start.min(account.end), account.end);
         // The time that the sampler took is unknown, and is all the rest if it never blocked.
         let has_blocked = usage.voluntary_switches > 0 || account.began_blocked;

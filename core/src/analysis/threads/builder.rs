@@ -66,7 +66,8 @@ impl ThreadsBuilder {
             has_cpus: self.has_cpus,
             has_wake_ups: self.meanings.has_wake_ups,
             sample_period: timer.map(|(_, period)| period),
-            samples_kernel: timer.is_some_and(|it| !it.0.flags.contains(AttrFlags::EXCLUDE_KERNEL)),
+            samples_kernel: timer
+                .is_some_and(|timer| !timer.0.flags.contains(AttrFlags::EXCLUDE_KERNEL)),
             ..Threads::default()
         };
         let accounts = Accounts::of(&recording.notes);
@@ -76,8 +77,8 @@ impl ThreadsBuilder {
             result.threads.iter_mut().for_each(|thread| accounts.apply(thread));
         }
         result.wake_ups = self.list_wake_ups(recording, &rows);
-        result.start = result.threads.iter().map(|it| it.start).min().unwrap_or(0);
-        result.end = result.threads.iter().map(|it| it.end).max().unwrap_or(0);
+        result.start = result.threads.iter().map(|thread| thread.start).min().unwrap_or(0);
+        result.end = result.threads.iter().map(|thread| thread.end).max().unwrap_or(0);
         result.warnings.extend(self.what_is_missing(recording, &accounts, &result));
         result
     }
@@ -96,7 +97,7 @@ impl ThreadsBuilder {
                 .metadata
                 .events
                 .iter()
-                .any(|it| it.attr.flags.contains(AttrFlags::INHERIT));
+                .any(|event| event.attr.flags.contains(AttrFlags::INHERIT));
         let lives = std::mem::take(&mut self.tracker.lives).into_iter().enumerate();
         let rows = lives.map(|(index, life)| {
             let mut thread = life.thread;
@@ -118,8 +119,8 @@ impl ThreadsBuilder {
     fn list_wake_ups(&self, recording: &Recording, rows: &[Option<usize>]) -> Vec<WakeUps> {
         let mut pairs = BTreeMap::<_, Delays>::new();
         for (&(waker, woken), delays) in &self.tracker.wake_ups {
-            let waker = waker.map(|id| &recording.catalog[id]).map_or(Waker::Interrupt, |it| {
-                Waker::Thread { tid: it.tid, comm: it.name().into_owned() }
+            let waker = waker.map(|id| &recording.catalog[id]).map_or(Waker::Interrupt, |thread| {
+                Waker::Thread { tid: thread.tid, comm: thread.name().into_owned() }
             });
             if let Some(row) = rows[woken] {
                 *pairs.entry((row, waker)).or_default() += *delays;
@@ -129,7 +130,7 @@ impl ThreadsBuilder {
             .into_iter()
             .map(|((woken, waker), delays)| WakeUps { waker, woken, delays })
             .collect();
-        list.sort_by_key(|it| std::cmp::Reverse(it.delays.count));
+        list.sort_by_key(|wake_ups| std::cmp::Reverse(wake_ups.delays.count));
         list
     }
 
@@ -143,7 +144,8 @@ impl ThreadsBuilder {
         accounts: &Accounts,
         result: &Threads,
     ) -> Option<String> {
-        let has_unknown = result.threads.iter().any(|it| it.figures.times[State::Unknown] > 0);
+        let has_unknown =
+            result.threads.iter().any(|thread| thread.figures.times[State::Unknown] > 0);
         let text = if !accounts.is_empty() {
             self.cuts_lives().then_some(
                 "the ptrace sampler knows only each thread's totals, so states within --time or \
@@ -184,7 +186,8 @@ impl ThreadsBuilder {
     fn lose(&mut self, origin: &Origin) {
         let Origin { time, cpu, .. } = *origin;
         let since = self.tracker.losses.lose(origin);
-        self.gap_came_late |= self.begun && self.queue.front().is_some_and(|it| since < it.time);
+        self.gap_came_late |=
+            self.begun && self.queue.front().is_some_and(|signal| since < signal.time);
         self.queue.push_back(Signal { time, tid: -1, cpu, id: None, what: What::GapEnds });
     }
 

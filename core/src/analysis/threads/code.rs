@@ -42,15 +42,18 @@ impl<'a> HotCode<'a> {
             let by_thread = match timer {
                 _ if event.description().is_stretch() => &mut blocked,
                 // A hybrid CPU has the same event once for each kind of core.
-                Some(it)
-                    if (it.attr.kind, it.attr.config as u32)
+                Some(recorded)
+                    if (recorded.attr.kind, recorded.attr.config as u32)
                         == (event.attr.kind, event.attr.config as u32) =>
                 {
                     &mut running
                 }
                 _ => continue,
             };
-            event.entries.iter().for_each(|it| by_thread.entry(it.thread).or_default().push(it));
+            event
+                .entries
+                .iter()
+                .for_each(|entry| by_thread.entry(entry.thread).or_default().push(entry));
         }
         Self { catalog: &profile.recording.catalog, running, blocked }
     }
@@ -84,7 +87,7 @@ impl<'a> HotCode<'a> {
     pub fn kernel(&self, threads: &[&ThreadTimes]) -> Vec<KernelModule> {
         let mut modules = HashMap::new();
         for (function, weight) in
-            self.hottest(threads).into_iter().filter(|it| self.is_kernel(it.0))
+            self.hottest(threads).into_iter().filter(|hot| self.is_kernel(hot.0))
         {
             let module = self.catalog[function].module;
             let empty = KernelModule { module, weight: Weight::default(), functions: Vec::new() };
@@ -93,7 +96,7 @@ impl<'a> HotCode<'a> {
             entry.functions.push((function, weight));
         }
         let mut modules: Vec<_> = modules.into_values().collect();
-        modules.sort_by_key(|it| (Reverse(it.weight), it.module));
+        modules.sort_by_key(|module| (Reverse(module.weight), module.module));
         modules
     }
 

@@ -44,7 +44,9 @@ pub(super) enum What {
 impl Signal {
     pub fn of_record(origin: &Origin, id: Option<ThreadId>, record: &Record) -> Option<Self> {
         let (tid, what) = match record {
-            Record::Switch(it) if it.out => (origin.tid, What::Out { preempted: it.preempted }),
+            Record::Switch(switch) if switch.out => {
+                (origin.tid, What::Out { preempted: switch.preempted })
+            }
             Record::Switch(_) => (origin.tid, What::In),
             Record::Comm(comm) if comm.exec => (comm.tid, What::Executed),
             Record::Comm(comm) => (comm.tid, What::Named),
@@ -78,9 +80,9 @@ pub(super) struct Meanings {
 impl Meanings {
     pub fn new(metadata: &Metadata) -> Self {
         let attrs = || metadata.events.iter().map(|event| &event.attr);
-        let tracepoint = |attr| metadata.tracepoint(attr).filter(|it| it.system == "sched");
+        let tracepoint = |attr| metadata.tracepoint(attr).filter(|format| format.system == "sched");
         let first_named = |name: &str| {
-            attrs().position(|attr| tracepoint(attr).is_some_and(|it| it.name == name))
+            attrs().position(|attr| tracepoint(attr).is_some_and(|format| format.name == name))
         };
         let has_records = attrs().any(|attr| attr.flags.contains(AttrFlags::CONTEXT_SWITCH));
         let switch = first_named("sched_switch").filter(|_| !has_records);
@@ -97,7 +99,8 @@ impl Meanings {
         let meaning = |(event, attr)| {
             let field = |name| tracepoint(attr)?.field(name).cloned();
             if Some(event) == switch {
-                let (previous, state) = (field("prev_pid")?, field("prev_state")?);
+                let previous = field("prev_pid")?;
+                let state = field("prev_state")?;
                 return Some(Meaning::Switch { previous, state, next: field("next_pid")? });
             }
             if Some(event) == wake_up {

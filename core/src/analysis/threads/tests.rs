@@ -39,7 +39,11 @@ fn follow(steps: &[Step], filters: &Filters, intervals: usize) -> Threads {
 }
 
 fn times(threads: &Threads) -> Vec<(i32, [u64; 4])> {
-    threads.threads.iter().map(|it| (it.tid, State::ALL.map(|s| it.figures.times[s]))).collect()
+    threads
+        .threads
+        .iter()
+        .map(|thread| (thread.tid, State::ALL.map(|s| thread.figures.times[s])))
+        .collect()
 }
 
 const TWO_THREADS: [Step; 11] = [
@@ -72,7 +76,7 @@ fn every_moment_of_a_renamed_thread_goes_to_one_state() {
     let states: Vec<_> = found.threads[0].intervals.iter().map(Interval::state).collect();
     assert_eq!(states, [Running, Blocked, Running]);
     let halves = columns(&found.threads[0].intervals, (100, 200), 2);
-    assert_eq!(halves.iter().map(|it| it[Blocked]).collect::<Vec<_>>(), [30, 30]);
+    assert_eq!(halves.iter().map(|times| times[Blocked]).collect::<Vec<_>>(), [30, 30]);
 }
 
 #[test]
@@ -119,14 +123,16 @@ fn a_thread_that_calls_exec_goes_on_as_its_process() {
 fn pools_gather_names_that_differ_in_numbers() {
     let thread = |comm: &str| ThreadTimes { comm: comm.into(), ..ThreadTimes::default() };
     let threads = ["io-1", "x264", "io-12", "x264", "io"].map(thread);
-    let found: Vec<_> = pools(&threads).into_iter().map(|it| (it.name, it.members.len())).collect();
+    let found: Vec<_> =
+        pools(&threads).into_iter().map(|pool| (pool.name, pool.members.len())).collect();
     assert_eq!(found, [("io-*".into(), 2), ("x264".into(), 2), ("io".into(), 1)]);
 }
 
 /// Three threads on two CPUs, each choice being a pause, a CPU, a thread and a way to leave.
 fn schedule(choices: &[(u64, u32, i32, bool)]) -> Vec<Step> {
     let mut steps = vec![(1, 0, 1, "fork"), (1, 1, 2, "fork"), (1, 0, 3, "fork")];
-    let (mut time, mut on_cpu) = (1, [None; 2]);
+    let mut time = 1;
+    let mut on_cpu = [None; 2];
     for &(pause, cpu, tid, preempted) in choices {
         time += pause;
         if let Some(leaving) = on_cpu[cpu as usize].take() {
@@ -163,8 +169,8 @@ proptest! {
         prop_assert_eq!(found.threads.len(), 3);
         for (thread, real) in found.threads.iter().zip(&truth.threads) {
             prop_assert_eq!(thread.figures.times.total(), 4999);
-            for it in thread.intervals.iter().filter(|it| it.state() != Unknown) {
-                prop_assert_eq!(columns(&real.intervals, (it.start, it.end), 1), [it.times]);
+            for interval in thread.intervals.iter().filter(|interval| interval.state() != Unknown) {
+                prop_assert_eq!(columns(&real.intervals, (interval.start, interval.end), 1), [interval.times]);
             }
         }
     }
@@ -175,7 +181,7 @@ proptest! {
         limit in 1..40_usize,
     ) {
         let found = follow(&schedule(&choices), &Filters::default(), limit);
-        prop_assert!(found.threads.iter().map(|it| it.intervals.len()).sum::<usize>() <= limit + 3);
+        prop_assert!(found.threads.iter().map(|thread| thread.intervals.len()).sum::<usize>() <= limit + 3);
         for thread in &found.threads {
             let whole = columns(&thread.intervals, (thread.start, thread.end), 1);
             prop_assert_eq!(whole, [thread.figures.times]);

@@ -47,7 +47,7 @@ pub(super) struct Tracker {
 impl Tracker {
     pub fn new(filters: &Filters, lanes: Lanes) -> Self {
         let mut spans: Vec<_> =
-            filters.time.as_ref().map_or(vec![(0, u64::MAX)], |it| it.spans().collect());
+            filters.time.as_ref().map_or(vec![(0, u64::MAX)], |ranges| ranges.spans().collect());
         spans.sort_by_key(|(_, end)| *end);
         let mut windows = Spans::default();
         spans.into_iter().for_each(|(start, end)| windows.add(start, end));
@@ -59,12 +59,13 @@ impl Tracker {
     pub fn begin<'a>(&mut self, start: u64, ahead: impl Iterator<Item = &'a Signal>) {
         (self.start, self.now) = (start, start);
         let mut seen = HashSet::new();
-        let telling = ahead.filter(|it| {
-            it.time >= start && !matches!(it.what, What::Named | What::Woken(_) | What::GapEnds)
+        let telling = ahead.filter(|signal| {
+            signal.time >= start
+                && !matches!(signal.what, What::Named | What::Woken(_) | What::GapEnds)
         });
-        let firsts = telling.filter(|it| seen.insert(it.tid));
-        let running = firsts.filter(|it| !matches!(it.what, What::In | What::Forked));
-        self.running_at_start = running.map(|it| it.tid).collect();
+        let firsts = telling.filter(|signal| seen.insert(signal.tid));
+        let running = firsts.filter(|signal| !matches!(signal.what, What::In | What::Forked));
+        self.running_at_start = running.map(|signal| signal.tid).collect();
     }
 
     pub fn take(&mut self, signal: Signal, catalog: &Catalog) {
@@ -73,9 +74,11 @@ impl Tracker {
             return self.forget_who_runs_on(signal.cpu);
         }
         let Some(index) = self.subject(&signal, catalog) else { return };
-        let (now, counts) = (self.now, self.counts(&signal));
+        let now = self.now;
+        let counts = self.counts(&signal);
         let life = &mut self.lives[index];
-        let (standing, figures) = (&mut life.standing, &mut life.thread.figures);
+        let standing = &mut life.standing;
+        let figures = &mut life.thread.figures;
         life.active |= signal.time >= self.start && !matches!(signal.what, What::Named);
         match signal.what {
             What::In => {
@@ -128,13 +131,15 @@ impl Tracker {
 
     fn allows_cpu(&self, cpu: Option<u32>) -> bool {
         let allowed = &self.filters.cpus;
-        allowed.is_empty() || cpu.is_some_and(|cpu| allowed.iter().any(|it| it.contains(&cpu)))
+        allowed.is_empty()
+            || cpu.is_some_and(|cpu| allowed.iter().any(|range| range.contains(&cpu)))
     }
 
     fn advance(&mut self, time: u64) {
         if time > self.now && self.alive > 0 {
             let counted = |life: &&Life| life.passes_filters && self.allows_cpu(life.standing.cpu);
-            let level = self.running.iter().map(|it| &self.lives[*it]).filter(counted).count();
+            let level =
+                self.running.iter().map(|index| &self.lives[*index]).filter(counted).count();
             let Parallelism { levels, unknown } = &mut self.parallelism;
             levels.resize(levels.len().max(level + 1), 0);
             for (start, end) in self.windows.within(self.now, time) {
@@ -152,7 +157,7 @@ impl Tracker {
         let known = self.by_tid.get(&signal.tid).copied();
         let living = known.filter(|index| !self.lives[*index].has_ended);
         let has_just_ended =
-            known.is_some_and(|it| self.now - self.lives[it].standing.since < AFTERLIFE);
+            known.is_some_and(|index| self.now - self.lives[index].standing.since < AFTERLIFE);
         let index = match (signal.what, living) {
             (What::Forked, _) if signal.time >= self.start => {
                 living.into_iter().for_each(|earlier| self.end_life(earlier, false));
@@ -185,7 +190,8 @@ impl Tracker {
     }
 
     fn add(&mut self, tid: i32, state: State) -> usize {
-        let (index, since) = (self.lives.len(), self.now);
+        let index = self.lives.len();
+        let since = self.now;
         let state = if self.has_switches { state } else { State::Unknown };
         let thread = ThreadTimes { pid: -1, tid, start: u64::MAX, ..ThreadTimes::default() };
         self.lives.push(Life {
@@ -203,7 +209,8 @@ impl Tracker {
     }
 
     fn see_running(&mut self, index: usize, cpu: Option<u32>) {
-        let (now, standing) = (self.now, &mut self.lives[index].standing);
+        let now = self.now;
+        let standing = &mut self.lives[index].standing;
         match self.has_switches {
             true => self.change(index, |standing| standing.see_running(cpu, now)),
             false => standing.cpu = standing.cpu.or(cpu),

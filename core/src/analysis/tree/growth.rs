@@ -24,7 +24,8 @@ impl<'a> Frames<'a> {
         inline: bool,
         key: impl Fn(&'a Frame) -> K,
     ) -> Self {
-        let (mut keys, mut shown) = (Numbered::default(), ByLocation::default());
+        let mut keys = Numbered::default();
+        let mut shown = ByLocation::default();
         for location in &catalog.locations {
             let frames = location.visible_frames(inline).iter();
             shown.push(frames.map(|frame| (keys.number(key(frame)), frame)));
@@ -74,7 +75,8 @@ struct Group {
 pub(super) fn grow(walk: &impl Walk, frames: &Frames, percent: f64) -> Vec<Node> {
     let roots = walk.roots();
     let least = percent * total_of(&roots).period as f64;
-    let (mut nodes, mut pending) = (Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut pending = Vec::new();
     split(roots, 0, least, frames, &mut pending);
     while let Some(Group { depth, total, cursors }) = pending.pop() {
         let (mut own, mut next) = (Weight::default(), Vec::with_capacity(cursors.len()));

@@ -18,7 +18,8 @@ type Paths = BTreeMap<Vec<u32>, [u64; 2]>;
 
 /// A stack of period 0 belongs to another event.
 fn build(stacks: &[(Vec<usize>, u64)]) -> (Catalog, EventProfile) {
-    let (mut catalog, mut event) = (Catalog::default(), EventProfile::default());
+    let mut catalog = Catalog::default();
+    let mut event = EventProfile::default();
     let module = ModuleId::UNKNOWN;
     let function = |name: &str| Function { name: name.into(), module, kind: FunctionKind::Inlined };
     catalog.functions = ["a", "b", "c", "d"].map(function).into();
@@ -51,7 +52,9 @@ fn expected(paths: impl Iterator<Item = (Vec<u32>, u64)>, percent: f64) -> Paths
 }
 
 fn found(nodes: &[Node]) -> Paths {
-    let (mut paths, mut path, mut totals) = (Paths::new(), Vec::new(), Vec::new());
+    let mut paths = Paths::new();
+    let mut path = Vec::new();
+    let mut totals = Vec::new();
     for node in nodes {
         assert!(totals.get(node.depth).is_none_or(|sibling| *sibling >= node.total));
         path.truncate(node.depth);

@@ -19,7 +19,8 @@ impl<'a> Down<'a> {
     fn enter(&self, (segment, stack): (u32, u32)) -> Option<Cursor> {
         let (_, top) = self.frames.catalog.pop(StackId(stack))?;
         let mut shown = self.frames.shown.range(top);
-        let (innermost, weight) = (shown.start, self.segments.0[segment as usize].total);
+        let innermost = shown.start;
+        let weight = self.segments.0[segment as usize].total;
         Some(self.frames.cursor([shown.next_back()?, innermost], [segment, stack], weight))
     }
 }

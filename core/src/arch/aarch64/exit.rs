@@ -41,7 +41,8 @@ pub(super) fn search(code: Code, address: u64, returned_to: bool) -> Option<Exit
     if returned_to && word_at(code, address.wrapping_sub(4)).is_some_and(is_call) {
         start.pass_call();
     }
-    let (mut paths, mut seen) = (VecDeque::from([start]), HashSet::new());
+    let mut paths = VecDeque::from([start]);
+    let mut seen = HashSet::new();
     for steps in 0..MAX_INSTRUCTIONS {
         let mut path = paths.pop_front()?;
         match path.step(code) {

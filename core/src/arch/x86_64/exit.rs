@@ -63,7 +63,8 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn run(&mut self, start: Path, through_calls: bool) -> Option<Exit> {
-        let (mut paths, mut seen) = (VecDeque::from([start]), HashSet::new());
+        let mut paths = VecDeque::from([start]);
+        let mut seen = HashSet::new();
         let mut jump = None;
         while let Some(mut path) = paths.pop_front() {
             self.budget = self.budget.checked_sub(1)?;

@@ -20,7 +20,8 @@ enum Depth {
 
 /// The frame pointer less the stack pointer at `address`, if the `function`'s instructions fix it.
 pub(super) fn frame_size(code: Code, function: Range<u64>, address: u64) -> Option<u64> {
-    let (mut paths, mut seen) = (vec![(function.start, Depth::Unset)], HashSet::new());
+    let mut paths = vec![(function.start, Depth::Unset)];
+    let mut seen = HashSet::new();
     // The cases of a switch are not followed, and have the depth of its jump.
     let mut at_switch = None;
     let found = loop {

@@ -38,8 +38,8 @@ impl Search {
         check: impl Fn(&File) -> io::Result<Elf>,
         refused: &mut Vec<String>,
     ) -> Option<Elf> {
-        let (Debuginfod { servers, agent }, settings) =
-            (&self.debuginfod, &self.options.debuginfod);
+        let Debuginfod { servers, agent } = &self.debuginfod;
+        let settings = &self.options.debuginfod;
         if servers.is_empty() {
             return None;
         }

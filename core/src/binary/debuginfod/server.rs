@@ -88,7 +88,8 @@ impl Server {
             return Err(too_large());
         }
         let (mut reader, mut file) = (body.into_reader(), tempfile::tempfile()?);
-        let (mut buffer, mut received) = (vec![0; 1 << 16], 0);
+        let mut buffer = vec![0; 1 << 16];
+        let mut received = 0;
         loop {
             let length = reader.read(&mut buffer).map_err(|error| self.give_up(error))?;
             received += length as u64;

@@ -147,7 +147,8 @@ impl<'a> GoFunction<'a> {
         let table = self.table;
         let start = table.parts.values.checked_add(list as usize).filter(|_| list != 0)?;
         let mut list = EndianSlice::new(table.bytes.get(start..)?, LittleEndian);
-        let (mut value, mut end) = (-1_i32, self.range.start);
+        let mut value = -1_i32;
+        let mut end = self.range.start;
         loop {
             let change = list.read_uleb128_u32().ok()?;
             if change == 0 && end != self.range.start {

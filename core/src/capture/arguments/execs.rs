@@ -49,7 +49,8 @@ impl ExecWatch {
         listener.attr.flags.set(AttrFlags::INHERIT, target.is_inherited());
         owner.attr.flags |= AttrFlags::DISABLED | AttrFlags::WATERMARK;
         owner.attr.wakeup = 1;
-        let (mut rings, mut events) = (Vec::new(), Vec::new());
+        let mut rings = Vec::new();
+        let mut events = Vec::new();
         for &cpu in &scope.cpus {
             let owner = owner.open(&Watched::Thread(0), Some(cpu), None).ok()?;
             let ring = Ring::map(owner, RING_BYTES.max(page_size())).ok()?;
@@ -58,8 +59,10 @@ impl ExecWatch {
             rings.push(ring);
         }
         let event = Event { name: listener.name, attr: listener.attr, ids: Vec::new() };
-        let (decoder, halt) = (Decoder::new(&[event], ByteOrder::NATIVE), Stop::new().ok()?);
-        let (halted, arguments) = (halt.clone(), arguments.clone());
+        let decoder = Decoder::new(&[event], ByteOrder::NATIVE);
+        let halt = Stop::new().ok()?;
+        let halted = halt.clone();
+        let arguments = arguments.clone();
         let thread = spawn("arguments", move || listen(rings, &decoder, &halted, &arguments));
         Some(Self { halt, thread: Some(thread.ok()?), _events: events })
     }
@@ -81,7 +84,9 @@ struct Unread {
 
 fn listen(mut rings: Vec<Ring>, decoder: &Decoder, halt: &Stop, arguments: &Arguments) {
     favour_this_thread();
-    let (mut unread, mut spare, mut idle_wake_ups) = (Vec::<Unread>::new(), Vec::new(), 0);
+    let mut unread = Vec::<Unread>::new();
+    let mut spare = Vec::new();
+    let mut idle_wake_ups = 0;
     loop {
         let (listened_to, timeout) = match idle_wake_ups > IDLE_WAKE_UPS {
             true => (&[][..], Some(REST)),

@@ -37,7 +37,8 @@ pub(super) fn count(
     let mut tracer = needs_tracer.then(|| TracerThread::counting(options, &scope)).transpose()?;
     let enable = || tracer.iter().for_each(TracerThread::enable);
 
-    let (before, started) = (usage_of_children()?, Instant::now());
+    let before = usage_of_children()?;
+    let started = Instant::now();
     options.delay.is_zero().then(enable);
     let workload = waiting.map(Waiting::release).transpose()?;
     let mut endings = Endings::new([stop, stop], workload.as_ref(), &options.target);

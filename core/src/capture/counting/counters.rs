@@ -43,15 +43,15 @@ impl Counter {
                 open_on(staying, index, watched, Some(*cpu))?;
             }
         }
-        let refusal = |it: &Self| match &it.failure {
+        let refusal = |counter: &Self| match &counter.failure {
             Some(Uncounted::Refused(reason)) => {
-                Some(Error::Refused { event: it.asked.name.clone(), reason: reason.clone() })
+                Some(Error::Refused { event: counter.asked.name.clone(), reason: reason.clone() })
             }
             _ => None,
         };
         let asked = &counters[..options.events.len()];
-        if asked.iter().all(|it| it.instances.is_empty()) {
-            let none_failed = asked.iter().all(|it| it.failure.is_none());
+        if asked.iter().all(|counter| counter.instances.is_empty()) {
+            let none_failed = asked.iter().all(|counter| counter.failure.is_none());
             if let Some(error) =
                 asked.iter().find_map(refusal).or(none_failed.then_some(Error::Gone))
             {
@@ -76,12 +76,12 @@ impl Counter {
     }
 
     pub fn enable(&mut self) -> Result<(), Error> {
-        let enabled = self.instances.iter_mut().try_for_each(|it| it.event.enable());
+        let enabled = self.instances.iter_mut().try_for_each(|instance| instance.event.enable());
         enabled.map_err(Error::failed_to("start an event"))
     }
 
     pub fn disable(&mut self) -> Result<(), Error> {
-        let disabled = self.instances.iter_mut().try_for_each(|it| it.event.disable());
+        let disabled = self.instances.iter_mut().try_for_each(|instance| instance.event.disable());
         disabled.map_err(Error::failed_to("stop an event"))
     }
 
@@ -145,7 +145,7 @@ fn open_on(
         match granted.open(watched, cpu, leader.as_deref_mut()) {
             Ok(event) => {
                 instances.push(Instance { watched: index, cpu, event });
-                leader = leader.or(instances.last_mut().map(|it| &mut it.event));
+                leader = leader.or(instances.last_mut().map(|instance| &mut instance.event));
             }
             Err(Error::Gone) => return Ok(()),
             Err(Error::Unsupported { reason, .. }) => {

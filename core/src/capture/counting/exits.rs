@@ -62,7 +62,8 @@ impl Exits {
         }
         let event = Event { name: names.name, attr: names.attr, ids: Vec::new() };
         let decoder = Decoder::new(&[event], ByteOrder::default());
-        let (namings, counts) = (Vec::new(), HashMap::new());
+        let namings = Vec::new();
+        let counts = HashMap::new();
         Ok(Self { first: pid, count_rings, name_rings, decoder, namings, counts, lost: false })
     }
 
@@ -107,7 +108,7 @@ impl Exits {
         }
         self.counts.remove(&self.first);
         let unheard =
-            names.keys().filter(|it| **it != self.first && !self.counts.contains_key(*it));
+            names.keys().filter(|tid| **tid != self.first && !self.counts.contains_key(*tid));
         if self.lost || unheard.count() > 0 && !self.count_rings.is_empty() {
             warnings.push(format!(
                 "the counts of thread {} include those of threads that had not ended, or that \
@@ -135,7 +136,8 @@ fn map_ring(mut owner: EventSpec, pid: i32, cpu: Option<u32>) -> Result<Ring, Er
 
 /// Returns whether records were lost.
 fn drain(ring: &mut Ring, mut take: impl FnMut(RawRecord)) -> bool {
-    let (mut spare, length) = (Vec::new(), (ring.head() - ring.tail()) as usize);
+    let mut spare = Vec::new();
+    let length = (ring.head() - ring.tail()) as usize;
     let mut bytes = ring.bytes(ring.tail(), length, &mut spare).unwrap_or_default();
     let mut lost = false;
     while let Ok(Some(record)) = RawRecord::first(bytes, ByteOrder::default()) {
@@ -151,5 +153,7 @@ fn parse_count(record: RawRecord) -> Option<(i32, Count)> {
     let mut cursor = Cursor::new(record.body, ByteOrder::default());
     let (_pid, tid) = (cursor.u32().ok()?, cursor.u32().ok()?);
     let words = [cursor.u64().ok()?, cursor.u64().ok()?, cursor.u64().ok()?];
-    Count::from_words(&words).filter(|_| record.kind == RecordKind::READ).map(|it| (tid as i32, it))
+    Count::from_words(&words)
+        .filter(|_| record.kind == RecordKind::READ)
+        .map(|count| (tid as i32, count))
 }

@@ -57,8 +57,10 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
     let workload = workload.map(|child| end_workload(child, ending)).transpose()?;
 
     exits.iter_mut().for_each(|exits| exits.drain(&counters));
-    let readings: Vec<Vec<Count>> =
-        counters.iter().map(|it| it.read(scope.watched.len())).collect::<Result<_, _>>()?;
+    let readings: Vec<Vec<Count>> = counters
+        .iter()
+        .map(|counter| counter.read(scope.watched.len()))
+        .collect::<Result<_, _>>()?;
     let of_watched = |index: usize| readings.iter().map(|counts| counts[index]).collect();
     let mut warnings = Vec::new();
     let threads = match exits {
@@ -67,7 +69,8 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
             .map(|(index, thread)| ThreadCounts { counts: of_watched(index), ..thread })
             .collect(),
     };
-    let events = counters.into_iter().zip(&readings).map(|(it, counts)| it.conclude(counts));
+    let events =
+        counters.into_iter().zip(&readings).map(|(counter, counts)| counter.conclude(counts));
     let events = events.collect();
     Ok(presence.apply(Counts { events, threads, elapsed, ending, workload, warnings }))
 }

@@ -114,7 +114,7 @@ fn open(output: &Output) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
     };
     let folder = folder_of(path).canonicalize()?;
     let stream = |flags| Ok((File::options().write(true).custom_flags(flags).open(path)?, None));
-    match fs::symlink_metadata(path).map(|it| it.file_type()) {
+    match fs::symlink_metadata(path).map(|metadata| metadata.file_type()) {
         Ok(kind) if kind.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
         Ok(kind) if kind.is_fifo() || kind.is_char_device() => return stream(libc::O_NOFOLLOW),
         // Such as /dev/stdout and /dev/fd/63, which are the system's own links.

@@ -94,7 +94,8 @@ impl Window {
         mut writer: Writer,
         build_ids: Vec<ListedBuildId>,
     ) -> io::Result<(u64, Part)> {
-        let (layout, start) = (&self.events.1, self.span.start);
+        let layout = &self.events.1;
+        let start = self.span.start;
         let warning = self.exceeded_limit.map(|limit| {
             format!(
                 "only the last {:.1} s fitted in the {} kB that may be kept; raise --keep-size, or \
@@ -114,7 +115,8 @@ impl Window {
         }
         writer.write_records(&past.records(layout, start))?;
 
-        let (mut samples, mut out) = (vec![0; layout.attrs.len()], Vec::new());
+        let mut samples = vec![0; layout.attrs.len()];
+        let mut out = Vec::new();
         let mut unmarked = 0;
         for round in self.rounds.iter().filter(|round| round.last >= start) {
             out.clear();
@@ -137,7 +139,8 @@ impl Window {
 
     /// Returns whether any of the record is within the span.
     fn copy_part_within(&self, timed: &Timed, out: &mut Vec<u8>) -> bool {
-        let (layout, start) = (&self.events.1, self.span.start);
+        let layout = &self.events.1;
+        let start = self.span.start;
         let end = if self.is_last { u64::MAX } else { self.span.end };
         if timed.time < start {
             return false;

@@ -49,7 +49,10 @@ pub(super) fn apply(event: &mut EventSpec, letters: &str) -> Result<(), String> 
             }
         }
     }
-    event.attr.flags.extend(SWITCHES.iter().filter(|it| letters.contains(it.0)).map(|it| it.1));
+    event
+        .attr
+        .flags
+        .extend(SWITCHES.iter().filter(|switch| letters.contains(switch.0)).map(|switch| switch.1));
     event.needs_kernel |= letters.contains('k');
     match letters.matches('p').count() {
         0 => {}

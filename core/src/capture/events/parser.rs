@@ -71,15 +71,15 @@ impl EventParser {
         let members = split_list(members).into_iter().map(|member| self.event(member, letters));
         let members = members.collect::<Result<Vec<_>, _>>()?.concat();
         let mut places: Vec<_> =
-            members.iter().filter_map(|it| it.cpus.clone()).map(Some).collect();
+            members.iter().filter_map(|member| member.cpus.clone()).map(Some).collect();
         places.sort();
         places.dedup();
         if places.is_empty() {
             places.push(None);
         }
         let group_on = |cpus: Option<Vec<u32>>| {
-            let here = members.iter().filter(|it| it.cpus.is_none() || it.cpus == cpus);
-            join(here.map(|it| EventSpec { cpus: cpus.clone(), ..it.clone() }).collect())
+            let here = members.iter().filter(|member| member.cpus.is_none() || member.cpus == cpus);
+            join(here.map(|member| EventSpec { cpus: cpus.clone(), ..member.clone() }).collect())
         };
         Ok(places.into_iter().flat_map(group_on).collect())
     }
@@ -93,7 +93,7 @@ impl EventParser {
         let (head, terms, letters) = self.split_event(text)?;
         let mut events = Vec::new();
         for (mut event, pmu, selector) in self.candidates(head, terms.is_some())? {
-            let parts = [selector, terms.unwrap_or("")].into_iter().filter(|it| !it.is_empty());
+            let parts = [selector, terms.unwrap_or("")].into_iter().filter(|part| !part.is_empty());
             let all_terms = parts.collect::<Vec<_>>().join(",");
             let given_name = terms::apply(&mut event, &all_terms, pmu, self.cores.len() > 1)?;
             modifiers::apply(&mut event, &[letters, group_letters].concat())?;
@@ -170,7 +170,8 @@ impl EventParser {
             format!("tracepoints are described in tracefs, which cannot be opened ({error}); run as root")
         })?;
         let pattern = |text| Pattern::new(text).map_err(|error| error.to_string());
-        let (systems, wanted) = (pattern(system)?, pattern(name)?);
+        let systems = pattern(system)?;
+        let wanted = pattern(name)?;
         let all_systems =
             tracefs.systems().map_err(|error| format!("cannot list tracefs: {error}"))?;
         let (mut formats, mut others) = (Vec::new(), Vec::new());
@@ -180,9 +181,11 @@ impl EventParser {
                     others.push(name);
                     continue;
                 }
-                let text = tracefs.format(system, &name).map_err(|it| format!("{name}: {it}"))?;
+                let text =
+                    tracefs.format(system, &name).map_err(|error| format!("{name}: {error}"))?;
                 formats.push(
-                    TracepointFormat::parse(system, &text).map_err(|it| format!("{name}: {it}"))?,
+                    TracepointFormat::parse(system, &text)
+                        .map_err(|error| format!("{name}: {error}"))?,
                 );
             }
         }
@@ -216,14 +219,16 @@ fn join(mut group: Vec<EventSpec>) -> Vec<EventSpec> {
 
 /// Splits at the commas that are neither in braces nor between slashes.
 fn split_list(list: &str) -> Vec<&str> {
-    let (mut items, mut start, mut member) = (Vec::new(), 0, 0);
+    let mut items = Vec::new();
+    let mut start = 0;
+    let mut member = 0;
     let (mut in_group, mut in_terms) = (false, false);
     for (at, character) in list.char_indices() {
         match character {
             '{' => (in_group, member) = (true, at + 1),
             '}' => in_group = false,
             // A breakpoint's one slash comes before its length.
-            '/' if list.get(member..at).is_some_and(|it| it.starts_with("mem:")) => {}
+            '/' if list.get(member..at).is_some_and(|text| text.starts_with("mem:")) => {}
             '/' => in_terms = !in_terms,
             ',' if !in_terms => {
                 member = at + 1;

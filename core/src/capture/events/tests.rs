@@ -132,7 +132,9 @@ fn the_default_is_cycles_where_there_is_a_pmu_and_precise_only_without_copies() 
 fn a_hybrid_cpu_gets_both_kinds_and_mappings_from_all_cores() {
     let events = planned(HYBRID, "", &Options::default());
     let seen: Vec<_> = (events.iter())
-        .map(|it| (it.spec.name.as_str(), it.spec.attr.config, it.spec.cpus.clone(), it.role))
+        .map(|event| {
+            (event.spec.name.as_str(), event.spec.attr.config, event.spec.cpus.clone(), event.role)
+        })
         .collect();
     let expected = [
         ("cpu_core/cycles/", 4 << 32, Some(vec![0, 1]), Role::Samples),
@@ -143,7 +145,7 @@ fn a_hybrid_cpu_gets_both_kinds_and_mappings_from_all_cores() {
     assert_eq!(seen, expected);
     let raw = parse(HYBRID, "r3c");
     assert_eq!(
-        raw.iter().map(|it| (it.attr.kind.0, it.attr.config)).collect::<Vec<_>>(),
+        raw.iter().map(|event| (event.attr.kind.0, event.attr.config)).collect::<Vec<_>>(),
         [(4, 0x3c), (10, 0x3c)]
     );
 }
@@ -153,7 +155,7 @@ fn a_hybrid_group_never_mixes_kinds_of_core() {
     let events = parse(HYBRID, "{cycles,instructions,faults}");
     let seen: Vec<_> = events
         .iter()
-        .map(|it| (it.attr.config >> 32, it.cpus.as_ref().unwrap()[0], it.in_group))
+        .map(|event| (event.attr.config >> 32, event.cpus.as_ref().unwrap()[0], event.in_group))
         .collect();
     assert_eq!(
         seen,
@@ -180,7 +182,10 @@ fn branches_go_to_hardware_events_alone() {
 fn a_leader_samples_for_its_group() {
     let options = Options { rate: Some(Rate::Period(1000)), ..Options::default() };
     let events = planned(PLAIN, "{cycles,instructions}:S", &options);
-    assert_eq!(events.iter().map(|it| it.spec.attr.sample_period).collect::<Vec<_>>(), [1000, 0]);
+    assert_eq!(
+        events.iter().map(|event| event.spec.attr.sample_period).collect::<Vec<_>>(),
+        [1000, 0]
+    );
     assert_eq!(events[0].spec.attr.read_format, ReadFormat::GROUP | ReadFormat::ID);
     assert!(!events[1].spec.attr.flags.contains(F::DISABLED));
 }

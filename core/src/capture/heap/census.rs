@@ -138,7 +138,8 @@ impl Census {
     pub fn visit_all(&mut self, allocated_by: impl Fn(i32) -> Option<u64>) {
         let mut waiting: Vec<i32> = self.members.keys().copied().collect();
         waiting.extend((!self.has_root_reported).then_some(self.root));
-        let (mut visited, mut pause) = (HashSet::new(), BETWEEN_VISITS);
+        let mut visited = HashSet::new();
+        let mut pause = BETWEEN_VISITS;
         while let Some(pid) = waiting.pop() {
             if !visited.insert(pid) {
                 continue;

@@ -65,7 +65,8 @@ impl PreparedHeap {
     pub fn new(interval: u64, search: &SearchOptions) -> Result<Self, Error> {
         let library = library::install(search)?;
         let memory = Memory::new().map_err(Error::failed_to("make shared memory for --heap"))?;
-        let (interval, token) = (interval.max(1), fastrand::u64(..));
+        let interval = interval.max(1);
+        let token = fastrand::u64(..);
         memory.set(Field::Token, token);
         memory.set(Field::Interval, interval);
         let status = |path| fs::metadata(path).map_err(Error::failed_to(format!("read {path}")));

@@ -111,7 +111,8 @@ impl Reader {
     /// Returns the number of messages.
     fn take_turn(&mut self) -> u64 {
         // An end is noticed first and told last, so that it follows its process's messages.
-        let (look, ended) = (now(), self.census.take_ended());
+        let look = now();
+        let ended = self.census.take_ended();
         let messages = self.read_round();
         for (pid, seen_alive) in ended {
             self.translator.end(pid, seen_alive, &mut self.out);

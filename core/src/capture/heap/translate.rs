@@ -193,7 +193,8 @@ impl Translator {
 }
 
 fn release(origin: Origin, block: u64, how: Release, out: &mut impl Outlet) {
-    let (mode, weight) = (CpuMode::User, how as u64);
+    let mode = CpuMode::User;
+    let weight = how as u64;
     out.sample(
         HeapEvent::Freed,
         Sample { origin, mode, address: block, weight, ..Sample::default() },

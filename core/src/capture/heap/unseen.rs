@@ -36,7 +36,7 @@ impl Cause {
         let elf = Elf::map(&open_regular(&PathBuf::from(format!("/proc/{pid}/exe"))).ok()?).ok()?;
         let has_symbol = |name: &&str| {
             let mut tables =
-                [".dynstr", ".strtab"].into_iter().filter_map(|it| elf.contents_of(it));
+                [".dynstr", ".strtab"].into_iter().filter_map(|section| elf.contents_of(section));
             tables.any(|names| memchr::memmem::find(names, name.as_bytes()).is_some())
         };
         if elf.section(".go.buildinfo").or(elf.section(".gopclntab")).is_some() {

@@ -84,7 +84,9 @@ impl Looker {
 
     pub fn run(mut self, times: &Times) -> Looked {
         favour_this_thread();
-        let (mut has_begun, mut next_pass, mut next_pieces) = (false, 0, 0);
+        let mut has_begun = false;
+        let mut next_pass = 0;
+        let mut next_pieces = 0;
         let end = loop {
             let (time, start) = (now(), times.start.load(Relaxed));
             if let end @ 1.. = times.end.load(Relaxed) {
@@ -164,7 +166,8 @@ impl Looker {
 
     /// Returns how many threads it has checked, and how long the next round can wait.
     fn look_around(&mut self, time: u64) -> (usize, u64) {
-        let (is_crowded, usual) = (self.threads.len() > CROWD, self.interval());
+        let is_crowded = self.threads.len() > CROWD;
+        let usual = self.interval();
         let reads_clocks = (!is_crowded || time >= self.quiet_until + LONGEST_INTERVAL * 3 / 4)
             && self.attention.read_clocks(time);
         let (mut due, mut interval) = (self.attention.watched(time), LONGEST_INTERVAL);
@@ -197,7 +200,9 @@ impl Looker {
     /// Ends the thread's wait if it has run, and looks for a new one.
     fn check(&mut self, tid: i32) {
         let Some(thread) = self.threads.get_mut(&tid) else { return };
-        let (pid, last, schedule) = (thread.pid, thread.reading(), thread.read_schedule());
+        let pid = thread.pid;
+        let last = thread.reading();
+        let schedule = thread.read_schedule();
         thread.looked_at = now();
         let has_run = schedule != Some(thread.schedule);
         if !has_run && thread.blocked_since.is_some() {
@@ -238,7 +243,8 @@ impl Looker {
 
     /// Takes a sample of a thread that is in `call`, and was not at the time `before`.
     fn look(&mut self, tid: i32, call: Call, before: u64, is_old: bool) -> Option<()> {
-        let (manner, interval) = (self.manner, self.interval());
+        let manner = self.manner;
+        let interval = self.interval();
         let thread = self.threads.get_mut(&tid)?;
         let mut program = [0; 2];
         if manner.is_traced || self.kin.launched == Some(tid) {
@@ -279,7 +285,8 @@ impl Looker {
         let (argument, path, is_join) = (call.arguments[0], &path[..], call.is_join(origin.pid));
         let detail =
             WaitDetail { kind, argument, path, is_join, is_open: is_old, is_sampled: false };
-        let (chain, raw) = ([context::USER, call.ip], detail.to_bytes());
+        let chain = [context::USER, call.ip];
+        let raw = detail.to_bytes();
         let sample = Sample {
             origin,
             mode: CpuMode::User,
@@ -301,7 +308,8 @@ impl Looker {
         if std::mem::replace(known_program, program) != program {
             *mappings = Mappings::default();
         }
-        let (tracee, addresses) = (Tracee(origin.tid), self.stack[..words].iter().copied());
+        let tracee = Tracee(origin.tid);
+        let addresses = self.stack[..words].iter().copied();
         if !mappings.hold_for(tracee, ip, addresses, origin.time) {
             mappings.read(origin.pid, tracee, self.manner.maps_data, origin.time, |mmap| {
                 self.inlet.take_record(origin, &Record::Mmap(mmap));

@@ -104,7 +104,8 @@ impl Source for LookSource {
         if let Some(event) = self.sampler_event {
             inlet = inlet.counting_events_from(event);
         }
-        let (looker, times) = (Looker::new(inlet, kin, self.manner), self.times.clone());
+        let looker = Looker::new(inlet, kin, self.manner);
+        let times = self.times.clone();
         let started = spawn("look", move || looker.run(&times));
         self.looker = Some(started.map_err(Error::failed_to("start the recorder's threads"))?);
         Ok(())

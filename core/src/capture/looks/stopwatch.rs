@@ -42,8 +42,8 @@ impl Stopwatch {
 
     /// The thread is in a wait `now`, and was not at the time of the look `before`.
     pub fn begin(&mut self, before: u64, now: Reading, usual_interval: u64) {
-        let (interval, owed) =
-            (now.time.saturating_sub(before) as i64, now.blocked() - self.settled);
+        let interval = now.time.saturating_sub(before) as i64;
+        let owed = now.blocked() - self.settled;
         let head = owed.clamp(0, (interval / 2).min(LONGEST_GUESS));
         let kept = INTERVALS_KEPT * usual_interval as i64;
         self.left_over = (self.left_over + owed - head).clamp(-kept, kept);

@@ -61,7 +61,8 @@ impl Drain {
             span.record("bytes", bytes).record("records", records.unwrap_or(0));
             if records.is_none() || woken.is_ok_and(|first| first == Some(0)) {
                 drop(rings);
-                let (given_up, ring_was_full) = (self.inlet.given_up(), self.ring_was_full);
+                let given_up = self.inlet.given_up();
+                let ring_was_full = self.ring_was_full;
                 return Drained { given_up, ring_was_full };
             }
         }

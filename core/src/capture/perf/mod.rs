@@ -60,7 +60,9 @@ impl PerfSource {
             let events = [events, probes.events.clone()].concat();
             let mut events = plan(&events, options, &parser, &scope.cpus, &mut noticed)?;
             if probes.workload_has_started {
-                events.iter_mut().for_each(|it| it.spec.attr.flags -= AttrFlags::ENABLE_ON_EXEC);
+                events
+                    .iter_mut()
+                    .for_each(|event| event.spec.attr.flags -= AttrFlags::ENABLE_ON_EXEC);
             }
             for event in events.iter_mut().filter(|_| shares_file) {
                 event.spec.attr.sample_type |= SampleType::IDENTIFIER;

@@ -43,7 +43,8 @@ pub(super) fn run(
         }
     };
     let mut keeper = Keeper::new(binaries);
-    let (mut sampled, mut build_ids) = (HashSet::new(), Vec::new());
+    let mut sampled = HashSet::new();
+    let mut build_ids = Vec::new();
     let mut polled = Instant::now();
     loop {
         let sighting =

@@ -166,7 +166,8 @@ impl Pipeline {
         };
         let inlets = (0..inlet_count).map(inlet).collect();
         let order = spawn("order", move || sequencer.run(inlet_count, &described, &passes))?;
-        let (binaries, notes) = (binaries.clone(), to_writer.clone());
+        let binaries = binaries.clone();
+        let notes = to_writer.clone();
         let keep = spawn("keep", move || keep::run(binaries, &sightings, &notes))?;
         let failed = failure.clone();
         let write = spawn("write", move || {

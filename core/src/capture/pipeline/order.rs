@@ -158,8 +158,8 @@ impl Sequencer {
     fn advance(&mut self, layout: &Layout, queued: Queued) {
         let event = queued.entry.event;
         let Ok((origin, record)) = layout.decoder.decode(queued.record(), event) else {
-            let (origin, mut bytes) =
-                (Origin { time: queued.entry.time, ..Origin::default() }, Vec::new());
+            let origin = Origin { time: queued.entry.time, ..Origin::default() };
+            let mut bytes = Vec::new();
             layout.encode(origin, &Record::LostSamples(1), &mut bytes);
             let queued = Queued { entry: Entry::default(), block: Block::apart(bytes) };
             return self.push(Step { queued, space: None, until: None });
@@ -167,7 +167,7 @@ impl Sequencer {
         let is_look = layout.events[event].role == Role::OffCpu
             && matches!(&record, Record::Sample(sample) if WaitDetail::parse(sample.raw).is_some());
         let duplicates = self.duplicates.as_mut().filter(|_| !is_look);
-        if duplicates.is_some_and(|it| it.is_duplicate(event, &origin, &record)) {
+        if duplicates.is_some_and(|duplicates| duplicates.is_duplicate(event, &origin, &record)) {
             return;
         }
         self.ordered.last_time = self.ordered.last_time.max(origin.time);
@@ -226,7 +226,8 @@ impl Sequencer {
 
     /// Adds a record of the recorder's own making.
     fn correct(&mut self, origin: Origin, correction: &Correction) {
-        let (record, mut bytes) = (correction.record(origin.pid), Vec::new());
+        let record = correction.record(origin.pid);
+        let mut bytes = Vec::new();
         self.layout.encode(origin, &record, &mut bytes);
         if !bytes.is_empty()
             && let Some(mapping) = self.machine.apply(&record)

@@ -46,7 +46,9 @@ impl Unwinders {
     }
 
     pub fn send(&self, job: Job) {
-        if let Some((sender, ticket)) = self.0.iter().min_by_key(|it| Arc::strong_count(&it.1)) {
+        if let Some((sender, ticket)) =
+            self.0.iter().min_by_key(|unwinder| Arc::strong_count(&unwinder.1))
+        {
             // If the thread has died, the writer learns so from `done`.
             let _ = sender.send((job, ticket.clone()));
         }

@@ -50,7 +50,8 @@ impl Attention {
     pub fn add(&mut self, pid: i32, tid: i32, now: u64) {
         let process = self.processes.entry(pid).or_insert_with(|| {
             let clock = clock_getcpuclockid(Pid::from_raw(pid)).ok();
-            let (last_reading, sleepers) = (read(clock).unwrap_or(0), HashSet::new());
+            let last_reading = read(clock).unwrap_or(0);
+            let sleepers = HashSet::new();
             let worth_a_search = if self.misses_nothing { 1 } else { WORTH_A_SEARCH };
             Process { clock, last_reading, unexplained: 0, worth_a_search, threads: 0, sleepers }
         });

@@ -38,7 +38,8 @@ impl TracerThread {
     pub(super) fn start(quarry: Quarry, sampling: Option<Sampling>) -> Result<Self, Error> {
         let _signals = TracerSignals::install();
         let shared = Arc::new(Shared::default());
-        let (theirs, (report, attached)) = (shared.clone(), channel());
+        let theirs = shared.clone();
+        let (report, attached) = channel();
         let trace = move || {
             let ticker = Ticker::new().map_err(Error::failed_to("make a timer"));
             match ticker.and_then(|ticker| Ok((ticker.while_seizing(|| quarry.seize())?, ticker))) {

@@ -91,7 +91,8 @@ impl Mappings {
         self.code_has_changed_size(tracee);
         let Ok(maps) = fs::read(format!("{folder}/maps")) else { return false };
         let program = fs::read_link(format!("{folder}/exe")).unwrap_or_default();
-        let (mut present, mut headers) = (Vec::new(), HashMap::new());
+        let mut present = Vec::new();
+        let mut headers = HashMap::new();
         for line in maps.split(|byte| *byte == b'\n') {
             let Some(mut mmap) = parse_mapping(pid, line) else { continue };
             if mmap.file_offset == 0 {
@@ -150,7 +151,8 @@ impl Mappings {
         let used = addresses.filter(|address| range.contains(address));
         used.filter_map(|address| self.index_of(address)).for_each(|index| is_used[index] = true);
 
-        let (mut places, mut expected) = (Vec::new(), Vec::<u8>::new());
+        let mut places = Vec::new();
+        let mut expected = Vec::<u8>::new();
         for (mapping, _) in self.known.iter().zip(is_used).filter(|(_, is_used)| *is_used) {
             match &mapping.witness {
                 Witness::NotNeeded => {}

@@ -282,8 +282,10 @@ fn read_words(tracee: Tracee, address: u64, count: u64) -> Option<Vec<u64>> {
 }
 
 fn is_stream_socket(descriptor: &str) -> bool {
-    let (path, mut protocol) = (CString::new(descriptor).unwrap_or_default(), [0_u8; 32]);
-    let (name, room) = (c"system.sockprotoname", protocol.len());
+    let path = CString::new(descriptor).unwrap_or_default();
+    let mut protocol = [0_u8; 32];
+    let name = c"system.sockprotoname";
+    let room = protocol.len();
     // SAFETY: both strings end with a null, and no more is written than there is room for.
     unsafe { libc::getxattr(path.as_ptr(), name.as_ptr(), protocol.as_mut_ptr().cast(), room) };
     protocol.starts_with(b"TCP") || protocol.starts_with(b"UNIX-STREAM")

@@ -103,7 +103,8 @@ impl Sampling {
 
     /// Does all that needs the thread to stand still.
     pub fn read(&mut self, thread: &Thread, registers: UserRegisters) -> Snapshot {
-        let (tracee, origin) = (Tracee(thread.tid), origin_of(thread));
+        let tracee = Tracee(thread.tid);
+        let origin = origin_of(thread);
         let copy = match self.stack.is_empty() {
             true => &[],
             false => tracee.read(registers.sp(), bytemuck::cast_slice_mut(&mut self.stack)),

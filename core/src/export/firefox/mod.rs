@@ -91,8 +91,10 @@ impl Sink for FirefoxBuilder {
     }
 
     fn sample(&mut self, recording: &Recording, sample: &LoadedSample) -> ControlFlow<()> {
-        let (catalog, event) = (&recording.catalog, &recording.metadata.events[sample.event]);
-        let (thread, description) = (&catalog[sample.thread], event.description());
+        let catalog = &recording.catalog;
+        let event = &recording.metadata.events[sample.event];
+        let thread = &catalog[sample.thread];
+        let description = event.description();
         if self.start.is_none() {
             self.frequency = event.attr.frequency().filter(|hertz| *hertz > 0);
         }

@@ -55,7 +55,8 @@ impl Spool {
             none => none.insert(tempfile::tempfile()?),
         };
         for column in self.columns.iter_mut().filter(|column| !column.held.is_empty()) {
-            let (start, held) = (self.file_length, std::mem::take(&mut column.held));
+            let start = self.file_length;
+            let held = std::mem::take(&mut column.held);
             file.write_all(&held)?;
             self.file_length += held.len() as u64;
             column.spilt.push(start..self.file_length);

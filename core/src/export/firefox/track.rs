@@ -66,7 +66,8 @@ impl Track {
         for frame in path.iter().rev().flat_map(|location| catalog[*location].frames.iter().rev()) {
             let frame = *(self.frame_ids.entry(frame.function))
                 .or_insert_with(|| self.frames.number(describe(catalog, frame.function)));
-            let (parent, known) = (node, self.recent_stacks.last());
+            let parent = node;
+            let known = self.recent_stacks.last();
             node = self.recent_stacks.child(parent, frame);
             if node > known {
                 match parent {

@@ -94,8 +94,10 @@ fn graph_above(
     widths: &[f64],
     least: f64,
 ) -> Option<(CodeBuilder, Graph, Change)> {
-    let (mut builder, tree) = (CodeBuilder::new(), &flames.stacks);
-    let (mut sites, mut stacks) = (vec![None; tree.functions.len()], vec![0; widths.len()]);
+    let mut builder = CodeBuilder::new();
+    let tree = &flames.stacks;
+    let mut sites = vec![None; tree.functions.len()];
+    let mut stacks = vec![0; widths.len()];
     let mut sums: Vec<[f64; 3]> = Vec::new();
     for node in (1..widths.len()).filter(|node| widths[*node] > 0.0) {
         let (parent, function) = (tree.parent[node] as usize, tree.function[node] as usize);
@@ -120,7 +122,8 @@ fn graph_above(
             *sum += column[node];
         }
     }
-    let (mut graph, mut change) = (Graph::default(), Change::default());
+    let mut graph = Graph::default();
+    let mut change = Change::default();
     for (stack, [old, new, clear]) in (0..).zip(sums).filter(|(_, [old, new, _])| old + new > 0.0) {
         graph.samples.stack.push(stack);
         change.old.push(old.round() as u64);

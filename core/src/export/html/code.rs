@@ -106,7 +106,8 @@ impl CodeBuilder {
     /// Adds a function, whatever others are called.
     pub fn function(&mut self, name: &str, binary: &str, owner: u8) -> u32 {
         let binary = self.binary(binary, owner);
-        let (functions, name) = (&mut self.code.functions, cut_to(name, LONGEST_NAME));
+        let functions = &mut self.code.functions;
+        let name = cut_to(name, LONGEST_NAME);
         self.bytes += name.len() + name.len().min(SHORT_NAME_COLUMNS) + 12;
         functions.name.push(name.into());
         functions.binary.push(binary);

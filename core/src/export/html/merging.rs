@@ -92,7 +92,8 @@ impl Names {
 
 impl<'a> Merger<'a> {
     pub fn new(catalog: &'a Catalog, rows: &'a [Row], totals: &'a [u64], lanes: &'a [u32]) -> Self {
-        let (owners, same_functions) = (Owners::of(catalog), with_inlined_copies_merged(catalog));
+        let owners = Owners::of(catalog);
+        let same_functions = with_inlined_copies_merged(catalog);
         Self { catalog, rows, totals, lanes, owners, same_functions, shares: OnceCell::new() }
     }
 
@@ -139,11 +140,12 @@ impl<'a> Merger<'a> {
         (bytes, stacks): (usize, usize),
     ) -> Option<Merged> {
         let mut samples: Vec<_> = self.totals.iter().map(|_| Samples::default()).collect();
-        let (mut known_rows, mut count) = (HashMap::new(), 0);
+        let mut known_rows = HashMap::new();
+        let mut count = 0;
         for &Row { time, key, weight } in self.rows {
             let stack = self.stack(&mut names, key, least);
-            let (of_event, lane) =
-                (&mut samples[key.event as usize], self.lanes[key.thread.0 as usize]);
+            let of_event = &mut samples[key.event as usize];
+            let lane = self.lanes[key.thread.0 as usize];
             let mut push = |time| {
                 count += 1;
                 of_event.push(stack, lane, time)
@@ -187,7 +189,8 @@ impl<'a> Merger<'a> {
     }
 
     fn whole_stack(&self, names: &mut Names, stack: StackId) -> u32 {
-        let (mut unknown, mut outer) = (Vec::new(), stack);
+        let mut unknown = Vec::new();
+        let mut outer = stack;
         let mut id = loop {
             match (names.stacks.get(&outer), self.catalog.pop(outer)) {
                 (None, Some((callers, top))) => {
@@ -235,7 +238,8 @@ impl<'a> Merger<'a> {
     }
 
     fn frame(&self, names: &mut Names, function: FunctionId) -> Frame {
-        let (same, owner) = (self.same_functions[function.0 as usize], self.owners[function]);
+        let same = self.same_functions[function.0 as usize];
+        let owner = self.owners[function];
         let (name, binary) = (&self.catalog[same].name, &self.catalog.module_of(same).name);
         let add = || names.builder.function(name, binary, owner_number(self.owners[same]));
         let function = *names.functions.entry(same).or_insert_with(add);

@@ -23,7 +23,9 @@ impl Page {
         annotations: &[(FunctionId, Annotation)],
     ) -> Self {
         let _phase = tracing::info_span!("report.analyze").entered();
-        let (catalog, span, doublings) = (&recording.catalog, slices.span, slices.doublings);
+        let catalog = &recording.catalog;
+        let span = slices.span;
+        let doublings = slices.doublings;
         let mut rows = slices.into_rows();
         let mut totals = vec![0_u64; recording.metadata.events.len()];
         for Row { key, weight, .. } in &mut rows {

@@ -36,7 +36,8 @@ pub fn write(flames: &Flames, title: &str, out: &mut impl Write) -> io::Result<(
     let bars = lay_out(flames);
     let totals: Vec<_> = flames.costs.iter().map(|side| flames.totals(side.clone())).collect();
     let rows = bars.iter().map(|bar| bar.depth + 1).max().unwrap_or(0);
-    let (height, inner) = (HEADER + FOOTER + ROW * rows as f64, WIDTH - 2.0 * MARGIN);
+    let height = HEADER + FOOTER + ROW * rows as f64;
+    let inner = WIDTH - 2.0 * MARGIN;
     write_head(title, height, totals.len() > 1, out)?;
     writeln!(out, r#"<g id="frames">"#)?;
     for Bar { node, depth, left, width } in bars {
@@ -130,7 +131,8 @@ fn amount(unit: Unit, cost: f64) -> String {
 
 /// Siblings stand in the order of their names, so that two pictures can be compared.
 fn lay_out(flames: &Flames) -> Vec<Bar> {
-    let (stacks, widths) = (&flames.stacks, flames.totals(flames.widths()));
+    let stacks = &flames.stacks;
+    let widths = flames.totals(flames.widths());
     let scale = 1.0 / widths[0].max(f64::MIN_POSITIVE);
     let is_drawn = |node: &usize| widths[*node] * scale >= NARROWEST;
     let mut order: Vec<usize> = (1..widths.len()).filter(is_drawn).collect();
@@ -142,8 +144,8 @@ fn lay_out(flames: &Flames) -> Vec<Bar> {
     let root = Bar { node: 0, depth: 0, left: 0.0, width: 1.0 };
     let mut bars = Vec::from_iter((widths[0] > 0.0).then_some(root));
     for node in order {
-        let (width, (depth, next)) =
-            (widths[node] * scale, &mut places[stacks.parent[node] as usize]);
+        let width = widths[node] * scale;
+        let (depth, next) = &mut places[stacks.parent[node] as usize];
         let bar =
             Bar { node, depth: *depth + 1, left: std::mem::replace(next, *next + width), width };
         places[node] = (bar.depth, bar.left);

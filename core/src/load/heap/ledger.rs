@@ -63,7 +63,8 @@ impl Ledger {
 
     /// A block that it does not know came before the recording, or is a parent's.
     pub fn release(&mut self, sample: &Sample) {
-        let (pid, before) = (sample.origin.pid, self.live_bytes);
+        let pid = sample.origin.pid;
+        let before = self.live_bytes;
         match Release::of(sample) {
             Some(Release::Freed | Release::ShortLived) => {
                 let of_process = self.live.get_mut(&pid);

@@ -159,7 +159,8 @@ pub(super) fn root_of(name: &str) -> &str {
 
 /// The outermost namespace of a C++ function, whose name may follow its return type.
 fn namespace_of(name: &str) -> &str {
-    let (mut depth, mut start) = (0_usize, 0);
+    let mut depth = 0_usize;
+    let mut start = 0;
     for (at, letter) in name.char_indices() {
         match letter {
             'o' if depth == 0 && name[at..].starts_with("operator") => break,

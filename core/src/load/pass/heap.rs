@@ -32,7 +32,8 @@ impl<S: Sink> Pass<'_, S> {
         self.tally.sample(interned.top, interned.cut);
         let is_from_before = sample.period == 0 && sample.weight > 0;
         if self.depths[event].is_some() && !is_from_before {
-            let (stack, period) = (interned.stack, sample.period);
+            let stack = interned.stack;
+            let period = sample.period;
             let loaded =
                 LoadedSample { event, thread, stack, period, branches: &[], recorded: sample };
             self.stopped = give(self.sink, &mut self.recording, &loaded);
@@ -46,7 +47,8 @@ impl<S: Sink> Pass<'_, S> {
             let kind = HeapEvent::of(&self.recording.metadata.events[event].attr);
             for block in kind.map(|kind| ledger.blocks_of(kind)).unwrap_or_default() {
                 let Some(stack) = block.stack.filter(|_| !self.stopped) else { continue };
-                let (thread, named) = (block.thread, &self.recording.catalog[block.thread]);
+                let thread = block.thread;
+                let named = &self.recording.catalog[block.thread];
                 let recorded = &ledger.sample_of(block, named.pid, named.tid);
                 let period = recorded.period;
                 let loaded = LoadedSample { event, thread, stack, period, branches: &[], recorded };

@@ -77,7 +77,8 @@ impl<S: Sink> Pass<'_, S> {
         sample: &Sample,
         chain: &Chain,
     ) -> Option<(Interned, Option<Wait>)> {
-        let (explainer, catalog) = (self.explainer.as_mut()?, &mut self.recording.catalog);
+        let explainer = self.explainer.as_mut()?;
+        let catalog = &mut self.recording.catalog;
         let spaces = spaces_of(&self.machine, &self.namer, &sample.origin);
         let (top, cut) = self.stacks.locate(chain, &spaces, catalog);
         self.namer.name_new_locations(catalog);

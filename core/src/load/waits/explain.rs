@@ -29,8 +29,11 @@ impl Explainer {
     ) -> Wait {
         self.owners.update(catalog);
         let detail = WaitDetail::parse(sample.raw).unwrap_or_default();
-        let (mut kind, mut runs_tasks) = (detail.kind, None);
-        let (mut is_parked, mut awaits_signal, mut own_depth) = (detail.is_join, false, 0);
+        let mut kind = detail.kind;
+        let mut runs_tasks = None;
+        let mut is_parked = detail.is_join;
+        let mut awaits_signal = false;
+        let mut own_depth = 0;
         for location in path {
             let mut has_own = false;
             for frame in &catalog[*location].frames {

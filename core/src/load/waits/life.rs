@@ -142,7 +142,9 @@ impl Life {
 
     /// Gives out what its accounts have beyond its samples.
     pub fn settle_accounts(&mut self, window: &Window, parts: &mut Vec<Part>) {
-        let (mut lifetime, mut owed, mut end) = (0_u64, [0_u64; 4], 0);
+        let mut lifetime = 0_u64;
+        let mut owed = [0_u64; 4];
+        let mut end = 0;
         for account in &self.accounts {
             for part in window.parts(account.tid, account.start, account.end) {
                 (lifetime, end) = (lifetime.saturating_add(part.1 - part.0), part.1);
@@ -176,7 +178,8 @@ impl Life {
     ) {
         if length > 0 {
             self.given[state as usize] = self.given[state as usize].saturating_add(length);
-            let (origin, thread) = (Origin { time, ..self.origin }, self.thread);
+            let origin = Origin { time, ..self.origin };
+            let thread = self.thread;
             parts.push(Part { origin, thread, state, length, seen });
         }
     }

@@ -226,7 +226,8 @@ impl WallClock {
             && (self.held.len() > HELD_STEPS || oldest.time < now.saturating_sub(LONGEST_HOLD))
             && let Some((origin, step)) = self.held.pop_front()
         {
-            let (life, parts) = (self.lives.entry(origin.tid).or_default(), &mut self.parts);
+            let life = self.lives.entry(origin.tid).or_default();
+            let parts = &mut self.parts;
             match step {
                 Step::Ended(stretch) => {
                     let certain = self.states.certain_part(stretch);

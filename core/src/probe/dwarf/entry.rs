@@ -77,7 +77,7 @@ impl Units {
             }
             _ => return None,
         };
-        let before = |it: &Unit| it.in_binary().header.offset().0 <= offset.0;
+        let before = |unit: &Unit| unit.in_binary().header.offset().0 <= offset.0;
         let unit = among.start + self.all[among].partition_point(before).checked_sub(1)?;
         Some(EntryId(unit, offset.to_unit_offset(&self.all[unit].unit.header)?))
     }
@@ -93,7 +93,7 @@ fn with_split(
         let name = dwarf.attr_string(&unit, unit.dwo_name().ok()??).ok();
         let split = binary.split_dwarf(dwarf, id, unit.comp_dir.as_deref(), name.as_deref())?;
         let mut units = split.units().map_while(|header| split.unit(header.ok()?).ok());
-        let mut whole = units.find(|it| it.dwo_id == Some(id))?;
+        let mut whole = units.find(|unit| unit.dwo_id == Some(id))?;
         whole.copy_relocated_attributes(&unit);
         Some((Arc::new(split), whole))
     };
@@ -180,8 +180,8 @@ impl<'a> Entry<'a> {
     pub fn ranges(&self) -> Vec<Range<u64>> {
         let Ok(ranges) = self.unit().die_ranges(&self.raw) else { return Vec::new() };
         // Code that the linker dropped stays behind at address zero or one.
-        let ranges = ranges.map_while(Result::ok).filter(|it| it.begin > 1);
-        ranges.map(|it| it.begin..it.end).collect()
+        let ranges = ranges.map_while(Result::ok).filter(|range| range.begin > 1);
+        ranges.map(|range| range.begin..range.end).collect()
     }
 
     pub fn children(&self) -> Vec<Self> {

@@ -126,7 +126,8 @@ impl DebugInfo {
 
     /// A function, and all that was inlined into it.
     pub(super) fn family(&self, host: InstanceId) -> impl Iterator<Item = InstanceId> + use<> {
-        let inlined = self.instances[host.0 + 1..].iter().take_while(|it| it.inlined_into != 0);
+        let inlined =
+            self.instances[host.0 + 1..].iter().take_while(|instance| instance.inlined_into != 0);
         (host.0..=host.0 + inlined.count()).map(InstanceId)
     }
 
@@ -158,7 +159,7 @@ impl DebugInfo {
     pub fn is_continuation(&self, id: InstanceId) -> bool {
         self.entry_of(id).is_some_and(|entry| {
             let same = |call, declared| {
-                entry.number(call).is_some_and(|it| Some(it) == entry.number(declared))
+                entry.number(call).is_some_and(|number| Some(number) == entry.number(declared))
             };
             same(gimli::DW_AT_call_line, gimli::DW_AT_decl_line)
                 && same(gimli::DW_AT_call_column, gimli::DW_AT_decl_column)
@@ -176,10 +177,11 @@ fn scan(units: &Units, unit: usize, found: &mut (Vec<Instance>, Vec<EntryId>)) -
         let Some(abbreviation) = entries.read_abbreviation().ok()? else { continue };
         entries.skip_attributes(abbreviation.attributes()).ok()?;
         around.truncate(around.partition_point(|(outer, _)| *outer < depth));
-        let has = |name| abbreviation.attributes().iter().any(|it| it.name() == name);
+        let has = |name| abbreviation.attributes().iter().any(|attribute| attribute.name() == name);
         let parent = match abbreviation.tag() {
             gimli::DW_TAG_subprogram => None,
-            gimli::DW_TAG_inlined_subroutine => match around.iter().rev().find_map(|it| it.1) {
+            gimli::DW_TAG_inlined_subroutine => match around.iter().rev().find_map(|outer| outer.1)
+            {
                 None => continue,
                 parent => parent,
             },
@@ -203,13 +205,16 @@ fn scan(units: &Units, unit: usize, found: &mut (Vec<Instance>, Vec<EntryId>)) -
 
 fn instance(entry: &Entry, inlined_into: usize) -> Option<Instance> {
     let ranges = entry.ranges();
-    let address = |name| entry.unit().attr_address(entry.own(name)?).ok()?.filter(|it| *it > 1);
+    let address =
+        |name| entry.unit().attr_address(entry.own(name)?).ok()?.filter(|address| *address > 1);
     let start = address(gimli::DW_AT_entry_pc)
         .or_else(|| address(gimli::DW_AT_low_pc))
-        .or(ranges.first().map(|it| it.start))?;
+        .or(ranges.first().map(|range| range.start))?;
     let start_view = entry.own(gimli::DW_AT_GNU_entry_view).as_ref().and_then(Value::udata_value);
     let origin = entry.own(gimli::DW_AT_abstract_origin);
-    let origin = origin.and_then(|it| entry.units.target(entry.unit, &it)).unwrap_or(entry.id());
+    let origin = origin
+        .and_then(|reference| entry.units.target(entry.unit, &reference))
+        .unwrap_or(entry.id());
     let start_view = start_view.unwrap_or(0);
     Some(Instance { id: entry.id(), origin, inlined_into, ranges, start, start_view })
 }

@@ -31,12 +31,12 @@ impl DebugInfo {
             return self.locate(variable, gimli::DW_AT_location, moment);
         }
         let constant = variable.holder(gimli::DW_AT_const_value);
-        match constant.and_then(|it| it.own(gimli::DW_AT_const_value)) {
+        match constant.and_then(|entry| entry.own(gimli::DW_AT_const_value)) {
             Some(Value::Block(bytes)) => Place::constant(&bytes),
             Some(Value::Sdata(value)) => Place::Value(Term::Constant(value as u64)),
-            Some(value) => value
-                .udata_value()
-                .map_or(Place::Absent(OPTIMISED_OUT), |it| Place::Value(Term::Constant(it))),
+            Some(value) => value.udata_value().map_or(Place::Absent(OPTIMISED_OUT), |number| {
+                Place::Value(Term::Constant(number))
+            }),
             // A static variable of an inlined function has its place in the function's origin.
             None => match variable.holder(gimli::DW_AT_location) {
                 Some(origin) => self.locate(&origin, gimli::DW_AT_location, moment),
@@ -66,7 +66,8 @@ impl DebugInfo {
         list: &Value,
         moment: &Moment,
     ) -> Option<Expression<DwarfReader>> {
-        let (unit, now) = (entry.unit(), (moment.address, moment.view?));
+        let unit = entry.unit();
+        let now = (moment.address, moment.view?);
         let start = entry.own(gimli::DW_AT_GNU_locviews)?.offset_value()?;
         let section = if unit.header.version() < 5 { ".debug_loc" } else { ".debug_loclists" };
         let section =
@@ -101,7 +102,9 @@ impl DebugInfo {
 
 fn at_address(entry: &Entry, list: Value, address: u64) -> Option<Expression<DwarfReader>> {
     let mut ranges = entry.unit().attr_locations(list).ok()??.map_while(Result::ok);
-    ranges.find(|it| (it.range.begin..it.range.end).contains(&address)).map(|it| it.data)
+    ranges
+        .find(|listed| (listed.range.begin..listed.range.end).contains(&address))
+        .map(|listed| listed.data)
 }
 
 /// Runs a DWARF expression on formulas in place of numbers.
@@ -137,7 +140,8 @@ type Outcome<T> = Result<T, &'static str>;
 impl Evaluation<'_> {
     fn run(mut self, expression: Expression<DwarfReader>) -> Outcome<Place> {
         let mut operations = expression.operations(self.entry.unit().encoding());
-        let (mut pieces, mut place) = (Vec::new(), None);
+        let mut pieces = Vec::new();
+        let mut place = None;
         for _ in 0..MAX_OPERATIONS {
             match operations.next().map_err(|_| TOO_COMPLEX)? {
                 None if pieces.is_empty() => return Ok(self.finish(place)),
@@ -150,7 +154,8 @@ impl Evaluation<'_> {
                 Some(Op::Piece { .. }) => return Err(TOO_COMPLEX),
                 Some(_) if matches!(place, Some(Place::Absent(_))) => {}
                 Some(operation) => {
-                    place = self.step(operation).unwrap_or_else(|it| Some(Place::Absent(it)))
+                    place =
+                        self.step(operation).unwrap_or_else(|reason| Some(Place::Absent(reason)))
                 }
             }
         }
@@ -195,9 +200,12 @@ impl Evaluation<'_> {
     fn step(&mut self, operation: Op<DwarfReader>) -> Outcome<Option<Place>> {
         use Operator::*;
         let operand = self.stack.last().and_then(|(_, of_type)| *of_type);
-        let (depth, mut of_type) = (self.stack.len(), operand);
-        let (signed, unsigned) =
-            (operand.is_some_and(|it| it.signed), operand.is_some_and(|it| !it.signed));
+        let depth = self.stack.len();
+        let mut of_type = operand;
+        let (signed, unsigned) = (
+            operand.is_some_and(|integer| integer.signed),
+            operand.is_some_and(|integer| !integer.signed),
+        );
         let term = match operation {
             Op::Convert { base_type } => {
                 of_type = self.integer(base_type)?;
@@ -279,8 +287,9 @@ impl Evaluation<'_> {
     }
 
     fn frame_base(&self) -> Outcome<Term> {
-        let host = self.moment.scope.filter(|_| self.in_variable).map(|it| self.debug.host(it));
-        let function = host.and_then(|it| self.debug.entry_of(it)).ok_or(TOO_COMPLEX)?;
+        let host =
+            self.moment.scope.filter(|_| self.in_variable).map(|scope| self.debug.host(scope));
+        let function = host.and_then(|host| self.debug.entry_of(host)).ok_or(TOO_COMPLEX)?;
         match self.debug.locate(&function, gimli::DW_AT_frame_base, self.moment) {
             Place::Value(base) => Ok(base),
             other => other.address(),

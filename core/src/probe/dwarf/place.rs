@@ -30,7 +30,8 @@ impl Place {
     }
 
     pub(super) fn constant(bytes: &[u8]) -> Self {
-        let piece = |it: &[u8]| (it.len() as u64, Self::Value(Term::Constant(little_endian(it))));
+        let piece =
+            |bytes: &[u8]| (bytes.len() as u64, Self::Value(Term::Constant(little_endian(bytes))));
         Self::Pieces(bytes.chunks(8).map(piece).collect())
     }
 
@@ -69,7 +70,9 @@ impl Place {
                 return Ok(address.clone().load(size));
             }
             Self::Memory(_) => (1 << size.checked_ilog2().ok_or(OPTIMISED_OUT)?, self),
-            Self::Pieces(pieces) => pieces.first().map(|it| (it.0, &it.1)).ok_or(OPTIMISED_OUT)?,
+            Self::Pieces(pieces) => {
+                pieces.first().map(|first| (first.0, &first.1)).ok_or(OPTIMISED_OUT)?
+            }
         };
         match first {
             (bytes, place) if bytes >= size.into() => place.read(size),
@@ -104,7 +107,7 @@ impl Place {
             Self::Value(Term::Constant(_)) => "constant".into(),
             Self::Value(_) => "computed".into(),
             Self::Pieces(pieces) => {
-                pieces.iter().map(|(_, it)| it.describe()).collect::<Vec<_>>().join(" + ")
+                pieces.iter().map(|(_, piece)| piece.describe()).collect::<Vec<_>>().join(" + ")
             }
             Self::Absent(reason) => format!("<{reason}>"),
         }

@@ -43,7 +43,7 @@ impl<'a> Type<'a> {
 
     /// Without other names and qualifiers.
     fn bare(&self) -> Option<Self> {
-        let renames = |it: &Self| {
+        let renames = |of_type: &Self| {
             [
                 gimli::DW_TAG_typedef,
                 gimli::DW_TAG_const_type,
@@ -51,10 +51,10 @@ impl<'a> Type<'a> {
                 gimli::DW_TAG_restrict_type,
                 gimli::DW_TAG_atomic_type,
             ]
-            .contains(&it.entry.tag())
+            .contains(&of_type.entry.tag())
         };
-        let chain = std::iter::successors(Some(self.clone()), |it| Self::of(&it.entry));
-        chain.take(MAX_LINKS).find(|it| !renames(it))
+        let chain = std::iter::successors(Some(self.clone()), |of_type| Self::of(&of_type.entry));
+        chain.take(MAX_LINKS).find(|of_type| !renames(of_type))
     }
 
     pub fn kind(&self) -> Kind<'a> {
@@ -72,7 +72,7 @@ impl<'a> Type<'a> {
             gimli::DW_TAG_pointer_type
             | gimli::DW_TAG_reference_type
             | gimli::DW_TAG_rvalue_reference_type => {
-                Kind::Pointer(Self::of(&entry).filter(|it| it.bare().is_some()))
+                Kind::Pointer(Self::of(&entry).filter(|of_type| of_type.bare().is_some()))
             }
             gimli::DW_TAG_array_type => {
                 let lengths = dimensions(&entry);
@@ -91,7 +91,8 @@ impl<'a> Type<'a> {
     }
 
     pub fn size(&self) -> Option<u64> {
-        let (mut inner, mut count) = (self.bare()?, 1_u64);
+        let mut inner = self.bare()?;
+        let mut count = 1_u64;
         for _ in 0..MAX_LINKS {
             if inner.entry.tag() != gimli::DW_TAG_array_type {
                 let pointer = inner.entry.own(gimli::DW_AT_type).is_some()
@@ -115,30 +116,33 @@ impl<'a> Type<'a> {
 
     /// Whether a variable of this type stands for what it points to.
     pub fn is_reference(&self) -> bool {
-        let tag = self.bare().map(|it| it.entry.tag());
+        let tag = self.bare().map(|bare| bare.entry.tag());
         matches!(tag, Some(gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type))
             || self.own_name().starts_with('&')
     }
 
     /// The name that the type behind any other names gives itself.
     pub fn own_name(&self) -> String {
-        self.bare().and_then(|it| it.entry.name()).unwrap_or_default()
+        self.bare().and_then(|bare| bare.entry.name()).unwrap_or_default()
     }
 
     /// The first generic argument.
     pub fn argument(&self) -> Option<Self> {
         let children = self.bare()?.entry.children();
-        Self::of(children.iter().find(|it| it.tag() == gimli::DW_TAG_template_type_parameter)?)
+        Self::of(
+            children.iter().find(|child| child.tag() == gimli::DW_TAG_template_type_parameter)?,
+        )
     }
 
     /// A record's members, with those of its bases and of its unnamed members.
     pub fn members(&self) -> Vec<Member<'a>> {
         const MAX_RECORDS: usize = 256;
-        let (mut members, mut records) = (Vec::new(), vec![(self.clone(), 0)]);
+        let mut members = Vec::new();
+        let mut records = vec![(self.clone(), 0)];
         for _ in 0..MAX_RECORDS {
             let Some((record, base)) = records.pop() else { break };
-            let children = record.bare().map(|it| it.entry.children()).unwrap_or_default();
-            for member in children.iter().filter_map(|it| member(it, base)) {
+            let children = record.bare().map(|bare| bare.entry.children()).unwrap_or_default();
+            for member in children.iter().filter_map(|child| member(child, base)) {
                 match member.name.is_empty() {
                     true => records.push((member.of_type, member.bit_offset)),
                     false => members.push(member),
@@ -161,7 +165,9 @@ impl<'a> Type<'a> {
                     after.insert(0, '&')
                 }
                 (_, gimli::DW_TAG_array_type) => {
-                    let length = |it: Option<u64>| it.map_or("[]".into(), |it| format!("[{it}]"));
+                    let length = |length: Option<u64>| {
+                        length.map_or("[]".into(), |length| format!("[{length}]"))
+                    };
                     after.extend(dimensions(&entry).into_iter().map(length));
                 }
                 (
@@ -187,24 +193,25 @@ fn encoding(entry: &Entry) -> Option<gimli::DwAte> {
 }
 
 fn enumeration(entry: &Entry) -> Shape {
-    let named = |it: &Entry| match it.own(gimli::DW_AT_const_value)? {
-        Value::Sdata(value) => Some((value as u64, it.name()?)),
-        value => Some((value.udata_value()?, it.name()?)),
+    let named = |enumerator: &Entry| match enumerator.own(gimli::DW_AT_const_value)? {
+        Value::Sdata(value) => Some((value as u64, enumerator.name()?)),
+        value => Some((value.udata_value()?, enumerator.name()?)),
     };
-    let base = Type::of(entry).and_then(|it| encoding(&it.bare()?.entry));
+    let base = Type::of(entry).and_then(|of_type| encoding(&of_type.bare()?.entry));
     let signed = matches!(base, Some(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char));
     Shape::Enum { signed, names: entry.children().iter().filter_map(named).collect() }
 }
 
 fn dimensions(array: &Entry) -> Vec<Option<u64>> {
-    let length = |it: &Entry| {
-        it.number(gimli::DW_AT_count)
-            .or(it.number(gimli::DW_AT_upper_bound).and_then(|it| it.checked_add(1)))
+    let length = |subrange: &Entry| {
+        subrange
+            .number(gimli::DW_AT_count)
+            .or(subrange.number(gimli::DW_AT_upper_bound).and_then(|bound| bound.checked_add(1)))
     };
     array
         .children()
         .iter()
-        .filter(|it| it.tag() == gimli::DW_TAG_subrange_type)
+        .filter(|child| child.tag() == gimli::DW_TAG_subrange_type)
         .map(length)
         .collect()
 }
@@ -214,8 +221,9 @@ fn member<'a>(entry: &Entry<'a>, base: u64) -> Option<Member<'a>> {
     let of_type =
         Type::of(entry).filter(|_| is_member && entry.own(gimli::DW_AT_declaration).is_none())?;
     // A virtual base has an expression here, and no fixed place.
-    let bytes =
-        entry.own(gimli::DW_AT_data_member_location).map_or(Some(0), |it| it.udata_value())?;
+    let bytes = entry
+        .own(gimli::DW_AT_data_member_location)
+        .map_or(Some(0), |location| location.udata_value())?;
     let bits = entry.number(gimli::DW_AT_bit_size);
     let within = match entry.number(gimli::DW_AT_bit_offset).zip(bits) {
         // The older form counts from the highest bit.

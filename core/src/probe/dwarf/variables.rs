@@ -27,7 +27,7 @@ impl DebugInfo {
         if let Some(origin) = function.origin() {
             self.gather(&origin, moment, true, 0, &mut written);
         }
-        written.retain(|it| !found.iter().any(|known| known.name == it.name));
+        written.retain(|variable| !found.iter().any(|known| known.name == variable.name));
         found.extend(written);
         found
     }
@@ -48,9 +48,10 @@ impl DebugInfo {
                 found.extend(self.declared(child, moment, in_scope));
             }
         }
-        for inner in children.iter().filter(|it| it.tag() == gimli::DW_TAG_lexical_block) {
+        for inner in children.iter().filter(|child| child.tag() == gimli::DW_TAG_lexical_block) {
             let ranges = inner.ranges();
-            let within = ranges.is_empty() || ranges.iter().any(|it| it.contains(&moment.address));
+            let within =
+                ranges.is_empty() || ranges.iter().any(|range| range.contains(&moment.address));
             if depth < MAX_NESTING {
                 self.gather(inner, moment, in_scope && within, depth + 1, found);
             }
@@ -64,8 +65,9 @@ impl DebugInfo {
         in_scope: bool,
     ) -> Option<Declared<'a>> {
         // A list of locations says by itself where it holds; a single one holds in the scope.
-        let listed =
-            entry.own(gimli::DW_AT_location).is_some_and(|it| it.exprloc_value().is_none());
+        let listed = entry
+            .own(gimli::DW_AT_location)
+            .is_some_and(|location| location.exprloc_value().is_none());
         let place = match self.place_of(entry, moment) {
             Place::Absent(OPTIMISED_OUT) if !in_scope => Place::Absent(OUT_OF_SCOPE),
             _ if !in_scope && !listed => Place::Absent(OUT_OF_SCOPE),
@@ -83,25 +85,28 @@ impl DebugInfo {
     /// The variable that `name` means at a moment.
     pub fn variable(&self, name: &str, moment: &Moment) -> Option<Declared<'_>> {
         let mut locals = self.locals(moment);
-        locals.retain(|it| it.name == name);
-        let visible = locals.iter().rfind(|it| it.in_scope).cloned();
-        let located = || locals.iter().rfind(|it| !matches!(it.place, Place::Absent(_))).cloned();
+        locals.retain(|local| local.name == name);
+        let visible = locals.iter().rfind(|local| local.in_scope).cloned();
+        let located =
+            || locals.iter().rfind(|local| !matches!(local.place, Place::Absent(_))).cloned();
         visible.or_else(|| self.global(name, moment)).or_else(located).or(locals.last().cloned())
     }
 
     fn global(&self, name: &str, moment: &Moment) -> Option<Declared<'_>> {
         let word = names::last_word(name);
         let mut fitting: Vec<_> = (self.globals.iter().filter_map(|id| self.units.entry(*id)))
-            .filter(|it| it.name().as_ref() == Some(&word))
-            .filter(|it| it.full_name().is_some_and(|full| names::fit(name, &full).is_some()))
+            .filter(|global| global.name().as_ref() == Some(&word))
+            .filter(|global| {
+                global.full_name().is_some_and(|full| names::fit(name, &full).is_some())
+            })
             .collect();
         let own_unit = moment.scope.map(|id| self.instances[id.0].id.0);
-        let is_public = |it: &Entry| it.holder(gimli::DW_AT_external).is_some();
-        let rank = |it: &Entry| (Some(it.unit) == own_unit, is_public(it));
+        let is_public = |global: &Entry| global.holder(gimli::DW_AT_external).is_some();
+        let rank = |global: &Entry| (Some(global.unit) == own_unit, is_public(global));
         let best = fitting.iter().map(rank).max();
-        fitting.retain(|it| Some(rank(it)) == best);
+        fitting.retain(|global| Some(rank(global)) == best);
         let mut variable = self.declared(fitting.first()?, moment, true)?;
-        if fitting.iter().any(|it| self.place_of(it, moment) != variable.place) {
+        if fitting.iter().any(|global| self.place_of(global, moment) != variable.place) {
             variable.place = Place::Absent("ambiguous-global");
         }
         Some(variable)
@@ -121,13 +126,14 @@ impl DebugInfo {
     pub fn counts_from_caller(&self, id: InstanceId) -> bool {
         let base = self
             .entry_of(self.host(id))
-            .and_then(|it| it.own(gimli::DW_AT_frame_base)?.exprloc_value());
-        base.is_some_and(|it| it.0.bytes() == [gimli::DW_OP_call_frame_cfa.0])
+            .and_then(|function| function.own(gimli::DW_AT_frame_base)?.exprloc_value());
+        base.is_some_and(|expression| expression.0.bytes() == [gimli::DW_OP_call_frame_cfa.0])
     }
 
     /// Whether the compiler says that it changed how a function is called.
     pub fn has_own_convention(&self, id: InstanceId) -> bool {
-        let convention = self.entry_of(id).and_then(|it| it.own(gimli::DW_AT_calling_convention));
+        let convention =
+            self.entry_of(id).and_then(|function| function.own(gimli::DW_AT_calling_convention));
         matches!(convention, Some(gimli::AttributeValue::CallingConvention(gimli::DW_CC_nocall)))
     }
 }

@@ -64,7 +64,8 @@ fn deep_cpp(mangled: &str) -> Option<String> {
     if stuck.as_ref().is_some_and(|thread| !thread.is_finished()) {
         return None;
     }
-    let ((sender, answer), mangled) = (channel(), mangled.to_owned());
+    let (sender, answer) = channel();
+    let mangled = mangled.to_owned();
     let parse = move || drop(sender.send(cpp_within(&mangled, GREATEST_DEPTH)));
     let thread = Builder::new().stack_size(LARGE_STACK_BYTES).spawn(parse).ok()?;
     answer.recv_timeout(PATIENCE).inspect_err(|_| *stuck = Some(thread)).ok()?.ok()?

@@ -80,7 +80,7 @@ impl Jit {
 
     pub fn problem(&self, pid: i32, search: &Search) -> Option<String> {
         let cause = match self.noted.get(&pid) {
-            Some(it) if it.dump.is_empty() && it.map.is_empty() => {
+            Some(names) if names.dump.is_empty() && names.map.is_empty() => {
                 "no perf map or jitdump describes this code".into()
             }
             Some(_) => return None,
@@ -116,7 +116,7 @@ fn map_path(pid: i32) -> String {
 fn read_map(pid: i32, search: &Search) -> io::Result<Vec<u8>> {
     let path = map_path(pid);
     let key = ModuleKey::new(ModuleKind::Anonymous { pid }, &path);
-    let unpacked = search.unpacked(&key, Part::Symbols).and_then(|it| open_regular(&it).ok());
+    let unpacked = search.unpacked(&key, Part::Symbols).and_then(|path| open_regular(&path).ok());
     let in_symfs = || Root::at(search.options.symfs.as_ref()?).ok()?.open(Path::new(&path)).ok();
     let file = match unpacked.or_else(in_symfs) {
         Some(file) => file,
@@ -134,7 +134,7 @@ fn read_map(pid: i32, search: &Search) -> io::Result<Vec<u8>> {
                 return Err(io::Error::other("it belongs to another user"));
             }
             if Option::zip(metadata.created().ok(), origin.written)
-                .is_some_and(|(it, then)| it > then)
+                .is_some_and(|(created, then)| created > then)
             {
                 return Err(io::Error::other("a later process made it"));
             }

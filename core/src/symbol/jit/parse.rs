@@ -116,7 +116,7 @@ mod tests {
     #[test]
     fn a_dump_gives_the_same_wherever_it_is_cut() {
         let words =
-            |words: &[u64]| words.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>();
+            |words: &[u64]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
         let dump = [
             words(&[1 << 32 | 0x4a69_5444, 40, 0, 0, 0]),
             words(&[64 << 32, 5, 0, 0x100, 0x100, 16, 9, u64::from(b'f')]),
@@ -127,7 +127,8 @@ mod tests {
         let expected =
             [(5, 0x100, 16, "f".into()), (7, 0x200, 16, "f".into())].map(JitSymbol::from);
         for cut in 0..=dump.len() {
-            let (mut parser, mut symbols) = (DumpParser::default(), Vec::new());
+            let mut parser = DumpParser::default();
+            let mut symbols = Vec::new();
             let used = parser.parse(&dump[..cut], &mut symbols).unwrap();
             parser.parse(&dump[used..], &mut symbols).unwrap();
             assert_eq!(symbols, expected);

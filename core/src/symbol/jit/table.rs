@@ -47,7 +47,8 @@ impl JitTable {
 
     /// Whether any of the range held code before.
     fn occupy(&mut self, start: u64, end: u64) -> bool {
-        let (mut merged, mut overlapped) = (start..end, false);
+        let mut merged = start..end;
+        let mut overlapped = false;
         while let Some((&first, &last)) = self.occupied.range(..end).next_back()
             && last > start
         {
@@ -59,13 +60,18 @@ impl JitTable {
     }
 
     pub fn epoch(&self, time: u64) -> u64 {
-        self.epochs[..self.epochs.partition_point(|it| *it <= time)].last().copied().unwrap_or(0)
+        self.epochs[..self.epochs.partition_point(|epoch| *epoch <= time)]
+            .last()
+            .copied()
+            .unwrap_or(0)
     }
 
     pub fn find(&self, query: &Query) -> Option<Arc<Symbol>> {
         let address = query.offset.0;
-        let next_epoch = self.epochs.get(self.epochs.partition_point(|it| *it <= query.epoch));
-        let in_time = |index: &usize| next_epoch.is_none_or(|it| self.loaded[*index].0.time < *it);
+        let next_epoch =
+            self.epochs.get(self.epochs.partition_point(|epoch| *epoch <= query.epoch));
+        let in_time =
+            |index: &usize| next_epoch.is_none_or(|epoch| self.loaded[*index].0.time < *epoch);
         let holds = |index: &&usize| {
             let symbol = &self.loaded[**index].0;
             address >= symbol.start && address - symbol.start < symbol.size
@@ -113,12 +119,12 @@ mod tests {
             let mut table = JitTable::default();
             table.extend(symbols.clone());
             for (time, address) in (1..=20).flat_map(|time| (0..270).map(move |at| (time, at))) {
-                let holds = |it: &&JitSymbol| (it.start..it.start + it.size).contains(&address);
+                let holds = |symbol: &&JitSymbol| (symbol.start..symbol.start + symbol.size).contains(&address);
                 let query = Query { offset: FileOffset(address), epoch: table.epoch(time) };
                 let found = table.find(&query);
-                match symbols.iter().filter(|it| it.time <= time).rfind(holds) {
+                match symbols.iter().filter(|symbol| symbol.time <= time).rfind(holds) {
                     Some(expected) => prop_assert_eq!(&*found.unwrap().name, &expected.name),
-                    None => prop_assert!(found.is_none() || symbols.iter().any(|it| holds(&it))),
+                    None => prop_assert!(found.is_none() || symbols.iter().any(|symbol| holds(&symbol))),
                 }
             }
         }

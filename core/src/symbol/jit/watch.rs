@@ -82,14 +82,15 @@ impl Watcher {
         self.targets.entry(pid).or_insert_with(|| {
             let process = Process::new(pid).ok();
             let status = process.as_ref().and_then(|process| process.status().ok());
-            let inner_pid = status.as_ref().and_then(|it| it.nspid.as_ref()?.last().copied());
+            let inner_pid =
+                status.as_ref().and_then(|status| status.nspid.as_ref()?.last().copied());
             let path = map_path(inner_pid.unwrap_or(pid)).into();
             // Of a process that has already ended, assume what is true of one that we launched.
             let own_root = || Root::at(Path::new("/")).ok().map(Arc::new);
             let this_user = nix::unistd::geteuid().as_raw();
             Target {
                 root: self.binaries.root_of(pid).or_else(own_root),
-                users: status.map_or(vec![this_user], |it| vec![it.ruid, it.euid]),
+                users: status.map_or(vec![this_user], |status| vec![status.ruid, status.euid]),
                 started: process.as_ref().and_then(start_time).unwrap_or(self.began),
                 process,
                 files: vec![Followed { path, ..Followed::default() }],
@@ -158,7 +159,8 @@ impl Target {
 
     fn refusals(&self) -> impl Iterator<Item = String> {
         self.files.iter().filter(|_| self.sampled).filter_map(|file| {
-            let (path, why) = (file.path.display(), file.refusal.as_ref()?);
+            let path = file.path.display();
+            let why = file.refusal.as_ref()?;
             Some(format!("{path} was not read, so JIT code lacks names: {why}"))
         })
     }
@@ -175,8 +177,8 @@ impl Followed {
         if self
             .file
             .as_ref()
-            .and_then(|it| it.metadata().ok())
-            .is_some_and(|it| it.ino() == metadata.ino())
+            .and_then(|file| file.metadata().ok())
+            .is_some_and(|opened| opened.ino() == metadata.ino())
         {
             return Ok(());
         }

@@ -40,7 +40,8 @@ impl<'a> Line<'a> {
         let (address, kind, rest) = split_address(line)?;
         let (name, module) =
             rest.split_at(memchr::memchr2(b'\t', b' ', rest).unwrap_or(rest.len()));
-        let module = module.trim_ascii().strip_prefix(b"[").and_then(|it| it.strip_suffix(b"]"));
+        let module =
+            module.trim_ascii().strip_prefix(b"[").and_then(|rest| rest.strip_suffix(b"]"));
         Some(Self { address, kind, name: name.trim_ascii_end(), module })
     }
 
@@ -135,9 +136,10 @@ impl Kallsyms {
         module: Option<&str>,
         any_module: bool,
     ) -> Option<Arc<Symbol>> {
-        let (below, above) = self.index.split_at(self.index.partition_point(|it| it.0 <= address));
+        let (below, above) =
+            self.index.split_at(self.index.partition_point(|entry| entry.0 <= address));
         let (start, _) = *below.last()?;
-        let aliases = &below[below.partition_point(|it| it.0 < start)..];
+        let aliases = &below[below.partition_point(|entry| entry.0 < start)..];
         let next = self.lines(above).next().filter(|next| next.address - start < 1 << 20);
         let mut table = TableBuilder::default();
         for line in self.lines(aliases).take(MAX_ALIASES) {
@@ -157,7 +159,7 @@ impl Kallsyms {
     }
 
     pub fn landmark(&self, name: &str) -> Option<u64> {
-        let known = &self.landmarks[LANDMARKS.iter().position(|it| *it == name)?];
+        let known = &self.landmarks[LANDMARKS.iter().position(|landmark| *landmark == name)?];
         let find = || self.lines(&self.index).find(|line| line.name == name.as_bytes());
         *known.get_or_init(|| Some(find()?.address))
     }
@@ -178,7 +180,8 @@ impl Kallsyms {
     pub fn lines_of(&self, module: Option<&str>) -> Vec<u8> {
         let module = module.map(str::as_bytes);
         let lines = split_lines(&self.text);
-        let lines = lines.filter(|line| Line::parse(line).is_some_and(|it| it.module == module));
+        let lines =
+            lines.filter(|line| Line::parse(line).is_some_and(|parsed| parsed.module == module));
         lines.collect::<Vec<_>>().join(&b'\n')
     }
 }
@@ -205,7 +208,9 @@ mod tests {
                     ffffffffc0001000 t probe\t[disk]\nffffffffc0009000 t send\t[net]\n\
                     ffffffffc000a000 t bpf_prog_1\t[bpf]\n";
         let symbols = Kallsyms::parse(text.as_bytes().to_vec().into()).unwrap();
-        let name = |address, module| symbols.find(address, module, false).map(|it| it.name.clone());
+        let name = |address, module| {
+            symbols.find(address, module, false).map(|symbol| symbol.name.clone())
+        };
         assert_eq!(name(0xffffffff81000010, None).as_deref(), Some("startup"));
         assert_eq!(name(0xffffffff810001ff, None).as_deref(), Some("helper"));
         assert_eq!(name(0xffffffffc0001010, Some("disk")).as_deref(), Some("probe"));

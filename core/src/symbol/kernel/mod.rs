@@ -80,7 +80,7 @@ impl Symbolizer {
             .flatten();
         let mut resolved = file.map(|(names, slide)| {
             let addresses =
-                queries.iter().map(|it| Some(ElfAddress(it.offset.0.wrapping_sub(slide))));
+                queries.iter().map(|query| Some(ElfAddress(query.offset.0.wrapping_sub(slide))));
             names.resolve_known(addresses, detail)
         });
         if !(prefer_file && resolved.is_some())
@@ -93,7 +93,8 @@ impl Symbolizer {
             });
             let resolved = resolved.get_or_insert_with(|| vec![Resolved::default(); queries.len()]);
             for (one, mut listed) in resolved.iter_mut().zip(listed) {
-                listed.address = listed.address.map(|it| ElfAddress(it.0.wrapping_sub(slide)));
+                listed.address =
+                    listed.address.map(|address| ElfAddress(address.0.wrapping_sub(slide)));
                 // The file's answer has lines, but it knows nothing of what was loaded later.
                 if one.symbol.is_none() {
                     *one = listed;

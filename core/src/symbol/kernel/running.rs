@@ -47,7 +47,11 @@ pub fn running_kernel() -> Vec<KernelMapping> {
         mappings[index - 1].length = mappings[index - 1].length.min(room);
     }
     let (anchor, start) = text_start().unwrap_or(("_text", 0));
-    let limit = mappings.iter().map(|it| it.start).find(|it| *it > start).unwrap_or(u64::MAX);
+    let limit = mappings
+        .iter()
+        .map(|mapping| mapping.start)
+        .find(|other| *other > start)
+        .unwrap_or(u64::MAX);
     let length = if start == 0 { 0 } else { KERNEL_LENGTH.min(limit - start) };
     let (path, build_id) = (format!("[kernel.kallsyms]{anchor}").into(), build_id(None));
     mappings.insert(0, KernelMapping { path, start, length, file_offset: start, build_id });
@@ -75,8 +79,9 @@ fn loaded_modules() -> Vec<(String, u64, u64)> {
         let [name, size, _, _, _, start, ..] = line.split(' ').collect::<Vec<_>>()[..] else {
             return None;
         };
-        let start =
-            u64::from_str_radix(start.strip_prefix("0x")?, 16).ok().filter(|it| *it != 0)?;
+        let start = u64::from_str_radix(start.strip_prefix("0x")?, 16)
+            .ok()
+            .filter(|address| *address != 0)?;
         Some((name.to_owned(), start, size.parse().ok()?))
     });
     modules.collect()
@@ -119,7 +124,8 @@ pub(super) fn symbols(search: &Search) -> io::Result<Bytes> {
 
 /// Puts the symbols into the cache unless they are there, and returns the note that leads to them.
 pub(in crate::symbol) fn keep_symbols(search: &Search) -> io::Result<Note> {
-    let (cache, subject) = (search.cache()?, cache_subject()?);
+    let cache = search.cache()?;
+    let subject = cache_subject()?;
     let digest = match cache.find(&subject) {
         Some((digest, _)) => digest,
         None => {

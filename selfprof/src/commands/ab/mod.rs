@@ -191,7 +191,8 @@ impl<'a> Runner<'a> {
         let shows_stacks = keep.is_some() || view.shows_callers() || !shape.shape().is_plain();
         self.sampling = cpu_time.and_then(|time| Sampling::choose(sampling, shows_stacks, time));
         if let Some((chosen, time)) = self.sampling.zip(cpu_time) {
-            let (hertz, time) = (count(chosen.hertz), duration(time.as_nanos() as u64));
+            let hertz = count(chosen.hertz);
+            let time = duration(time.as_nanos() as u64);
             let line = format!("a run takes {time} of CPU time, so sampling at {hertz} Hz");
             self.bar.suspend(|| tell(line));
         }

@@ -38,7 +38,8 @@ impl Sampling {
             _ => HIGHEST_HERTZ,
         };
         // Near its limit, the kernel throttles.
-        let allowed = perf_setting("perf_event_max_sample_rate").map(|it| it.unsigned_abs() / 2);
+        let allowed =
+            perf_setting("perf_event_max_sample_rate").map(|rate| rate.unsigned_abs() / 2);
         let wanted = (SAMPLES_A_RUN / cpu_time.as_secs_f64()) as u64;
         Self { hertz: 0, has_stacks }.at(wanted.min(highest).min(allowed.unwrap_or(u64::MAX)))
     }

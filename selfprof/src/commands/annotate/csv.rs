@@ -12,14 +12,19 @@ pub fn table(annotation: &Annotation, by_line: bool) -> Table {
     let subjects: Vec<(_, &Figures)> = if by_line {
         let lines = annotation.lines.iter();
         lines
-            .map(|it| (json!({"file": it.file, "line": it.line, "source": it.source}), &it.figures))
+            .map(|line| {
+                (
+                    json!({"file": line.file, "line": line.line, "source": line.source}),
+                    &line.figures,
+                )
+            })
             .collect()
     } else {
-        let instructions = annotation.instructions.iter().map(|it| {
-            let address = format!("{:#x}", it.address);
+        let instructions = annotation.instructions.iter().map(|instruction| {
+            let address = format!("{:#x}", instruction.address);
             (
-                json!({"address": address, "text": it.text, "file": it.file, "line": it.line}),
-                &it.figures,
+                json!({"address": address, "text": instruction.text, "file": instruction.file, "line": instruction.line}),
+                &instruction.figures,
             )
         });
         instructions.collect()

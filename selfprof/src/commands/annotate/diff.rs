@@ -18,7 +18,7 @@ pub fn print(comparison: &LineComparison, format: Format, unfolded: bool) -> any
     }
     let mut out = Output::stdout()?;
     for event in &comparison.events {
-        let [old, new] = [event.old, event.new].map(|it| amount(event, it.period));
+        let [old, new] = [event.old, event.new].map(|side| amount(event, side.period));
         let title = format!("{}, {}: {old} before, {new} now", comparison.symbol, event.name);
         writeln!(out, "{}\n", printable(&title))?;
         table(event, unfolded).write_text(&mut out)?;
@@ -40,15 +40,16 @@ fn table(event: &EventLines, unfolded: bool) -> Table {
     let figures = ["old", "new", "verdict", "was line"].map(|name| (name, Align::Right));
     let names = ["line", "source"].map(|name| (name, Align::Left));
     let mut table = Table::new(figures.into_iter().chain(names));
-    let has_cost = |side: &Option<LineCost>| side.as_ref().is_some_and(|it| it.cost.samples > 0);
-    let is_shown = |it: &&LineChange| {
-        unfolded || it.edited == Some(true) || has_cost(&it.old) || has_cost(&it.new)
+    let has_cost =
+        |side: &Option<LineCost>| side.as_ref().is_some_and(|side| side.cost.samples > 0);
+    let is_shown = |line: &&LineChange| {
+        unfolded || line.edited == Some(true) || has_cost(&line.old) || has_cost(&line.new)
     };
     for change in event.lines.iter().filter(is_shown) {
         let LineChange { old, new, edited, ratio } = change;
         let Some(line) = new.as_ref().or(old.as_ref()) else { continue };
         let cost = |side: &Option<LineCost>| {
-            side.as_ref().map(|it| amount(event, it.cost.period)).unwrap_or_default()
+            side.as_ref().map(|side| amount(event, side.cost.period)).unwrap_or_default()
         };
         let verdict = match ratio.verdict {
             Verdict::Slower => "slower",
@@ -62,7 +63,8 @@ fn table(event: &EventLines, unfolded: bool) -> Table {
             _ => ' ',
         };
         let number = |side: &Option<LineCost>| Some(side.as_ref()?.line?.to_string());
-        let file = line.file.as_deref().and_then(|it| it.rsplit('/').next()).unwrap_or("no line");
+        let file =
+            line.file.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or("no line");
         table.push([
             cost(old),
             cost(new),
@@ -79,7 +81,8 @@ fn csv(comparison: &LineComparison) -> Table {
     let mut columns = vec!["event".to_owned()];
     for side in ["old", "new"] {
         columns.extend(
-            ["file", "line", "source", "samples", "period"].map(|it| format!("{side}_{it}")),
+            ["file", "line", "source", "samples", "period"]
+                .map(|column| format!("{side}_{column}")),
         );
     }
     columns.extend(["edited", "ratio", "verdict"].map(String::from));

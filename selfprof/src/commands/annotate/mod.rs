@@ -90,8 +90,9 @@ impl Args {
             sources: Some(&loaded[side].sources),
             ..Run::new(&names[side], &loaded[side].profile)
         });
-        let mut annotators =
-            loaded.each_ref().map(|it| Annotator::new(&it.profile, &it.binaries, &it.sources));
+        let mut annotators = loaded
+            .each_ref()
+            .map(|side| Annotator::new(&side.profile, &side.binaries, &side.sources));
         let comparison = compare_lines(runs, &mut annotators, self.function.as_deref())?;
         let _phase = tracing::info_span!("report.render").entered();
         diff::print(&comparison, self.format, self.unfold)

@@ -94,7 +94,8 @@ impl Run {
     /// Variables are exported, since arguments would be stored in the recording. Only `env` can set
     /// one such as `CARGO_BIN_EXE_my-tool`.
     fn for_shell(&self) -> Result<Vec<u8>, shlex::QuoteError> {
-        let (mut exports, mut command) = (Vec::new(), vec![OsString::from("exec")]);
+        let mut exports = Vec::new();
+        let mut command = vec![OsString::from("exec")];
         for (name, value) in &self.launch.environment {
             let setting = [&**name, value].join(OsStr::new("="));
             match name.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_') {

@@ -22,8 +22,9 @@ pub fn write(
 ) -> anyhow::Result<()> {
     comparison.warnings.iter().for_each(output::warn);
     for event in &mut comparison.events {
-        let spent =
-            |cost: &Option<BlockCost>| cost.as_ref().map_or(0.0, |it| it.cycles * it.runs as f64);
+        let spent = |cost: &Option<BlockCost>| {
+            cost.as_ref().map_or(0.0, |cost| cost.cycles * cost.runs as f64)
+        };
         let old: f64 = event.blocks.iter().map(|block| spent(&block.old)).sum();
         let new: f64 = event.blocks.iter().map(|block| spent(&block.new)).sum();
         event.blocks.retain(|block| {
@@ -68,11 +69,11 @@ pub fn write(
 
 fn cells(block: &BlockChange) -> Vec<String> {
     let sides = [block.old.as_ref(), block.new.as_ref()];
-    let runs = sides.map(|side| side.map(|it| count(it.runs)));
-    let cycles = sides.map(|side| side.map(|it| format!("{:.1}", it.cycles)));
+    let runs = sides.map(|side| side.map(|cost| count(cost.runs)));
+    let cycles = sides.map(|side| side.map(|cost| format!("{:.1}", cost.cycles)));
     let rest = [
         block.cycles_diff.map(|change| format!("{change:+.1}")),
-        sides[1].or(sides[0]).map(|it| format!("[{} -> {}]", it.first, it.last)),
+        sides[1].or(sides[0]).map(|cost| format!("[{} -> {}]", cost.first, cost.last)),
         Some(block.dso.clone()),
         Some(block.symbol.clone()),
     ];

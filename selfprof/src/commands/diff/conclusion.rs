@@ -46,9 +46,12 @@ impl Conclusion {
         let mut totals = Total::all(sides, comparison);
         let is_sampled = |total: &Total| total.description().is_some();
         if extent == Extent::Chosen {
-            totals.retain(|it| is_sampled(it) || flags.gate_wall && it.measure == Measure::Wall);
+            totals.retain(|total| {
+                is_sampled(total) || flags.gate_wall && total.measure == Measure::Wall
+            });
         }
-        let walls = totals.iter().filter(|it| it.measure == Measure::Wall && it.ratio.is_some());
+        let walls =
+            totals.iter().filter(|total| total.measure == Measure::Wall && total.ratio.is_some());
         ensure!(
             !flags.gate_wall || walls.count() == sides.len() - 1,
             "--gate-wall needs repeated recordings that selfprof made of whole commands; make them \
@@ -82,16 +85,21 @@ impl Conclusion {
 
     /// Adds it to a JSON document.
     pub fn add_to(conclusion: Option<&Self>, document: &mut Value) {
-        document["gate"] = json!(conclusion.and_then(|it| it.headline.gate.as_ref()));
+        document["gate"] =
+            json!(conclusion.and_then(|conclusion| conclusion.headline.gate.as_ref()));
         let Some(Self { totals, headline }) = conclusion else { return };
         document["headline"] = json!(headline);
         for (name, measure) in [("charged", Measure::Charged), ("wall", Measure::Wall)] {
-            let Some(total) = totals.iter().find(|it| it.measure == measure && it.side == 1) else {
+            let Some(total) =
+                totals.iter().find(|total| total.measure == measure && total.side == 1)
+            else {
                 continue;
             };
             let [old_ns, new_ns] = total.means.map(|mean| mean as u64);
             let mut fields = crate::output::object(json!({"old_ns": old_ns, "new_ns": new_ns}));
-            fields.extend(total.ratio.into_iter().flat_map(|it| crate::output::object(json!(it))));
+            fields.extend(
+                total.ratio.into_iter().flat_map(|ratio| crate::output::object(json!(ratio))),
+            );
             document[name] = fields.into();
         }
     }

@@ -66,8 +66,9 @@ pub fn names(row: &Row) -> Vec<String> {
 }
 
 fn conclusion([old, new]: [String; 2], of: Option<&Ratio>) -> String {
-    let tested =
-        of.map(|it| format!(", ratio {} ({}): {}", ratio(it.ratio), interval(it), verdict(it)));
+    let tested = of.map(|tested| {
+        format!(", ratio {} ({}): {}", ratio(tested.ratio), interval(tested), verdict(tested))
+    });
     format!("{old} → {new}{}", tested.unwrap_or_default())
 }
 
@@ -102,8 +103,9 @@ pub fn preamble(comparison: &Comparison, totals: &[Total]) -> Vec<String> {
     };
     let mut lines: Vec<_> = comparison.sides.iter().enumerate().map(side).collect();
     let renamed = comparison.renamed.iter();
-    lines
-        .extend(renamed.map(|it| format!("{} is paired with {} by {}", it.old, it.new, it.reason)));
+    lines.extend(renamed.map(|binary| {
+        format!("{} is paired with {} by {}", binary.old, binary.new, binary.reason)
+    }));
     lines.push(if comparison.sides.iter().all(|runs| runs.len() == 1) {
         "95% intervals hold sampling noise alone: run-to-run noise is unknown".into()
     } else {

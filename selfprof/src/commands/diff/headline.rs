@@ -62,7 +62,9 @@ impl Headline {
         let (tone, finding, details) = match &ruling {
             Ruling::Failed(above) => {
                 let is_telling = |total: &&Total| {
-                    telling.iter().any(|it| (it.measure, it.side) == (total.measure, total.side))
+                    telling
+                        .iter()
+                        .any(|other| (other.measure, other.side) == (total.measure, total.side))
                 };
                 let worst = above.iter().copied().find(is_telling).unwrap_or(above[0]);
                 (Tone::Bad, format!("{}, and the limit is {limit}", words.change(worst)), vec![])
@@ -74,12 +76,14 @@ impl Headline {
                     open.ratio.as_ref().map(range).unwrap_or_default()
                 );
                 // A change that is real is best measured against its distance from the limit.
-                let distance = |it: &Ratio| (it.ratio / (1.0 + gate.allowed)).ln().abs().exp_m1();
+                let distance =
+                    |ratio: &Ratio| (ratio.ratio / (1.0 + gate.allowed)).ln().abs().exp_m1();
                 let change = open.change().map_or(gate.allowed, distance);
                 (Tone::Neutral, finding, vec![what_would_settle(open, change)])
             }
             Ruling::Passed => {
-                let has_risen = |total: &&&Total| total.change().is_some_and(|it| it.ratio > 1.0);
+                let has_risen =
+                    |total: &&&Total| total.change().is_some_and(|ratio| ratio.ratio > 1.0);
                 let remark = match telling.iter().rfind(has_risen).map(|total| total.measure) {
                     Some(Measure::Wall) if !gate.judges_wall => {
                         "; only --gate-wall judges wall time".into()
@@ -114,10 +118,13 @@ struct Words<'a>(&'a Comparison);
 impl Words<'_> {
     fn without_gate(&self, telling: &[&Total], rows: &str, has_a_row_risen: bool) -> Headline {
         let changed: Vec<_> = telling.iter().filter(|total| total.change().is_some()).collect();
-        let rises =
-            changed.iter().filter(|it| it.change().is_some_and(|it| it.ratio > 1.0)).count();
-        let are_times =
-            changed.iter().all(|it| it.unit() == Unit::Nanoseconds || it.samples_cpu_time());
+        let rises = changed
+            .iter()
+            .filter(|total| total.change().is_some_and(|ratio| ratio.ratio > 1.0))
+            .count();
+        let are_times = changed
+            .iter()
+            .all(|total| total.unit() == Unit::Nanoseconds || total.samples_cpu_time());
         let finding = self.changes(telling);
         if changed.is_empty() && !rows.is_empty() {
             let tone = if has_a_row_risen { Tone::Bad } else { Tone::Good };
@@ -172,7 +179,8 @@ impl Words<'_> {
 
     /// `CPU time rose by 80% (+72% to +88%)`.
     fn change(&self, total: &Total) -> String {
-        let (name, [old, new]) = (self.name(total), total.means);
+        let name = self.name(total);
+        let [old, new] = total.means;
         let Some(ratio) = total.ratio.filter(|_| old > 0.0 && new > 0.0) else {
             let [old, new] = total.means.map(|mean| figures::amount(total.unit(), mean as u64));
             return format!("{name} went from {old} to {new}");
@@ -189,7 +197,8 @@ impl Words<'_> {
             let Measure::Sampled { index, .. } = total.measure else { return None };
             let event = &self.0.events[index];
             let is_notable = |row: &&Row| {
-                let ([old, new], ratio) = (event.per_run(row.change.costs()), &row.change.ratio);
+                let [old, new] = event.per_run(row.change.costs());
+                let ratio = &row.change.ratio;
                 ratio.verdict != Verdict::Unclear
                     && unchanged_within(ratio).is_none()
                     && (new - old).abs() >= NOTABLE_SHARE * total.means[0]
@@ -224,7 +233,7 @@ fn ending_with(opening: String, rows: &str) -> String {
 fn widest_open<'a>(totals: &[&'a Total]) -> Option<&'a Total> {
     let ratios = totals.iter().filter_map(|total| Some((*total, total.ratio?)));
     let open = ratios.filter(|(_, ratio)| unchanged_within(ratio).is_none());
-    open.max_by(|a, b| (a.1.high / a.1.low).total_cmp(&(b.1.high / b.1.low))).map(|it| it.0)
+    open.max_by(|a, b| (a.1.high / a.1.low).total_cmp(&(b.1.high / b.1.low))).map(|widest| widest.0)
 }
 
 fn what_would_settle(total: &Total, change: f64) -> String {
@@ -246,7 +255,9 @@ fn what_would_settle(total: &Total, change: f64) -> String {
         let period = total.description().and_then(|description| description.time_per_sample());
         let finer = period.map_or(1.0, |period| (period * HIGHEST_ADVISED_HERTZ) as f64 / 1e9);
         let fewer = power.runs_needed(change, finer.max(1.0)).filter(|fewer| 2 * fewer <= runs);
-        text.extend(fewer.map(|it| format!(", or {} at -F {HIGHEST_ADVISED_HERTZ}", count(it))));
+        text.extend(
+            fewer.map(|rounds| format!(", or {} at -F {HIGHEST_ADVISED_HERTZ}", count(rounds))),
+        );
     }
     text + if is_of_heap { ", or fewer with a smaller --heap=BYTES." } else { "." }
 }

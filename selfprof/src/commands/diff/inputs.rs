@@ -62,7 +62,9 @@ fn of_side(side: usize, old: &Option<PathBuf>, new: &Option<PathBuf>) -> Option<
 /// Threads of their own, since a loader waits for its reader and would hold up rayon's pool.
 fn side_by_side<T: Send, R: Send>(jobs: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
     let width = std::thread::available_parallelism().map_or(2, usize::from);
-    let (mut jobs, mut results, work) = (jobs.into_iter(), Vec::new(), &work);
+    let mut jobs = jobs.into_iter();
+    let mut results = Vec::new();
+    let work = &work;
     while jobs.len() > 0 {
         std::thread::scope(|scope| {
             let start = |job| scope.spawn(move || work(job));
@@ -156,7 +158,7 @@ impl LoadedSides {
     /// Leaves out what is said of the names and lines of the binary with this file name.
     pub fn drop_warnings_about(&mut self, binary: &str) {
         let names_it =
-            |warning: &String| warning.split([' ', ':', ',', ';']).any(|it| it == binary);
+            |warning: &String| warning.split([' ', ':', ',', ';']).any(|word| word == binary);
         for run in self.loaded.iter_mut().flatten() {
             run.profile.recording.warnings.retain(|warning| !names_it(warning));
         }

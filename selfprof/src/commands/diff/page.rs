@@ -80,11 +80,12 @@ impl Page {
             rows.into_iter().for_each(|row| table.push(row));
             return table.write_text(&mut self.out);
         }
-        let rule = columns.iter().map(|it| if it.1 == Align::Left { ":--" } else { "--:" }.into());
-        let head = [columns.iter().map(|it| it.0.clone()).collect(), rule.collect()];
+        let rule =
+            columns.iter().map(|column| if column.1 == Align::Left { ":--" } else { "--:" }.into());
+        let head = [columns.iter().map(|column| column.0.clone()).collect(), rule.collect()];
         for row in head.into_iter().chain(rows) {
             // A table is split into cells before anything else is parsed, even a code span.
-            let cell = |it: &String| escaped(it).replace("\\|", "\\\\|").replace('|', "\\|");
+            let cell = |text: &String| escaped(text).replace("\\|", "\\\\|").replace('|', "\\|");
             writeln!(self.out, "| {} |", row.iter().map(cell).collect::<Vec<_>>().join(" | "))?;
         }
         Ok(())

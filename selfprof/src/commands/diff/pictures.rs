@@ -85,7 +85,8 @@ fn page(subject: &Subject, by_function: &Comparison) -> Page {
         page.add_change_with_rows(name(event), &flames, rows);
         page.notes.push(figures::total(comparison, event));
         page.notes.extend((event.rows.len() > MAX_ROWS).then(|| {
-            let (all, name) = (count(event.rows.len() as u64), &event.name);
+            let all = count(event.rows.len() as u64);
+            let name = &event.name;
             format!("The table has the {MAX_ROWS} largest changes among the {all} rows of {name}")
         }));
     }
@@ -150,7 +151,8 @@ fn cards(event: &EventChange) -> Vec<Card> {
 }
 
 fn table_row(event: &EventChange, row: &Row) -> ChangeRow {
-    let ([old, new], tested) = (event.per_run(row.change.costs()), &row.change.ratio);
+    let [old, new] = event.per_run(row.change.costs());
+    let tested = &row.change.ratio;
     let mut names: Vec<_> = row.values.iter().map(|(_, value)| value.to_string()).collect();
     let symbol = row.values.iter().position(|(key, _)| &**key == "symbol");
     let name = symbol.map(|at| names.remove(at)).or_else(|| names.pop()).unwrap_or_default();
@@ -160,6 +162,7 @@ fn table_row(event: &EventChange, row: &Row) -> ChangeRow {
         Presence::Gone => "vanished".into(),
         Presence::Both => figures::ratio(tested.ratio) + "×",
     };
-    let (place, interval) = (names.join(", "), figures::interval(tested));
+    let place = names.join(", ");
+    let interval = figures::interval(tested);
     ChangeRow { name, place, old, new, ratio, interval, verdict: verdict(row) }
 }

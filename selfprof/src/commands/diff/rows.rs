@@ -62,7 +62,7 @@ pub fn write(
 pub fn flattened(object: Value) -> Map<String, Value> {
     let fields = output::object(object).into_iter().flat_map(|(name, value)| match value {
         Value::Object(inner) => {
-            inner.into_iter().map(|(of, it)| (format!("{name}_{of}"), it)).collect()
+            inner.into_iter().map(|(of, value)| (format!("{name}_{of}"), value)).collect()
         }
         value => vec![(name, value)],
     });

@@ -67,9 +67,9 @@ fn frame_json(frame: &StreamFrame) -> Map<String, Value> {
 }
 
 fn event_json(event: &EventStreams) -> Value {
-    let stream = |it: &Stream| {
-        let frames: Vec<_> = it.frames.iter().map(frame_json).collect();
-        json!({"hits": it.hits, "cycles": it.cycles, "frames": frames})
+    let stream = |stream: &Stream| {
+        let frames: Vec<_> = stream.frames.iter().map(frame_json).collect();
+        json!({"hits": stream.hits, "cycles": stream.cycles, "frames": frames})
     };
     let matched =
         event.matched.iter().map(|[old, new]| json!({"old": stream(old), "new": stream(new)}));
@@ -167,7 +167,8 @@ fn side_by_side(streams: &[Stream]) -> Vec<String> {
 }
 
 fn place(frame: &StreamFrame) -> String {
-    let (symbol, mark) = (&frame.symbol, if frame.changed { " *" } else { "" });
+    let symbol = &frame.symbol;
+    let mark = if frame.changed { " *" } else { "" };
     match (frame.file.as_ref().zip(frame.line), frame.offset) {
         (Some((file, line)), _) => format!("{symbol} {}{mark}", short_line(file, line)),
         (None, Some(offset)) => format!("{symbol}+{offset:#x} ({})", frame.dso),

@@ -122,8 +122,8 @@ fn rows(
 }
 
 fn changes(view: &ViewArgs, event: &EventChange, row: &Row) -> Vec<String> {
-    let ([_, new], tested) =
-        (figures::costs(event, &row.change, view.perf.period), row.change.ratio);
+    let [_, new] = figures::costs(event, &row.change, view.perf.period);
+    let tested = row.change.ratio;
     let ratio = match row.presence {
         Presence::New => "new".into(),
         Presence::Gone => "gone".into(),
@@ -137,5 +137,5 @@ fn changes(view: &ViewArgs, event: &EventChange, row: &Row) -> Vec<String> {
     let weighted = view.perf.compute.and_then(|compute| compute.weighted(event, row));
     let verdict = figures::in_words_of(event, figures::verdict(&tested));
     let cells = [new, delta, ratio, figures::interval(&tested), verdict];
-    cells.into_iter().chain(weighted.map(|it| it.to_string())).collect()
+    cells.into_iter().chain(weighted.map(|weight| weight.to_string())).collect()
 }

@@ -109,7 +109,8 @@ impl ViewArgs {
         flags: &SideFlags,
         maker: Maker,
     ) -> anyhow::Result<ExitCode> {
-        let (keys, mut needs) = (sort_keys(&self.sort), self.needs());
+        let keys = sort_keys(&self.sort);
+        let mut needs = self.needs();
         let follows_inlining = !self.no_inline && keys.contains(&SortKey::Symbol);
         let rebuilt_detail = if follows_inlining { Detail::Lines } else { Detail::Functions };
         if follows_inlining && reading.shapes_stacks() {
@@ -169,7 +170,7 @@ impl ViewArgs {
         let shown = match comparison.as_mut().zip(conclusion) {
             Some((comparison, conclusion)) if by_row => {
                 if self.no_inline {
-                    comparison.warnings.retain(|it| !it.starts_with("without lines"));
+                    comparison.warnings.retain(|warning| !warning.starts_with("without lines"));
                 }
                 if let Some(folding) = self.children.then(folding).flatten() {
                     folding.drop_rows(comparison);
@@ -217,7 +218,10 @@ impl ViewArgs {
     fn choose_rows(&self, event: &mut EventChange) {
         let mut rows = std::mem::take(&mut event.rows);
         let is_large = |row: &Row| {
-            event.shares(&row.change).iter().any(|it| *it >= self.percent_limit.unwrap_or(0.0))
+            event
+                .shares(&row.change)
+                .iter()
+                .any(|share| *share >= self.percent_limit.unwrap_or(0.0))
         };
         rows.retain(|row| {
             is_large(row) && !(self.perf.baseline_only && row.presence == Presence::New)

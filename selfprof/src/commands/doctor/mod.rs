@@ -65,7 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// Not a table, which would cut the remedies to fit.
 fn print_text(findings: &Findings) -> io::Result<()> {
     let mut out = Output::stdout()?;
-    let paranoid = findings.perf_event_paranoid.map_or("unknown".into(), |it| it.to_string());
+    let paranoid = findings.perf_event_paranoid.map_or("unknown".into(), |level| level.to_string());
     let kernel = printable(&findings.kernel);
     writeln!(out, "Linux {kernel}, user {}, kernel.perf_event_paranoid {paranoid}", findings.uid)?;
     let sampler = match findings.sampler {

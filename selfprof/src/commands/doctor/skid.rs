@@ -70,14 +70,15 @@ pub fn print(format: Format) -> anyhow::Result<()> {
     }
     let mut out = Output::stdout()?;
     if format == Format::Csv {
-        let records: Vec<_> = measurements.iter().map(|it| output::object(json!(it))).collect();
+        let records: Vec<_> =
+            measurements.iter().map(|measurement| output::object(json!(measurement))).collect();
         let columns: Vec<_> = records[0].keys().cloned().collect();
         Table::of_records(&columns, records).write_csv(&mut out)?;
     } else {
         writeln!(out, "Where samples land, in loops that have one slow instruction:\n")?;
         table(&measurements).write_text(&mut out)?;
         if let Some(first) = unavailable.first() {
-            let names: Vec<_> = unavailable.iter().map(|it| it.event).collect();
+            let names: Vec<_> = unavailable.iter().map(|measurement| measurement.event).collect();
             writeln!(out, "\nNot available: {}\n  {}", names.join(", "), printable(&first.reason))?;
         }
     }
@@ -132,7 +133,8 @@ fn measure(event: &'static str, culprit: Culprit, path: &Path) -> anyhow::Result
 /// Runs the loop on this thread while another records it. Returns the precision that was granted.
 fn record_loop(mut options: Options, culprit: Culprit) -> anyhow::Result<(u8, Landmarks)> {
     options.target = Target::Threads(vec![nix::unistd::gettid().as_raw()]);
-    let (stop, (started, has_started)) = (&Stop::new()?, mpsc::channel());
+    let stop = &Stop::new()?;
+    let (started, has_started) = mpsc::channel();
     std::thread::scope(|scope| {
         let recorder = scope.spawn(move || {
             capture::record(&options, stop, &mut |_| started.send(()).unwrap_or_default())

@@ -95,7 +95,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let refuses_lines = args.no_inline;
     // The page charges waits itself, as its reader chooses.
-    let (wall_clock, charges_waits) = (format == ExportFormat::Html, format == ExportFormat::Svg);
+    let wall_clock = format == ExportFormat::Html;
+    let charges_waits = format == ExportFormat::Svg;
     let needs = Needs {
         detail,
         refuses_lines,
@@ -174,7 +175,8 @@ impl Args {
                 let mut profile = opened.load()?.profile;
                 let shape = self.input.reading.folding().unwrap_or_default();
                 profile.reshape(&if self.no_inline { shape.hide_inlined() } else { shape });
-                let (recording, nothing) = (&profile.recording, EventProfile::default());
+                let recording = &profile.recording;
+                let nothing = EventProfile::default();
                 let event = only_event(&profile).unwrap_or(&nothing);
                 let sampled = output::what_was_sampled(recording, event);
                 let amiss = output::what_is_amiss(recording).map(|words| format!("; {words}"));

@@ -54,7 +54,8 @@ pub fn build(opened: Opened, input: &InputArgs) -> anyhow::Result<(Page, Recordi
             "It holds only what `selfprof {words}` left; give `report` those flags too"
         ));
     }
-    let (elapsed, threads) = (page.elapsed(), threads.threads.len() as u64);
+    let elapsed = page.elapsed();
+    let threads = threads.threads.len() as u64;
     let opening = page.opening();
     opening.facts = vec![format!("{} elapsed", duration(elapsed)), counted(threads, "thread")];
     opening.facts.extend(is_narrowed.then(|| "filtered on export".into()));

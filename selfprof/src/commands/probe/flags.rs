@@ -54,7 +54,7 @@ impl ProbeFlags {
     }
 
     fn file(&self, options: &Options) -> anyhow::Result<PathBuf> {
-        let program = options.command.as_ref().and_then(|it| it.arguments.first());
+        let program = options.command.as_ref().and_then(|launch| launch.arguments.first());
         match (&self.binary, &options.target, program) {
             (Some(name), ..) => Ok(name.clone()),
             (_, Target::Processes(ids) | Target::Threads(ids), _) if !ids.is_empty() => {

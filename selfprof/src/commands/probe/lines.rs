@@ -15,7 +15,8 @@ pub fn show(
     sources: &Sources,
     format: Format,
 ) -> anyhow::Result<()> {
-    let (mut out, mut rows) = (Output::stdout()?, Vec::new());
+    let mut out = Output::stdout()?;
+    let mut rows = Vec::new();
     for function in program.lines(spec)? {
         let source = sources.file(program.key(), &function.file);
         match &source {
@@ -27,7 +28,7 @@ pub fn show(
                 output::warn(format!("{}: {why}; --source-dir says where it is", function.file))
             }
         }
-        let text = source.text().map(|it| &**it);
+        let text = source.text().map(|text| &**text);
         if format == Format::Text {
             write_text(&function, text, &mut out)?;
         }
@@ -35,7 +36,7 @@ pub fn show(
             json!({
                 "symbol": function.name, "file": function.file, "line": line,
                 "relative_line": line - function.first, "addresses": addresses,
-                "source": text.and_then(|it| Some(it.line(*line)?.trim())),
+                "source": text.and_then(|text| Some(text.line(*line)?.trim())),
             })
         }));
     }
@@ -57,7 +58,7 @@ fn write_text(
         .lines
         .keys()
         .last()
-        .map_or(0, |it| text.map_or(0, |text| text.lines.len() as u32).min(*it));
+        .map_or(0, |line| text.map_or(0, |text| text.lines.len() as u32).min(*line));
     let shown: BTreeSet<u32> =
         (function.first..=last).chain(function.lines.keys().copied()).collect();
     for line in shown {
@@ -65,8 +66,9 @@ fn write_text(
             true => format!("* {:>4}", line - function.first),
             false => String::new(),
         };
-        let source =
-            text.and_then(|it| it.line(line)).map_or(String::new(), |it| it.replace('\t', "    "));
+        let source = text
+            .and_then(|text| text.line(line))
+            .map_or(String::new(), |source| source.replace('\t', "    "));
         writeln!(out, "{}", format!("{line:>5}  {mark:6}  {}", printable(&source)).trim_end())?;
     }
     Ok(())

@@ -91,14 +91,14 @@ fn print_rows(
 /// Names are never shortened here, since they are meant to be copied.
 fn functions(program: &Program, pattern: &str, format: Format) -> anyhow::Result<()> {
     let mut functions = program.functions();
-    functions.retain(|it| matches_pattern(pattern, &it.name));
+    functions.retain(|function| matches_pattern(pattern, &function.name));
     if functions.is_empty() {
         output::warn(format!("no function matches `{pattern}`{}", program.hint_for(pattern)));
     }
     if format != Format::Text {
         let rows = functions
             .iter()
-            .map(|it| json!({"symbol": it.name, "instances": it.instances, "inlined": it.inlined}));
+            .map(|function| json!({"symbol": function.name, "instances": function.instances, "inlined": function.inlined}));
         return Ok(print_rows(
             "functions",
             &["symbol", "instances", "inlined"],
@@ -119,15 +119,15 @@ fn functions(program: &Program, pattern: &str, format: Format) -> anyhow::Result
 
 fn variables(program: &Program, spec: &Spec, format: Format) -> anyhow::Result<()> {
     let places = program.variables(spec)?;
-    if places.iter().all(|it| it.variables.is_empty()) {
+    if places.iter().all(|place| place.variables.is_empty()) {
         output::warn("no variables are described there; they need -g, or `debug = true` for Cargo");
     }
     let rows = places.iter().map(|place| {
-        let rows = place.variables.iter().map(|it| {
-            let lines = if format == Format::Json { json!(it.lines) } else { spans(&it.lines).into() };
+        let rows = place.variables.iter().map(|variable| {
+            let lines = if format == Format::Json { json!(variable.lines) } else { spans(&variable.lines).into() };
             json!({
-                "place": place.place, "symbol": place.function, "name": it.name, "type": it.type_name,
-                "location": it.location, "available": it.available, "lines": lines,
+                "place": place.place, "symbol": place.function, "name": variable.name, "type": variable.type_name,
+                "location": variable.location, "available": variable.available, "lines": lines,
             })
         });
         rows.collect::<Vec<_>>()

@@ -12,7 +12,8 @@ use selfprof_core::probe::{Probe, Program, Spec};
 /// The probes for `specs` in the binary at `file`.
 pub fn resolve(specs: &[Spec], file: &Path, search: SearchOptions) -> anyhow::Result<Vec<Probe>> {
     let (program, _) = open_program(file, search)?;
-    let mut probes = specs.iter().map(|it| program.resolve(it)).collect::<Result<Vec<_>, _>>()?;
+    let mut probes =
+        specs.iter().map(|spec| program.resolve(spec)).collect::<Result<Vec<_>, _>>()?;
     Probe::name_apart(&mut probes);
     Ok(probes)
 }
@@ -24,7 +25,8 @@ pub fn find_program(name: OsString) -> anyhow::Result<PathBuf> {
     }
     let folders = std::env::var_os("PATH").unwrap_or_default();
     let runs = |path: &PathBuf| {
-        path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        path.metadata()
+            .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
     };
     let found = std::env::split_paths(&folders).map(|folder| folder.join(&name)).find(runs);
     found.with_context(|| {
@@ -35,7 +37,8 @@ pub fn find_program(name: OsString) -> anyhow::Result<PathBuf> {
 /// The program of a process may have been replaced, or lie in a container, so that its name leads
 /// to another file.
 fn open_binary(binaries: &Binaries, file: &Path) -> anyhow::Result<Arc<Binary>> {
-    let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+    let identity =
+        |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
     let has_name = file.canonicalize().is_ok_and(|name| identity(&name) == identity(file));
     let opened = match has_name || !file.is_file() {
         true => binaries.open_path(file),

@@ -17,7 +17,8 @@ impl EventFlags {
         let parser = std::cell::LazyCell::new(EventParser::default);
         for (list, filter) in &self.0 {
             let mut events = parser.parse(list)?;
-            let mut tracepoints = events.iter_mut().filter(|it| it.tracepoint.is_some()).peekable();
+            let mut tracepoints =
+                events.iter_mut().filter(|event| event.tracepoint.is_some()).peekable();
             if filter.is_some() && tracepoints.peek().is_none() {
                 let problem = "--filter must follow an -e that names a tracepoint".into();
                 return Err(Error::BadEvent { text: list.clone(), problem });
@@ -45,7 +46,7 @@ impl EventFlags {
         self.0.iter().flat_map(|(list, filter)| {
             [format!("--event={list}")]
                 .into_iter()
-                .chain(filter.iter().map(|it| format!("--filter={it}")))
+                .chain(filter.iter().map(|filter| format!("--filter={filter}")))
         })
     }
 }
@@ -83,8 +84,11 @@ impl clap::FromArgMatches for EventFlags {
                     "--filter must follow an -e",
                 ));
             };
-            *earlier =
-                Some(earlier.take().map_or(filter.clone(), |it| format!("({it}) && ({filter})")));
+            *earlier = Some(
+                earlier
+                    .take()
+                    .map_or(filter.clone(), |earlier| format!("({earlier}) && ({filter})")),
+            );
         }
         Ok(Self(lists))
     }

@@ -100,10 +100,15 @@ impl SamplingFlags {
         Ok(Options {
             events: self.events.parse()?,
             rate: self.count.map(Rate::Period).or(self.freq.map(Rate::Frequency)),
-            stacks: self.call_graph.as_ref().map(|it| it.value).unwrap_or_default(),
+            stacks: self.call_graph.as_ref().map(|stacks| stacks.value).unwrap_or_default(),
             keep_stacks: self.keep_stacks,
             off_cpu: self.off_cpu || self.wall,
-            branches: self.branch_filter.as_ref().map(|it| it.value).or(any_branch).unwrap_or(0),
+            branches: self
+                .branch_filter
+                .as_ref()
+                .map(|stacks| stacks.value)
+                .or(any_branch)
+                .unwrap_or(0),
             data_addresses: self.data,
             no_switches: self.no_switch_events,
             ring_bytes: self.mmap_pages,
@@ -131,14 +136,14 @@ impl SamplingFlags {
     pub fn arguments(&self) -> Vec<OsString> {
         let values = [
             ("sampler", self.sampler.text()),
-            ("freq", self.freq.map(|it| it.to_string())),
-            ("count", self.count.map(|it| it.to_string())),
+            ("freq", self.freq.map(|hertz| hertz.to_string())),
+            ("count", self.count.map(|period| period.to_string())),
             ("heap", self.heap.map(|bytes| bytes.to_string())),
-            ("call-graph", self.call_graph.as_ref().map(|it| it.text.clone())),
-            ("branch-filter", self.branch_filter.as_ref().map(|it| it.text.clone())),
-            ("mmap-pages", self.mmap_pages.map(|it| format!("{it}B"))),
-            ("queue-size", self.queue_size.map(|it| format!("{it}B"))),
-            ("compression-level", self.compression_level.map(|it| it.to_string())),
+            ("call-graph", self.call_graph.as_ref().map(|stacks| stacks.text.clone())),
+            ("branch-filter", self.branch_filter.as_ref().map(|stacks| stacks.text.clone())),
+            ("mmap-pages", self.mmap_pages.map(|bytes| format!("{bytes}B"))),
+            ("queue-size", self.queue_size.map(|bytes| format!("{bytes}B"))),
+            ("compression-level", self.compression_level.map(|level| level.to_string())),
         ];
         let switches = [
             ("keep-stacks", self.keep_stacks),

@@ -28,7 +28,7 @@ pub fn print(summary: &Summary, options: &Options, cost: RecorderCost, before_la
     if let Some(status) =
         summary.workload.map(|exit| exit.status).filter(|_| summary.ending == Ending::Exited)
     {
-        match (status.code(), status.signal().and_then(|it| Signal::try_from(it).ok())) {
+        match (status.code(), status.signal().and_then(|number| Signal::try_from(number).ok())) {
             (Some(0), _) | (None, None) => {}
             (Some(code), _) => tell(format_args!("the command exited with status {code}")),
             (None, Some(signal)) => tell(format_args!("the command was killed by {signal}")),

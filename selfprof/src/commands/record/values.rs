@@ -48,13 +48,13 @@ pub fn heap_interval(text: &str) -> Result<u64, &'static str> {
 
 pub fn ring_size(text: &str) -> Result<usize, &'static str> {
     Some(bytes(text, page_size())?)
-        .filter(|it| *it <= LARGEST_RING)
+        .filter(|size| *size <= LARGEST_RING)
         .ok_or("a ring takes at most 1G")
 }
 
 fn bytes(text: &str, bare_unit: usize) -> Result<usize, &'static str> {
-    let (number, unit) =
-        text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
+    let (number, unit) = text
+        .split_at(text.find(|character: char| !character.is_ascii_digit()).unwrap_or(text.len()));
     let unit = match unit {
         "" => Some(bare_unit),
         "B" => Some(1),
@@ -78,7 +78,9 @@ pub fn milliseconds(text: &str) -> Result<Duration, String> {
 
 fn time(text: &str, bare_unit: f64) -> Result<Duration, String> {
     match text.parse::<f64>() {
-        Ok(number) => Duration::try_from_secs_f64(number * bare_unit).map_err(|it| it.to_string()),
-        Err(_) => humantime::parse_duration(text).map_err(|it| it.to_string()),
+        Ok(number) => {
+            Duration::try_from_secs_f64(number * bare_unit).map_err(|error| error.to_string())
+        }
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
     }
 }

@@ -57,7 +57,8 @@ impl<'a> Branches<'a> {
 
 impl View for Branches<'_> {
     fn write_text(&self, event: &EventProfile, out: &mut Output) -> anyhow::Result<()> {
-        let figures = ["share", "taken", "mispredicted", "cycles"].map(|it| (it, Align::Right));
+        let figures =
+            ["share", "taken", "mispredicted", "cycles"].map(|heading| (heading, Align::Right));
         let mut table =
             Table::new(figures.into_iter().chain([("from", Align::Left), ("to", Align::Left)]));
         let (rows, taken) = self.rows(event);

@@ -47,7 +47,8 @@ pub fn write_text(
     }
     if !rest.is_empty() {
         let period = rest.iter().fold(0, |sum, command| command.weight.period.saturating_add(sum));
-        let (more, share) = (count(rest.len() as u64), percent(period, total));
+        let more = count(rest.len() as u64);
+        let share = percent(period, total);
         table.push_line(format!("and {more} more with {share}; `report -s cmdline` lists all"));
     }
     table.write_text(out)?;

@@ -93,7 +93,8 @@ impl<'a> Flat<'a> {
     /// The rows to show, those that the limits hide, and the number of those that are folded away.
     fn rows(&self, event: &EventProfile) -> (Vec<Row>, Vec<Row>, usize) {
         let mut rows = flat::rows(&self.loaded.profile, event, &self.options);
-        let (all, catalog) = (rows.len(), self.catalog());
+        let all = rows.len();
+        let catalog = self.catalog();
         if self.folds_runtime && self.args.children {
             own_callers::drop_inner_runtime_rows(
                 catalog,
@@ -192,7 +193,8 @@ impl View for Flat<'_> {
         table.write_text(out)?;
         if !hidden.is_empty() {
             let period = hidden.iter().fold(0, |sum, row| row.own.period.saturating_add(sum));
-            let (rows, share) = (hidden.len() as u64, percent(period, event.total.period));
+            let rows = hidden.len() as u64;
+            let share = percent(period, event.total.period);
             writeln!(
                 out,
                 "{} {} {share}",
@@ -219,7 +221,7 @@ impl View for Flat<'_> {
                 keys.map(|(key, value)| (key.to_string(), json!(value))).collect();
             let weights = [row.own.samples, row.own.period, row.total.samples, row.total.period];
             record.extend(
-                WEIGHTS.into_iter().zip(weights).map(|(name, it)| (name.into(), it.into())),
+                WEIGHTS.into_iter().zip(weights).map(|(name, weight)| (name.into(), weight.into())),
             );
             if let Some(heap) = &heap {
                 let counts = heap.own_and_total(row)[usize::from(self.args.children)];

@@ -23,8 +23,8 @@ pub fn show(function: &str, input: &InputArgs, args: &ViewArgs) -> anyhow::Resul
     let format = args.format;
     let listed = args.limit.unwrap_or(LISTED[usize::from(format != Format::Text)]);
     let (reading, slower_than) = input.reading.for_latency();
-    let (mut builder, mut samples) =
-        (CallsBuilder::new(function, listed), ExcessBuilder::default());
+    let mut builder = CallsBuilder::new(function, listed);
+    let mut samples = ExcessBuilder::default();
     let needs = Needs { callers: Callers::Skipped, wall_clock: true, ..Needs::default() };
     let recording = reading.open(&input.input, needs)?.stream(&mut (&mut builder, &mut samples))?;
     let _phase = tracing::info_span!("report.render").entered();
@@ -47,7 +47,9 @@ pub fn show(function: &str, input: &InputArgs, args: &ViewArgs) -> anyhow::Resul
                 "unmatched_returns": latency.unmatched_returns, "mean_ns": latency.mean(),
             }));
             document.extend(
-                PERCENTILES.map(|(name, it)| (format!("{name}_ns"), latency.percentile(it).into())),
+                PERCENTILES.map(|(name, percent)| {
+                    (format!("{name}_ns"), latency.percentile(percent).into())
+                }),
             );
             document.extend(output::object(
                 json!({"histogram": buckets, "warnings": recording.warnings}),

@@ -132,8 +132,8 @@ impl ViewArgs {
         opened: Opened,
         reading: &ReadingArgs,
     ) -> anyhow::Result<(Loaded, TimeTables)> {
-        let (names_events, mut tables) =
-            (!opened.filters().events.is_empty(), TimeTables::default());
+        let names_events = !opened.filters().events.is_empty();
+        let mut tables = TimeTables::default();
         let mut loaded = match self.is_usual_table() && reading.charges_waits() {
             true => opened.load_beside(&mut tables)?,
             false => opened.load()?,
@@ -162,9 +162,10 @@ impl ViewArgs {
         } else if self.is_tree() {
             self.write(loaded, &tree::Tree::new(self, loaded)?)
         } else {
-            let (recording, rest) =
-                (&loaded.profile.recording, flat::Flat::new(self, loaded).folding(folds));
-            let (catalog, tables) = (&recording.catalog, tables.finish(recording));
+            let recording = &loaded.profile.recording;
+            let rest = flat::Flat::new(self, loaded).folding(folds);
+            let catalog = &recording.catalog;
+            let tables = tables.finish(recording);
             self.write(loaded, &waits::WithWaits { args: self, catalog, tables, rest })
         }
     }
@@ -246,7 +247,8 @@ impl ViewArgs {
     }
 
     fn write(&self, loaded: &Loaded, view: &impl View) -> anyhow::Result<()> {
-        let (recording, events) = (&loaded.profile.recording, &loaded.profile.events);
+        let recording = &loaded.profile.recording;
+        let events = &loaded.profile.events;
         if self.format == Format::Json {
             let describe = |event: &EventProfile| {
                 let mut object = output::object(json!({
@@ -260,7 +262,8 @@ impl ViewArgs {
                 Value::Object(object)
             };
             let events: Vec<_> = events.iter().map(describe).collect();
-            let (quality, warnings) = (output::quality(recording), &recording.warnings);
+            let quality = output::quality(recording);
+            let warnings = &recording.warnings;
             let mut document = json!({"events": [], "quality": quality, "warnings": warnings});
             document["events"] = Value::Array(events);
             document["recorder"] = json!(RecorderCost::of_recording(&recording.notes));

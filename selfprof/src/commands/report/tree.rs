@@ -35,7 +35,8 @@ impl<'a> Tree<'a> {
 
     fn nodes(&self, event: &EventProfile) -> Vec<Node> {
         let options = TreeOptions { inline: !self.args.no_inline, by_line: self.args.source };
-        let (catalog, percent) = (self.catalog(), self.args.least_percent());
+        let catalog = self.catalog();
+        let percent = self.args.least_percent();
         match &self.callees {
             Some(functions) => tree::callers_above(catalog, event, functions, options, percent),
             None => tree::callees_above(catalog, event, options, percent),
@@ -106,7 +107,8 @@ impl View for Tree<'_> {
             [start.into(), printable(name), printable(&whereabouts).into_owned().into()]
         });
         let lines = output::with_short_names(&parts.collect::<Vec<_>>(), width);
-        let (owners, quiet) = (Owners::of(self.catalog()), out.quiet_style());
+        let owners = Owners::of(self.catalog());
+        let quiet = out.quiet_style();
         for ((node, line), (_, below)) in nodes.iter().zip(lines).zip(&guides) {
             let is_quiet = owners[node.frame.function] == Owner::Runtime && node.own.samples == 0;
             let style = if is_quiet { quiet } else { Default::default() };

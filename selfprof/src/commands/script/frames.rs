@@ -82,7 +82,8 @@ impl<'a> FrameTexts<'a> {
         }
         let line = source_text::short_line_of(frame);
         let mut text = format!("\n  {}", printable(line.as_deref().unwrap_or("??:0")));
-        if let Some(source) = self.sources.and_then(|it| source_text::of_frame(it, catalog, frame))
+        if let Some(source) =
+            self.sources.and_then(|sources| source_text::of_frame(sources, catalog, frame))
         {
             let _ = write!(text, "\n      {}", printable(&source.to_string()));
         }

@@ -66,7 +66,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let asks_for = |field| args.fields.iter().any(|selection| selection.adds(field));
     let lines = !args.no_inline || args.source || asks_for(Field::SrcLine);
     let detail = if lines { Detail::Lines } else { Detail::Functions };
-    let (branches, callers) = (asks_for(Field::BranchSymbols), Callers::Fleeting);
+    let branches = asks_for(Field::BranchSymbols);
+    let callers = Callers::Fleeting;
     let needs = Needs { detail, branches, callers, ..Needs::default() };
     let opened = args.input.open(needs)?;
     let sources = opened.sources.clone();

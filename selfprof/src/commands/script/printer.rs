@@ -47,7 +47,8 @@ impl<'a> Printer<'a> {
     }
 
     fn learn_events(&mut self, recording: &Recording) {
-        let (args, events) = (self.args, &recording.metadata.events);
+        let args = self.args;
+        let events = &recording.metadata.events;
         if self.layouts.len() == events.len() {
             return;
         }
@@ -68,7 +69,8 @@ impl<'a> Printer<'a> {
     }
 
     fn write_origin(&mut self, event: usize, thread: &Thread, origin: &Origin) -> io::Result<()> {
-        let (Layout { fields, with_stack, .. }, out) = (&self.layouts[event], &mut self.out);
+        let Layout { fields, with_stack, .. } = &self.layouts[event];
+        let out = &mut self.out;
         if fields.has(Field::Comm) {
             let width = if *with_stack && fields.has(Field::Ip) { 0 } else { 16 };
             write!(out, "{:>width$} ", printable(&command_name(thread)))?;
@@ -92,11 +94,12 @@ impl<'a> Printer<'a> {
     }
 
     fn write_sample(&mut self, recording: &Recording, sample: &LoadedSample) -> io::Result<()> {
-        let (catalog, recorded) = (&recording.catalog, sample.recorded);
+        let catalog = &recording.catalog;
+        let recorded = sample.recorded;
         self.epoch.get_or_insert(recorded.origin.time);
         self.write_origin(sample.event, &catalog[sample.thread], &recorded.origin)?;
-        let (Layout { fields, with_stack, name, texts }, out) =
-            (&mut self.layouts[sample.event], &mut self.out);
+        let Layout { fields, with_stack, name, texts } = &mut self.layouts[sample.event];
+        let out = &mut self.out;
         if fields.has(Field::Period) {
             write!(out, "{:10} ", sample.period)?;
         }
@@ -160,14 +163,14 @@ fn write_hardware_fields(
         None => '-',
     };
     if fields.has(Field::Branches) {
-        for it in sample.recorded.branches.iter() {
+        for branch in sample.recorded.branches.iter() {
             write!(
                 out,
                 " {:#x}/{:#x}/{}/-/-/{} ",
-                it.from,
-                it.to,
-                guess(it.mispredicted),
-                it.cycles
+                branch.from,
+                branch.to,
+                guess(branch.mispredicted),
+                branch.cycles
             )?;
         }
     } else if fields.has(Field::BranchSymbols) {
@@ -175,14 +178,14 @@ fn write_hardware_fields(
             let location = &recording.catalog[id];
             frames::symbol(&recording.catalog, location, &location.visible_frames(false)[0], true)
         };
-        for it in sample.branches {
+        for branch in sample.branches {
             write!(
                 out,
                 " {}/{}/{}/-/-/{} ",
-                name(it.from),
-                name(it.to),
-                guess(it.mispredicted),
-                it.cycles
+                name(branch.from),
+                name(branch.to),
+                guess(branch.mispredicted),
+                branch.cycles
             )?;
         }
     }

@@ -70,7 +70,8 @@ impl<'a> Answers<'a> {
             }
             Wanted::Heap | Wanted::Profile(_) => {}
         }
-        let (others, seat) = (self.clients.fetch_add(1, SeqCst), Seat(&self.clients));
+        let others = self.clients.fetch_add(1, SeqCst);
+        let seat = Seat(&self.clients);
         if others >= self.max_clients {
             let why = format!("{others} scrapes are under way; try later, or raise --max-clients");
             return Some(Reply::text(503, &why));
@@ -90,7 +91,8 @@ impl<'a> Answers<'a> {
     }
 
     fn profile(&self, wanted: Wanted, client: &TcpStream) -> anyhow::Result<Reply> {
-        let (began, is_wanted) = (SystemTime::now(), || is_connected(client));
+        let began = SystemTime::now();
+        let is_wanted = || is_connected(client);
         let (sampled, reading) = match wanted {
             Wanted::Profile(length) => {
                 (self.scrapes.sample(length, is_wanted)?, self.reading.clone())
@@ -114,7 +116,8 @@ impl<'a> Answers<'a> {
 
     /// A window of no length has only the blocks that are live.
     fn live_heap(&self, is_wanted: impl Fn() -> bool) -> Option<(Window, KnownNames)> {
-        let ((history, known), time) = (self.heap.as_ref()?, now());
+        let (history, known) = self.heap.as_ref()?;
+        let time = now();
         while !history.reaches(time, Duration::from_millis(500)) {
             is_wanted().then_some(())?;
         }

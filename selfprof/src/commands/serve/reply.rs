@@ -43,7 +43,8 @@ impl Reply {
 
     /// On a socket that does not block, it fails where it would have to wait.
     pub fn send(&self, mut client: &TcpStream) -> io::Result<()> {
-        let (deadline, mut rest) = (Instant::now() + TIME_TO_READ, &self.0[..]);
+        let deadline = Instant::now() + TIME_TO_READ;
+        let mut rest = &self.0[..];
         while !rest.is_empty() {
             // A time of zero is an error too.
             client.set_write_timeout(Some(deadline.saturating_duration_since(Instant::now())))?;

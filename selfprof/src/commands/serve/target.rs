@@ -39,7 +39,8 @@ impl<'a> Watched<'a> {
             stop_at_exit: true,
             ..Options::default()
         };
-        let (history, known) = (History::new(HEAP_SPAN, flags.keep.limit()), no_names_yet(search));
+        let history = History::new(HEAP_SPAN, flags.keep.limit());
+        let known = no_names_yet(search);
         Ok(Self::WithHeap(LiveRecorder::start(flags, options, history, &known)?, known))
     }
 

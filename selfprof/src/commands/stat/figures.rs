@@ -79,8 +79,8 @@ impl Figures {
             events: describe(&first.events, elapsed, |event| vec![thread.counts[event]]),
         };
         let mut threads: Vec<_> = first.threads.iter().map(of_thread).collect();
-        threads.sort_by_key(|it| {
-            (std::cmp::Reverse(it.events.iter().find_map(|it| it.count)), it.tid)
+        threads.sort_by_key(|thread| {
+            (std::cmp::Reverse(thread.events.iter().find_map(|event| event.count)), thread.tid)
         });
         let exits: Vec<_> = runs.iter().filter_map(|run| run.workload).collect();
         let mut warnings = what_was_not_counted(&first.events);
@@ -126,11 +126,11 @@ impl Charged {
             exits.iter().map(figure).sum::<u64>() / exits.len().max(1) as u64
         };
         Self {
-            user_ns: mean(|it| it.user.as_nanos() as u64),
-            kernel_ns: mean(|it| it.system.as_nanos() as u64),
-            voluntary_switches: mean(|it| it.voluntary_switches),
-            forced_switches: mean(|it| it.forced_switches),
-            peak_rss_bytes: mean(|it| it.peak_rss_bytes),
+            user_ns: mean(|exit| exit.user.as_nanos() as u64),
+            kernel_ns: mean(|exit| exit.system.as_nanos() as u64),
+            voluntary_switches: mean(|exit| exit.voluntary_switches),
+            forced_switches: mean(|exit| exit.forced_switches),
+            peak_rss_bytes: mean(|exit| exit.peak_rss_bytes),
         }
     }
 }
@@ -174,7 +174,8 @@ fn describe(
         });
         let others: Vec<_> =
             others.map(|(other, count)| (meaning(&other.name, other.attr), *count)).collect();
-        let (attr, own_time) = (meaning(&event.name, event.attr), figures.own_time);
+        let attr = meaning(&event.name, event.attr);
+        let own_time = figures.own_time;
         let rate =
             figures.count.and_then(|count| rate(&attr, count as f64, own_time, &others, elapsed));
         figures.rate = rate.unwrap_or_default();

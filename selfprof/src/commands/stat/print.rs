@@ -46,11 +46,17 @@ pub fn write_text(figures: &Figures, out: &mut impl Write) -> io::Result<()> {
             figures.runs
         )?;
     }
-    if let Some(it) = &figures.charged {
-        write!(out, "\n{} user, {} kernel, ", duration(it.user_ns), duration(it.kernel_ns))?;
-        let (voluntary, forced) = (count(it.voluntary_switches), count(it.forced_switches));
+    if let Some(charged) = &figures.charged {
+        write!(
+            out,
+            "\n{} user, {} kernel, ",
+            duration(charged.user_ns),
+            duration(charged.kernel_ns)
+        )?;
+        let (voluntary, forced) =
+            (count(charged.voluntary_switches), count(charged.forced_switches));
         write!(out, "{voluntary} voluntary and {forced} forced switches, ")?;
-        write!(out, "{} at most", bytes(it.peak_rss_bytes))?;
+        write!(out, "{} at most", bytes(charged.peak_rss_bytes))?;
     }
     writeln!(out)
 }
@@ -86,7 +92,9 @@ pub fn spreadsheet(figures: &Figures) -> Table {
     let totals = figures.events.iter().map(|event| object(json!(event)));
     let of_threads = figures.threads.iter().flat_map(|ThreadFigures { tid, comm, events }| {
         let thread = object(json!({ "tid": tid, "comm": comm }));
-        events.iter().map(move |it| object(json!(it)).into_iter().chain(thread.clone()).collect())
+        events
+            .iter()
+            .map(move |event| object(json!(event)).into_iter().chain(thread.clone()).collect())
     });
     Table::of_records(&CSV_COLUMNS, totals.chain(of_threads))
 }
@@ -94,7 +102,8 @@ pub fn spreadsheet(figures: &Figures) -> Table {
 fn by_thread(figures: &Figures) -> Table {
     let counted = || figures.events.iter().enumerate().filter(|(_, event)| event.count.is_some());
     let labels = [("tid".into(), Right), ("thread".into(), Left)];
-    let mut table = Table::new(labels.into_iter().chain(counted().map(|it| (name(it.1), Right))));
+    let mut table =
+        Table::new(labels.into_iter().chain(counted().map(|event| (name(event.1), Right))));
     for thread in &figures.threads {
         let counts = counted().map(|(index, _)| amount(&thread.events[index]));
         table.push([thread.tid.to_string(), thread.comm.clone()].into_iter().chain(counts));

@@ -63,8 +63,9 @@ fn phase(run: &WatchedRun, index: usize) -> Phase {
     let (name, totals) = (&run.ledger.spans.names[index], run.ledger.totals[index]);
     let functions = run.observed.functions.get(name).map_or(&[][..], Vec::as_slice);
     let pauses = || run.observed.pauses.iter().filter(|pause| pause.phase == *name);
-    let paused =
-        |preempted| pauses().filter(|it| it.preempted == preempted).map(|it| it.length).sum();
+    let paused = |preempted| {
+        pauses().filter(|pause| pause.preempted == preempted).map(|pause| pause.length).sum()
+    };
     Phase {
         name: name.clone(),
         wall_ns: run.ledger.spans.wall_time(index),

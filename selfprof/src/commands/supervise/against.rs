@@ -53,7 +53,8 @@ impl Times {
 
 pub fn compare(args: &Args, old: &OsStr) -> anyhow::Result<()> {
     let runs = args.runs.unwrap_or(session::DEFAULT_RUNS) as usize;
-    let (workload, programs) = (session::workload(args)?, [Some(old), args.profiler.as_deref()]);
+    let workload = session::workload(args)?;
+    let programs = [Some(old), args.profiler.as_deref()];
     let (mut processes, mut phases) = (Times::default(), Times::default());
     let progress = ProgressBar::new(2 * (runs as u64 + 1));
     let mut names = [String::new(), String::new()];
@@ -73,7 +74,7 @@ pub fn compare(args: &Args, old: &OsStr) -> anyhow::Result<()> {
         outcome
             .phases
             .iter()
-            .for_each(|it| phases.add(&it.name, side, round, runs, it.own_cpu_ns()));
+            .for_each(|phase| phases.add(&phase.name, side, round, runs, phase.own_cpu_ns()));
     }
     progress.finish_and_clear();
     let processes =
@@ -117,7 +118,7 @@ fn write_text(
         let mut table = Table::new([(title, Left)].into_iter().chain(figures));
         for row in rows {
             let judged = match (&row.ratio, row.means) {
-                (Some(it), _) => [ratio(it.ratio), interval(it), verdict(it)],
+                (Some(tested), _) => [ratio(tested.ratio), interval(tested), verdict(tested)],
                 (None, [old, _]) => [if old == 0 { "new" } else { "gone" }, "", ""].map(Into::into),
             };
             table.push([row.name.clone()].into_iter().chain(row.means.map(duration)).chain(judged));

@@ -57,7 +57,8 @@ pub fn by_phase(stage: Stage, recording: &Path) -> anyhow::Result<Vec<PhaseHeap>
                 phases.push(PhaseHeap { phase: name, ..PhaseHeap::default() });
                 phases.len() - 1
             });
-            let (phase, size) = (&mut phases[index], row.own.period);
+            let phase = &mut phases[index];
+            let size = row.own.period;
             match event.description().kind() {
                 EventKind::LiveAtPeak => phase.peak_bytes += size,
                 EventKind::LiveAtEnd => phase.leaked_bytes += size,
@@ -78,7 +79,8 @@ pub fn by_phase(stage: Stage, recording: &Path) -> anyhow::Result<Vec<PhaseHeap>
 }
 
 pub fn write(phases: &[PhaseHeap], out: &mut impl Write) -> io::Result<()> {
-    let figures = ["allocated", "allocations", "short-lived", "at the peak"].map(|it| (it, Right));
+    let figures =
+        ["allocated", "allocations", "short-lived", "at the peak"].map(|heading| (heading, Right));
     let columns = [("own heap", Left)].into_iter().chain(figures).chain([("mostly by", Left)]);
     let mut table = Table::new(columns.map(|(name, align)| (name.to_owned(), align)));
     for phase in phases {

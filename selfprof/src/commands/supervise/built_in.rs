@@ -69,7 +69,8 @@ fn longest_collatz(size: u64) -> u64 {
 #[inline(never)]
 fn scatter(size: u64) -> u64 {
     let mut counts = vec![0_u64; 1 << 14];
-    let (mut state, mut left) = (size, 30 * size);
+    let mut state = size;
+    let mut left = 30 * size;
     while left > 0 {
         state ^= state << 13;
         state ^= state >> 7;

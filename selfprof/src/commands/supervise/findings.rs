@@ -25,11 +25,13 @@ pub fn diagnose(
     if let Some(recorder) = runs.iter().find(|run| run.stage == Stage::Record) {
         let ring = &outcome.ring;
         let phase = |name: &str| outcome.phases.iter().find(|phase| phase.name == name);
-        let disk = phase("record.write").and_then(|it| slow_disk(it, recorder, ring));
+        let disk = phase("record.write").and_then(|writing| slow_disk(writing, recorder, ring));
         findings.extend(small_ring(ring, drains));
         findings.extend(starved(ring, drains));
         findings.extend(
-            phase("record.unwind").filter(|_| disk.is_none()).and_then(|it| behind(it, ring)),
+            phase("record.unwind")
+                .filter(|_| disk.is_none())
+                .and_then(|unwinding| behind(unwinding, ring)),
         );
         findings.extend(disk);
     }
@@ -52,7 +54,8 @@ fn small_ring(ring: &Ring, drains: &[Drain]) -> Option<Finding> {
     let mut size = "a larger -m".to_owned();
     if !drains.is_empty() {
         // A ring overflows short of its capacity, by up to a sample.
-        let timely = drains.iter().filter(|it| it.fill >= 0.9 * ring.peak_fill && !is_late(it));
+        let timely =
+            drains.iter().filter(|drain| drain.fill >= 0.9 * ring.peak_fill && !is_late(drain));
         let fullest = timely.max_by_key(|drain| drain.bytes)?;
         evidence += &format!(
             "; a ring of {} kB was {:.0}% full only {} after its watermark",
@@ -71,7 +74,8 @@ fn small_ring(ring: &Ring, drains: &[Drain]) -> Option<Finding> {
 }
 
 fn starved(ring: &Ring, drains: &[Drain]) -> Option<Finding> {
-    let late = Some(drains.iter().filter(|it| is_late(it)).count()).filter(|late| *late > 0)?;
+    let late =
+        Some(drains.iter().filter(|drain| is_late(drain)).count()).filter(|late| *late > 0)?;
     Some(Finding {
         kind: "starved_recorder",
         problem: "The recorder did not get to run in time".into(),

@@ -35,8 +35,9 @@ impl Headline {
         let steady_share = steady_ns.zip(workload_ns).map(|(ours, its)| ours as f64 / its as f64);
         let is_high = steady_ns >= Some(MEASURABLE_NS) && steady_share > Some(HIGH_SHARE)
             || outcome.overhead.exceeds_budget == Some(true);
-        let mut changes: Vec<_> = outcome.findings.iter().map(|it| it.remedy.clone()).collect();
-        changes.extend(outcome.sweep.iter().map(|it| it.advice.trim_end_matches('.').into()));
+        let mut changes: Vec<_> =
+            outcome.findings.iter().map(|finding| finding.remedy.clone()).collect();
+        changes.extend(outcome.sweep.iter().map(|sweep| sweep.advice.trim_end_matches('.').into()));
         if changes.is_empty() && is_high {
             changes.extend(costliest(outcome).into_iter().find_map(cheaper_way));
         }
@@ -104,7 +105,9 @@ fn cost(outcome: &Outcome, steady_ns: Option<u64>, share: Option<f64>) -> String
         }
     });
     parts.extend(
-        outcome.tracer.map(|it| format!("ptrace held threads for {}", duration(it.held_ns))),
+        outcome
+            .tracer
+            .map(|tracer| format!("ptrace held threads for {}", duration(tracer.held_ns))),
     );
     if outcome.overhead.runs == 0 && !outcome.is_attach {
         parts.push("--runs 10 measures the slowdown".into());
@@ -137,7 +140,8 @@ fn one_time(outcome: &Outcome) -> Option<String> {
 }
 
 fn losses(outcome: &Outcome) -> Vec<String> {
-    let (ring, kept) = (&outcome.ring, outcome.workload.as_ref().map_or(0, |it| it.samples));
+    let ring = &outcome.ring;
+    let kept = outcome.workload.as_ref().map_or(0, |workload| workload.samples);
     let share = 100.0 * ring.lost_samples as f64 / ring.lost_samples.saturating_add(kept) as f64;
     let throttled = outcome.findings.iter().any(|finding| finding.kind == "throttled");
     let parts = [

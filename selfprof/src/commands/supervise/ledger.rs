@@ -95,7 +95,8 @@ impl Ledger {
         let mut threads = BTreeMap::<i32, Thread>::new();
         for Entry { tid, time, cpu_ns, faults, bookkeeping_ns, what } in entries {
             ledger.bookkeeping_ns += bookkeeping_ns;
-            let (thread, mark) = (threads.entry(tid).or_default(), Mark { time, cpu_ns, faults });
+            let thread = threads.entry(tid).or_default();
+            let mark = Mark { time, cpu_ns, faults };
             if let Happening::Drain(fields, cpu) = &what {
                 let began = thread.open.last().map_or(time, |(_, began)| began.time);
                 ledger.drains.extend(ring::drain(fields, began, tid, *cpu));

@@ -74,7 +74,8 @@ impl Observed {
                 .extend(is_asked_for.then(|| OuterEvent { name: event.name.clone(), samples }));
         }
         // A later name of a thread replaces an earlier one.
-        let names: BTreeMap<_, _> = catalog.threads.iter().map(|it| (it.tid, it.name())).collect();
+        let names: BTreeMap<_, _> =
+            catalog.threads.iter().map(|thread| (thread.tid, thread.name())).collect();
         observed.threads =
             names.iter().map(|(&tid, name)| ThreadName { tid, name: name.to_string() }).collect();
         observed.lost = recording.quality.lost_samples;
@@ -87,9 +88,11 @@ impl Observed {
 
     /// How long the span's thread slept during it.
     pub fn blocked_during(&self, span: PhaseSpan) -> u64 {
-        let from = self.pauses.partition_point(|it| (it.tid, it.start) < (span.tid, span.start));
-        let during =
-            self.pauses[from..].iter().take_while(|it| it.tid == span.tid && it.start < span.end);
+        let from =
+            self.pauses.partition_point(|pause| (pause.tid, pause.start) < (span.tid, span.start));
+        let during = self.pauses[from..]
+            .iter()
+            .take_while(|pause| pause.tid == span.tid && pause.start < span.end);
         during.filter(|pause| !pause.preempted).map(|pause| pause.length).sum()
     }
 }

@@ -156,7 +156,7 @@ pub mod tests {
         let time = |noise: &f64| 1e9 * slowdown * (1.0 + noise);
         noise
             .iter()
-            .map(|it| Run { wall: time(it), workload_cpu: time(it), ..Run::default() })
+            .map(|jitter| Run { wall: time(jitter), workload_cpu: time(jitter), ..Run::default() })
             .collect()
     }
 

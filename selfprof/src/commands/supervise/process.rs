@@ -54,7 +54,7 @@ impl Ended {
 
     /// What went wrong, as the rest of a sentence about it.
     pub fn failure(&self) -> Option<String> {
-        let signal = self.exit.status.signal().and_then(|it| Signal::try_from(it).ok());
+        let signal = self.exit.status.signal().and_then(|number| Signal::try_from(number).ok());
         Some(match (self.cut, signal, self.exit.code()) {
             (Some(Cut::Interrupt), ..) => "was interrupted".into(),
             (Some(Cut::Timeout(limit)), ..) => {
@@ -69,7 +69,8 @@ impl Ended {
 
 /// Waits for `child`, and ends it if a limit says so.
 pub fn wait(child: Child, limits: Limits) -> io::Result<Ended> {
-    let (pid, started) = (Pid::from_raw(child.pid()), Instant::now());
+    let pid = Pid::from_raw(child.pid());
+    let started = Instant::now();
     let mut peak = 0;
     let cut = loop {
         peak = peak_rss_bytes(child.pid()).unwrap_or(peak);
@@ -138,6 +139,6 @@ impl Drop for Orphans {
 
 fn children() -> Vec<Pid> {
     let is_ours =
-        |pid: &i32| ProcessStat::read(*pid).is_some_and(|it| it.parent == getpid().as_raw());
+        |pid: &i32| ProcessStat::read(*pid).is_some_and(|stat| stat.parent == getpid().as_raw());
     process_ids().into_iter().filter(is_ours).map(Pid::from_raw).collect()
 }

@@ -65,6 +65,9 @@ pub fn summary(drains: &[Drain], lost_samples: u64) -> Ring {
         median_delay_ns: delays.get(delays.len() / 2).copied(),
         longest_delay_ns: delays.last().copied(),
         drains_on_workload_cpu: sum(|drain| (drain.recorder_cpu == Some(drain.ring)).into()),
-        wakeup_chain: chains.into_iter().max_by_key(|(_, times)| *times).map(|(it, _)| it.clone()),
+        wakeup_chain: chains
+            .into_iter()
+            .max_by_key(|(_, times)| *times)
+            .map(|(chain, _)| chain.clone()),
     }
 }

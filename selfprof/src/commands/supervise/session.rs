@@ -226,7 +226,8 @@ impl<'a> Session<'a> {
     }
 
     fn measure_overhead(&mut self, workload: &[OsString]) {
-        let (args, outcome) = (self.args, &mut self.outcome);
+        let args = self.args;
+        let outcome = &mut self.outcome;
         let mut settings = vec![args.sampling.arguments()];
         if args.sweep {
             settings.extend(

@@ -30,12 +30,15 @@ pub fn judge(bare: &[Run], recorded: &[Vec<Run>], budget_percent: f64) -> Sweep 
             overhead: compare(bare, runs, Some(budget_percent)),
         })
         .collect();
-    let fitting = settings.iter().position(|it| it.overhead.exceeds_budget == Some(false));
+    let fitting =
+        settings.iter().position(|setting| setting.overhead.exceeds_budget == Some(false));
     let richer = &settings[..fitting.unwrap_or(settings.len())];
-    let unclear = richer
-        .iter()
-        .filter(|it| it.overhead.ratio.is_some_and(|ratio| ratio <= 1.0 + budget_percent / 100.0));
-    let unclear = unclear.chain(richer).find_map(|it| Some((&it.flags, it.overhead.runs_needed?)));
+    let unclear = richer.iter().filter(|setting| {
+        setting.overhead.ratio.is_some_and(|ratio| ratio <= 1.0 + budget_percent / 100.0)
+    });
+    let unclear = unclear
+        .chain(richer)
+        .find_map(|setting| Some((&setting.flags, setting.overhead.runs_needed?)));
     let recommended = fitting.map(|index| settings[index].flags.clone());
     let mut advice = match &recommended {
         Some(flags) => {
@@ -65,11 +68,13 @@ mod tests {
     fn recommends_the_richest_that_is_clearly_within() {
         let quiet = [-0.001, 0.0, 0.001];
         let slowdowns = [1.2, 1.0195, 1.005, 1.05, 1.01, 1.0, 1.0, 1.0, 1.0];
-        let sweep = judge(&runs(1.0, &quiet), &slowdowns.map(|it| runs(it, &quiet)), 2.0);
+        let sweep =
+            judge(&runs(1.0, &quiet), &slowdowns.map(|slowdown| runs(slowdown, &quiet)), 2.0);
         assert_eq!(sweep.recommended.unwrap(), "-F 99 --call-graph dwarf");
         assert!(sweep.advice.contains("Noise hides whether -F 999 --call-graph dwarf is"));
 
-        let sweep = judge(&runs(1.0, &quiet), &[1.5; 9].map(|it| runs(it, &quiet)), 2.0);
+        let sweep =
+            judge(&runs(1.0, &quiet), &[1.5; 9].map(|slowdown| runs(slowdown, &quiet)), 2.0);
         assert_eq!((sweep.recommended, &*sweep.advice), (None, "No setting is clearly within 2%."));
     }
 }

@@ -73,8 +73,11 @@ fn write_details(outcome: &Outcome, verbose: bool, out: &mut impl Write) -> io::
 
 pub fn write_csv(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
     let row = |phase: &Phase| object(serde_json::json!(phase));
-    let columns: Vec<_> =
-        row(&Phase::default()).into_iter().map(|it| it.0).filter(|it| it != "top").collect();
+    let columns: Vec<_> = row(&Phase::default())
+        .into_iter()
+        .map(|field| field.0)
+        .filter(|column| column != "top")
+        .collect();
     Table::of_records(&columns, outcome.phases.iter().map(row)).write_csv(out)
 }
 
@@ -111,11 +114,11 @@ fn write_phases(
             percent(process.cpu_ns - process.unattributed_cpu_ns, process.cpu_ns),
             bytes(process.peak_rss_bytes)
         )?;
-        let columns = [("phase", Left)].into_iter().chain(figures.map(|it| (it, Right)));
+        let columns = [("phase", Left)].into_iter().chain(figures.map(|heading| (heading, Right)));
         let mut table = Table::new(columns.chain([("paid", Left)]));
         let own = phases.iter().filter(|phase| phase.name.starts_with(process.name));
         let least_ns = if verbose { 0 } else { (SMALL_SHARE * process.cpu_ns as f64) as u64 };
-        let (mut shown, small): (Vec<_>, Vec<_>) = own.partition(|it| it.cpu_ns >= least_ns);
+        let (mut shown, small): (Vec<_>, Vec<_>) = own.partition(|phase| phase.cpu_ns >= least_ns);
         shown.sort_by_key(|phase| std::cmp::Reverse(phase.cpu_ns));
         for phase in shown {
             table.push([
@@ -199,8 +202,9 @@ fn write_overhead(overhead: &Overhead, out: &mut impl Write) -> io::Result<()> {
     table.push(["wall time".into()].into_iter().chain(wall).chain([bare]));
     if let Some(parts) = parts {
         let signed =
-            |it: i64| format!("{}{}", if it < 0 { "-" } else { "" }, duration(it.unsigned_abs()));
-        let (cpu, sampling) = (parts.cpu, parts.sampling_cpu_ns);
+            |ns: i64| format!("{}{}", if ns < 0 { "-" } else { "" }, duration(ns.unsigned_abs()));
+        let cpu = parts.cpu;
+        let sampling = parts.sampling_cpu_ns;
         table.push(["  start and stop".into(), duration(parts.start_stop_ns)]);
         let [mean, interval] = change(cpu.ratio, cpu.low, cpu.high);
         table.push(["CPU time".into(), mean, interval, duration(parts.bare_cpu_ns)]);
@@ -229,7 +233,8 @@ fn wall_change(overhead: &Overhead) -> Option<[String; 2]> {
 }
 
 pub fn change(ratio: f64, low: f64, high: f64) -> [String; 2] {
-    let [mean, low, high] = [ratio, low, high].map(|it| format!("{:+.1}%", 100.0 * (it - 1.0)));
+    let [mean, low, high] =
+        [ratio, low, high].map(|factor| format!("{:+.1}%", 100.0 * (factor - 1.0)));
     [mean, format!("{low} to {high}")]
 }
 

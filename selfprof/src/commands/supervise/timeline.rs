@@ -25,8 +25,8 @@ pub fn build(runs: &[WatchedRun], drains: Vec<Drain>) -> Timeline {
         timeline.threads.extend_from_slice(&observed.threads);
         timeline.switches.extend_from_slice(&observed.switches);
         timeline.hits.extend(observed.hits.iter().chain(&wakeups.hits).cloned());
-        let is_own = |tid| observed.threads.binary_search_by_key(&tid, |it| it.tid).is_ok();
-        let others = wakeups.wakers.iter().filter(|it| !is_own(it.tid));
+        let is_own = |tid| observed.threads.binary_search_by_key(&tid, |thread| thread.tid).is_ok();
+        let others = wakeups.wakers.iter().filter(|waker| !is_own(waker.tid));
         timeline.threads.extend(others.cloned());
     }
     timeline.spans.sort_by_key(|span| span.start_ns);
@@ -41,8 +41,10 @@ pub fn write(timeline: &Timeline, out: &mut impl Write) -> io::Result<()> {
         let length = duration(span.end_ns - span.start_ns);
         (span.start_ns, span.tid, format!("phase  {} for {length}", span.phase))
     }));
-    lines.extend(timeline.drains.iter().map(|it| (it.time_ns, it.tid, describe_drain(it))));
-    lines.extend(timeline.hits.iter().map(|it| (it.time_ns, it.tid, describe_hit(it))));
+    lines.extend(
+        timeline.drains.iter().map(|drain| (drain.time_ns, drain.tid, describe_drain(drain))),
+    );
+    lines.extend(timeline.hits.iter().map(|hit| (hit.time_ns, hit.tid, describe_hit(hit))));
     lines.extend(timeline.switches.iter().map(|switch| {
         let verb = match switch.kind {
             SwitchKind::Runs => "runs",
@@ -52,7 +54,8 @@ pub fn write(timeline: &Timeline, out: &mut impl Write) -> io::Result<()> {
         (switch.time_ns, switch.tid, format!("switch {verb}{}", on_cpu(switch.cpu)))
     }));
     lines.sort_by_key(|(time, ..)| *time);
-    let names: HashMap<_, _> = timeline.threads.iter().map(|it| (it.tid, &*it.name)).collect();
+    let names: HashMap<_, _> =
+        timeline.threads.iter().map(|thread| (thread.tid, &*thread.name)).collect();
     writeln!(out, "{:>10}  {:<22}  what", "ms", "thread")?;
     for (time, tid, what) in lines {
         let milliseconds = time.saturating_sub(timeline.start_ns) as f64 / 1e6;

@@ -84,7 +84,7 @@ fn remove_abandoned(instances: &Path) -> io::Result<()> {
         let owner = entry
             .file_name()
             .to_str()
-            .and_then(|it| it.strip_prefix(INSTANCE_PREFIX)?.parse().ok());
+            .and_then(|name| name.strip_prefix(INSTANCE_PREFIX)?.parse().ok());
         if owner.is_some_and(|pid: u32| {
             pid == std::process::id() || !Path::new(&format!("/proc/{pid}")).exists()
         }) {
@@ -110,7 +110,7 @@ fn parse(trace: &str, woken: &[i32]) -> Wakeups {
             && let Some((waker, cpu, time_ns)) = parse_head(head)
         {
             last_on_cpu.remove(&cpu);
-            let pid = fields.split(' ').find_map(|it| it.strip_prefix("pid=")?.parse().ok());
+            let pid = fields.split(' ').find_map(|field| field.strip_prefix("pid=")?.parse().ok());
             if pid.is_some_and(|pid| woken.contains(&pid)) {
                 last_on_cpu.insert(cpu, found.hits.len());
                 found.hits.push(Hit {

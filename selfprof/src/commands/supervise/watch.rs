@@ -114,7 +114,8 @@ impl Outer {
         let sampler = Sampler::Auto.resolve();
         let usual =
             if sampler == Sampler::Ptrace { DEFAULT_HERTZ_BY_PTRACE } else { DEFAULT_HERTZ };
-        let (hertz, has_journal) = (args.outer_freq.unwrap_or(usual), profiler.is_selfprof);
+        let hertz = args.outer_freq.unwrap_or(usual);
+        let has_journal = profiler.is_selfprof;
         let heap = args.sampling.heap;
         let has_rings = args.sampling.sampler.sampler().resolve() == Sampler::Perf;
         let traces_wakeups = has_journal && has_rings && geteuid().is_root();
@@ -129,16 +130,17 @@ impl Outer {
         output: &Path,
     ) -> anyhow::Result<WatchedRun> {
         let journal = self.has_journal.then(Journal::new).transpose()?;
-        launch
-            .environment
-            .extend(journal.iter().map(|it| (phases::REQUEST.into(), it.request().into())));
+        launch.environment.extend(
+            journal.iter().map(|journal| (phases::REQUEST.into(), journal.request().into())),
+        );
         let search = SearchOptions::default();
         let heap = self.heap.map(|bytes| PreparedHeap::new(bytes, &search)).transpose()?;
         let of_heap = heap.as_ref().map(|heap| heap.environment(&launch));
         launch.environment.extend(of_heap.into_iter().flatten());
         // The recorder attaches and does not launch, so that the process is ours to wait for.
         let paused = launch.pause().context("cannot start the profiler")?;
-        let (pid, mut paused) = (paused.pid(), Some(paused));
+        let pid = paused.pid();
+        let mut paused = Some(paused);
         let options = self.options(pid, output)?;
         let tracer =
             (stage == Stage::Record && self.traces_wakeups).then(|| WakeupTracer::start(pid));

@@ -27,17 +27,17 @@ impl View<'_> {
             json!({ "levels": levels.collect::<Value>(), "unknown_ns": threads.parallelism.unknown })
         });
         let kernel = self.code.kernel(&threads.threads.iter().collect::<Vec<_>>());
-        let kernel = kernel.iter().map(|it| {
+        let kernel = kernel.iter().map(|module| {
             json!({
-                "dso": *self.profile.recording.catalog[it.module].name,
-                "samples": it.weight.samples,
-                "period": it.weight.period,
-                "functions": self.functions(&it.functions),
+                "dso": *self.profile.recording.catalog[module.module].name,
+                "samples": module.weight.samples,
+                "period": module.weight.period,
+                "functions": self.functions(&module.functions),
             })
         });
-        let wake_ups = threads.wake_ups.iter().map(|it| self.wake_ups(it));
-        let charged = self.charged.map(|it| {
-            json!({ "user_ns": it.user.as_nanos() as u64, "kernel_ns": it.system.as_nanos() as u64 })
+        let wake_ups = threads.wake_ups.iter().map(|wake_ups| self.wake_ups(wake_ups));
+        let charged = self.charged.map(|exit| {
+            json!({ "user_ns": exit.user.as_nanos() as u64, "kernel_ns": exit.system.as_nanos() as u64 })
         });
         json!({
             "threads": rows.collect::<Value>(),
@@ -59,20 +59,21 @@ impl View<'_> {
     }
 
     fn fields(&self, row: &Pool) -> Map<String, Value> {
-        let (threads, figures) = (self.threads, &row.figures);
+        let threads = self.threads;
+        let figures = &row.figures;
         let shared = |number: fn(&ThreadTimes) -> i32| {
             let first = number(row.members[0]);
-            row.members.iter().all(|it| number(it) == first).then_some(first)
+            row.members.iter().all(|thread| number(thread) == first).then_some(first)
         };
         let from_switches = |figure: u64| threads.knows_states(figures).then_some(figure);
         let from_wake_ups = |figure: u64| threads.has_wake_ups.then_some(figure);
         let (user, kernel) = threads.user_and_kernel(figures);
         object(json!({
-            "pid": shared(|it| it.pid).filter(|pid| *pid >= 0),
-            "tid": shared(|it| it.tid),
+            "pid": shared(|thread| thread.pid).filter(|pid| *pid >= 0),
+            "tid": shared(|thread| thread.tid),
             "comm": row.name,
             "count": row.members.len(),
-            "start_ns": row.members.iter().map(|it| it.start).min(),
+            "start_ns": row.members.iter().map(|thread| thread.start).min(),
             "lifetime_ns": figures.times.total(),
             "running_ns": from_switches(figures.times[State::Running]),
             "preempted_ns": from_switches(figures.times[State::Preempted]),

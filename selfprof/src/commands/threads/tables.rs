@@ -65,7 +65,7 @@ impl View<'_> {
         let elapsed = duration(self.threads.end - self.threads.start);
         let mut line = format!("{} {noun} over {elapsed}", count(threads.len() as u64));
         if self.knows_states() {
-            let running = threads.iter().map(|it| it.figures.times[State::Running]);
+            let running = threads.iter().map(|thread| thread.figures.times[State::Running]);
             line += &format!(
                 ", with {} of running time",
                 duration(running.fold(0, u64::saturating_add))
@@ -116,7 +116,8 @@ impl View<'_> {
             lines.push("The kernel was not sampled, which needs root or CAP_PERFMON.".into());
         }
         if let Some(exit) = self.charged {
-            let [user, kernel] = [exit.user, exit.system].map(|it| duration(it.as_nanos() as u64));
+            let [user, kernel] =
+                [exit.user, exit.system].map(|time| duration(time.as_nanos() as u64));
             lines.push(format!(
                 "The whole command was charged {user} of user and {kernel} of kernel time."
             ));
@@ -125,10 +126,12 @@ impl View<'_> {
     }
 
     fn switches(&self) -> Table {
-        let figures = ["voluntary", "forced", "migrations", "longest wait"].map(|it| (it, Right));
+        let figures =
+            ["voluntary", "forced", "migrations", "longest wait"].map(|heading| (heading, Right));
         let mut table = self.table(figures.into_iter().chain([("", Left)]));
         for row in self.first_rows(ROWS_SHOWN) {
-            let (figures, wait) = (&row.figures, row.figures.longest_wait);
+            let figures = &row.figures;
+            let wait = row.figures.longest_wait;
             table.push(self.label(row).into_iter().chain([
                 count(figures.voluntary_switches),
                 count(figures.forced_switches),
@@ -151,9 +154,11 @@ impl View<'_> {
         functions_of: impl Fn(&Pool) -> Vec<(FunctionId, Weight)>,
         amount: impl Fn(Weight, Weight) -> String,
     ) -> Option<Table> {
-        let (mut table, mut empty) = (self.table([(heading, Right), ("function", Left)]), true);
+        let mut table = self.table([(heading, Right), ("function", Left)]);
+        let mut empty = true;
         for row in self.first_rows(ROWS_SHOWN) {
-            let (functions, mut label) = (functions_of(row), self.label(row));
+            let functions = functions_of(row);
+            let mut label = self.label(row);
             let all: Weight = functions.iter().map(|(_, weight)| *weight).sum();
             let large = functions.partition_point(|(_, weight)| weight.period >= all.period / 100);
             let shown = self.limit.unwrap_or(large.min(FUNCTIONS_A_THREAD)).min(functions.len());
@@ -173,12 +178,14 @@ impl View<'_> {
     }
 
     fn wakers(&self) -> Option<Table> {
-        let names = ["waker", "woken"].map(|it| (it, Left));
-        let figures = ["times", "mean delay", "longest delay"].map(|it| (it, Right));
+        let names = ["waker", "woken"].map(|heading| (heading, Left));
+        let figures = ["times", "mean delay", "longest delay"].map(|heading| (heading, Right));
         let mut table = Table::new(names.into_iter().chain(figures));
-        let (all, limit) = (&self.threads.wake_ups, self.limit.unwrap_or(ROWS_SHOWN));
+        let all = &self.threads.wake_ups;
+        let limit = self.limit.unwrap_or(ROWS_SHOWN);
         for wake_ups in all.iter().take(limit) {
-            let (woken, delays) = (&self.threads.threads[wake_ups.woken], wake_ups.delays);
+            let woken = &self.threads.threads[wake_ups.woken];
+            let delays = wake_ups.delays;
             let waker = match &wake_ups.waker {
                 Waker::Interrupt => "[interrupt]".into(),
                 Waker::Thread { tid, comm } => format!("{comm} ({tid})"),
@@ -195,7 +202,8 @@ impl View<'_> {
             table.push_line(format!("and {} more; --limit shows them", all.len() - limit));
         }
         let figures = || self.threads.threads.iter().map(|thread| &thread.figures);
-        let unseen = |it: &Figures| it.voluntary_switches.saturating_sub(it.wake_ups.count);
+        let unseen =
+            |figures: &Figures| figures.voluntary_switches.saturating_sub(figures.wake_ups.count);
         if let unseen @ 1.. = figures().map(unseen).sum() {
             table.push_line(format!("Waits whose waker was not recorded: {}.", count(unseen)));
         }

@@ -111,7 +111,9 @@ fn watch(mut args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     let is_launched = options.target == Target::Command;
-    let (stop, delay, known) = (stop_on_signals()?, options.delay, no_names_yet(&args.search));
+    let stop = stop_on_signals()?;
+    let delay = options.delay;
+    let known = no_names_yet(&args.search);
     let recorder = LiveRecorder::start(&args.flags.sampling, options, history.clone(), &known)?;
     // The first screen comes soon, and the first table is as good as the others.
     let first = if explores { args.interval.min(LOOK) } else { args.interval };
@@ -139,7 +141,8 @@ fn watch(mut args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn print_tables(views: &mut Views, stop: &Stop) -> anyhow::Result<()> {
-    let (args, warnings) = (views.args, FirstWarnings::default());
+    let args = views.args;
+    let warnings = FirstWarnings::default();
     for table in 0..args.tables.unwrap_or(u64::MAX) {
         let Some(window) = views.wait_for_next(stop) else { break };
         let (mut loaded, tables) = views.load(&window)?;
@@ -180,7 +183,8 @@ impl Views<'_> {
     }
 
     fn load(&self, window: &Window) -> anyhow::Result<(Loaded, TimeTables)> {
-        let (view, sampling) = (&self.args.view, &self.args.flags.sampling);
+        let view = &self.args.view;
+        let sampling = &self.args.flags.sampling;
         let wall_clock = view.tui && (sampling.wall || sampling.off_cpu);
         let needs = Needs { wall_clock, ..view.needs() };
         let opened = self.reading.open_window(window, &self.known, needs)?;

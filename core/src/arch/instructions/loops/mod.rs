@@ -80,7 +80,8 @@ impl SlowLoop {
         if self.culprit == Culprit::PageFault {
             self.memory = MmapMut::map_anon(FAULT_BYTES)?;
         }
-        let (memory, pages) = (self.memory.as_mut_ptr(), (FAULT_BYTES / PAGE) as u64);
+        let memory = self.memory.as_mut_ptr();
+        let pages = (FAULT_BYTES / PAGE) as u64;
         // SAFETY: `new` has laid out `memory` for this culprit, and `state` is what the last run left.
         unsafe { host::run(self.culprit, memory, pages, &mut self.state) }
     }

@@ -46,7 +46,8 @@ impl Case<'_> {
         look: &Look,
         chain: &mut Vec<u64>,
     ) -> Result<Vec<Slot>, Option<u64>> {
-        let (slots, lacking) = (RefCell::new(Vec::new()), Cell::new(None));
+        let slots = RefCell::new(Vec::new());
+        let lacking = Cell::new(None);
         let far = |address| {
             let word = look.word(address, self.width);
             match word {

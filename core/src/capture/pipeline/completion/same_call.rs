@@ -28,7 +28,8 @@ pub(super) fn is_shown(
     before: usize,
     callers: &[Slot],
 ) -> bool {
-    let (mut returns, mut saved) = (Vec::new(), Vec::new());
+    let mut returns = Vec::new();
+    let mut saved = Vec::new();
     for slot in case.return_slots(copied).take(MOST_FRAMES) {
         let beside = SAVED.map(|words| slot.0.wrapping_add_signed(words * case.width as i64));
         let registers: Vec<_> = beside.into_iter().filter_map(|at| case.slot(at)).collect();

@@ -127,7 +127,8 @@ impl Watched {
 
     /// The whole pages to read.
     pub fn ranges(&self) -> Vec<Range<u64>> {
-        let (mut ranges, mut start) = (Vec::new(), self.stack.start / PAGE * PAGE);
+        let mut ranges = Vec::new();
+        let mut start = self.stack.start / PAGE * PAGE;
         for hole in self.holes() {
             ranges.push(start..hole.start.min(self.stack.end));
             start = start.max(hole.end);

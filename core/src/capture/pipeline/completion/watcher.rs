@@ -110,7 +110,8 @@ impl Watcher {
         if let Some(watched) = state.threads.get_mut(&tid).filter(is_same_stack) {
             // It creeps back up, in case the stack has become shallower for good.
             watched.stack.start = (watched.stack.start + PAGE / 16).min(start);
-            let (time, longer) = (now(), watched.wanted_until + INTEREST_OF_SAMPLE);
+            let time = now();
+            let longer = watched.wanted_until + INTEREST_OF_SAMPLE;
             watched.wanted_until = longer.clamp(time + INTEREST.start, time + INTEREST.end);
             let first = watched.looks.partition_point(|look| look.began < during.start);
             let last = watched.looks.partition_point(|look| look.began < during.end);
@@ -169,7 +170,8 @@ impl Watcher {
 
     fn run(&self) {
         favour_this_thread();
-        let (mut buffer, mut stacks) = (Vec::new(), HashMap::new());
+        let mut buffer = Vec::new();
+        let mut stacks = HashMap::new();
         let is_idle = |state: &mut State| {
             state.threads.is_empty() && state.expected.is_empty() && !state.must_end
         };

@@ -62,7 +62,8 @@ impl Tracer {
         // This waits until the thread has left its CPU, after which its schedule is exact.
         let registers = UserRegisters::read(tracee)?;
         let thread = self.threads.get(&tracee.0)?;
-        let (turns_before, asleep_since) = (thread.schedule.turns, thread.asleep_since);
+        let turns_before = thread.schedule.turns;
+        let asleep_since = thread.asleep_since;
         self.read_schedule(tracee.0, time);
         let Thread { replayer, schedule, is_off_cpu, .. } = self.threads.get_mut(&tracee.0)?;
         *is_off_cpu = true;
