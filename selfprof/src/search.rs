@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use selfprof_core::binary::{Binaries, SearchOptions};
-use selfprof_core::symbol::{SourceFolder, Sources};
+use selfprof_core::symbol::{SourceFiles, SourceFolder};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Names")]
@@ -32,8 +32,8 @@ impl SearchArgs {
         options
     }
 
-    pub fn sources(&self, binaries: &Arc<Binaries>) -> Sources {
-        Sources::new(binaries.clone(), self.source_dir.clone())
+    pub fn sources(&self, binaries: &Arc<Binaries>) -> SourceFiles {
+        SourceFiles::new(binaries.clone(), self.source_dir.clone())
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use selfprof_core::analysis::flat::short_line;
 use selfprof_core::load::{Catalog, Frame};
-use selfprof_core::symbol::{Source, Sources};
+use selfprof_core::symbol::{Source, SourceFiles};
 use serde_json::{Map, Value, json};
 
 use crate::output;
@@ -15,7 +15,7 @@ use crate::output;
 pub struct Line(pub Source<Arc<str>>);
 
 /// `None` for a frame without a line.
-pub fn of_frame(sources: &Sources, catalog: &Catalog, frame: &Frame) -> Option<Line> {
+pub fn of_frame(sources: &SourceFiles, catalog: &Catalog, frame: &Frame) -> Option<Line> {
     let module = &catalog.module_of(frame.function).key;
     let frame = Some(frame).filter(|frame| frame.folded_frames().is_none())?;
     Some(Line(sources.line(module, frame.file.as_ref()?, frame.line?)))

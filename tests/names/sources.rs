@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use selfprof_core::binary::{Binaries, ModuleKey, ModuleKind, SearchOptions};
-use selfprof_core::symbol::{Source, SourceFolder, Sources};
+use selfprof_core::symbol::{Source, SourceFiles, SourceFolder};
 
 use super::with_program;
 use crate::support::{Run, Scratch, have};
 
 const LINE: &str = "static NOINLINE void HOT(void) { inlined(); }";
 
-fn sources(folders: Vec<SourceFolder>) -> Sources {
-    Sources::new(Arc::new(Binaries::new(SearchOptions::nowhere())), folders)
+fn sources(folders: Vec<SourceFolder>) -> SourceFiles {
+    SourceFiles::new(Arc::new(Binaries::new(SearchOptions::nowhere())), folders)
 }
 
 /// Line 14 of `file`, as the debug information of `./prog` would name it.
-fn line(scratch: &Scratch, sources: Sources, file: &str) -> Source<Arc<str>> {
+fn line(scratch: &Scratch, sources: SourceFiles, file: &str) -> Source<Arc<str>> {
     let path = scratch.path("prog");
     let build_id = Binaries::new(SearchOptions::nowhere()).open_path(&path).unwrap().build_id();
     let key = ModuleKey { build_id, ..ModuleKey::new(ModuleKind::File, path) };

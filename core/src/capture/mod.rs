@@ -3,6 +3,7 @@
 //! A [`Recorder`] does all of it; [`counting`] opens the same events and takes no samples.
 
 mod arguments;
+mod combined;
 mod cost;
 pub mod counting;
 mod destination;
@@ -27,7 +28,6 @@ mod sampler;
 mod scope;
 mod session;
 mod source;
-mod sources;
 mod standby;
 mod summary;
 mod survey;

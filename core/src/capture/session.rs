@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tracing::info_span;
 
 use super::arguments::{Arguments, ExecWatch};
+use super::combined::CombinedSource;
 use super::cost::{CommandCost, Meter};
 use super::destination::NewFile;
 use super::ending::{Endings, wait_for_children};
@@ -19,7 +20,6 @@ use super::probes::Probes;
 use super::ptrace::PtraceSource;
 use super::relatives::MissedChildren;
 use super::source::Source;
-use super::sources::Sources;
 use super::workload::{Waiting, end_workload};
 use super::{
     Ending, Error, Options, Progress, RecordedEvent, RecordedSpan, Recorder, Sampler, Scope,
@@ -86,7 +86,7 @@ pub(super) fn run(
     let looks = LookSource::beside(sampling.events(), options, &scope, is_live, &mut warnings);
     let companions = looks.map(|looks| Box::new(looks) as _).into_iter().chain(companions);
     let mut source: Box<dyn Source> =
-        Box::new(Sources::new([sampling].into_iter().chain(companions).collect()));
+        Box::new(CombinedSource::new([sampling].into_iter().chain(companions).collect()));
     let metadata = host::metadata(source.events(), &scope.cpus);
     let (mut file, destination) = delivery.open(options, metadata)?;
     let queue_bytes = options.queue_bytes;

@@ -18,8 +18,8 @@ pub(super) trait Source {
     /// How many threads it feeds the pipeline from.
     fn inlets(&self) -> usize;
 
-    /// Starts those threads. Each must call [`Inlet::pass`] at least every 80 ms, even with nothing
-    /// to pass, since no record goes on before all inlets have got as far.
+    /// Starts those threads. Each must call [`Inlet::flush`] at least every 80 ms, even with nothing
+    /// to send, since no record goes on before all inlets have got as far.
     fn feed(&mut self, inlets: Vec<Inlet>) -> Result<(), Error>;
 
     /// Starts the events that `chosen` picks, unless the workload's exec will.

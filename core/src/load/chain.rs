@@ -36,13 +36,13 @@ impl<'a> Chain<'a> {
         let Self { mode, ip, entries, cut } = *self;
         let starts_with_ip = entries.get(0).is_some_and(|marker| mode_after(marker) == Some(mode))
             && entries.get(1).is_some_and(|first| mode_after(first).is_none() && !marks_cut(first));
-        let manner = cut.map_or(0, |cut| cut as u64 + 1) << 16
+        let header = cut.map_or(0, |cut| cut as u64 + 1) << 16
             | (mode as u64) << 8
             | (entries.order() as u64) << 1
             | u64::from(starts_with_ip);
         match starts_with_ip {
-            true => ([manner, 0], &entries.as_bytes()[2 * size_of::<u64>()..]),
-            false => ([manner, ip], entries.as_bytes()),
+            true => ([header, 0], &entries.as_bytes()[2 * size_of::<u64>()..]),
+            false => ([header, ip], entries.as_bytes()),
         }
     }
 
@@ -132,8 +132,8 @@ mod tests {
                     callers.push((mode, address));
                     ControlFlow::<()>::Continue(())
                 });
-                let (manner, bytes) = chain.identity();
-                ((manner, bytes.to_vec()), callers)
+                let (header, bytes) = chain.identity();
+                ((header, bytes.to_vec()), callers)
             });
             prop_assert!(first.0 != second.0 || first.1 == second.1);
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use super::LoadOptions;
-use super::finders::{Finders, Found};
+use super::chain_workers::{Batch, ChainWorkers};
 use crate::event::Decoder;
 use crate::perfdata::{Metadata, Note, ReadError, Reader, Skipped, StoredRecord, TimeOrder};
 
@@ -16,14 +16,14 @@ const BATCH_BYTES: usize = 3 << 20;
 const SPARE_BATCHES: usize = 4;
 
 /// What the loader gets, in the recording's order.
-pub enum Piece<Records = Found> {
-    News(Box<News>),
+pub enum Message<Records = Batch> {
+    Update(Box<Update>),
     Records(Records),
     End(Ending),
 }
 
 /// What holds for the records that follow.
-pub struct News {
+pub struct Update {
     /// Present if it has changed.
     pub metadata: Option<(Metadata, Arc<Decoder>)>,
     pub notes: Vec<Note>,
@@ -38,34 +38,35 @@ pub struct Ending {
     pub late_records: u64,
 }
 
-type Promise = Result<Piece<Receiver<Found>>, ReadError>;
+type Pending = Result<Message<Receiver<Batch>>, ReadError>;
 
-pub struct Feed(Receiver<Promise>);
+pub struct Feed(Receiver<Pending>);
 
 impl Feed {
     /// Its threads are not joined: one may be waiting on a pipe when the loader has seen enough.
     pub fn start(reader: Reader, options: &LoadOptions) -> Result<Self, ReadError> {
-        let (sender, receiver) = sync_channel(Finders::width(reader.decoder()) + SPARE_BATCHES);
+        let (sender, receiver) =
+            sync_channel(ChainWorkers::width(reader.decoder()) + SPARE_BATCHES);
         let mut feeder = Feeder {
             reader,
             order: TimeOrder::default(),
             sorted: VecDeque::new(),
             revision: None,
             decoder: Arc::default(),
-            finders: Finders::new(options),
+            workers: ChainWorkers::new(options),
         };
-        let run = move || drop(sender.send(feeder.feed(&sender).map(Piece::End)));
+        let run = move || drop(sender.send(feeder.feed(&sender).map(Message::End)));
         std::thread::Builder::new().name("reader".into()).spawn(run).map_err(ReadError::Io)?;
         Ok(Self(receiver))
     }
 
     /// Must not be called again after the end.
-    pub fn next(&self) -> Result<Piece, ReadError> {
+    pub fn next(&self) -> Result<Message, ReadError> {
         let died = |_| ReadError::Io(io::Error::other("a thread of the loader has died"));
         Ok(match self.0.recv().map_err(died)?? {
-            Piece::News(news) => Piece::News(news),
-            Piece::Records(found) => Piece::Records(found.recv().map_err(died)?),
-            Piece::End(ending) => Piece::End(ending),
+            Message::Update(update) => Message::Update(update),
+            Message::Records(batch) => Message::Records(batch.recv().map_err(died)?),
+            Message::End(ending) => Message::End(ending),
         })
     }
 }
@@ -76,21 +77,21 @@ struct Feeder {
     sorted: VecDeque<StoredRecord>,
     revision: Option<u64>,
     decoder: Arc<Decoder>,
-    finders: Finders,
+    workers: ChainWorkers,
 }
 
 impl Feeder {
     /// Until the recording ends or the loader leaves.
-    fn feed(&mut self, loader: &SyncSender<Promise>) -> Result<Ending, ReadError> {
+    fn feed(&mut self, loader: &SyncSender<Pending>) -> Result<Ending, ReadError> {
         loop {
             let records = self.next_records()?;
-            self.tell_news(loader);
+            self.send_update(loader);
             if records.is_empty() {
                 break;
             }
             let span = tracing::info_span!("report.read");
-            let found = span.in_scope(|| self.finders.start(&self.decoder, records));
-            if loader.send(Ok(Piece::Records(found.map_err(ReadError::Io)?))).is_err() {
+            let batch = span.in_scope(|| self.workers.start(&self.decoder, records));
+            if loader.send(Ok(Message::Records(batch.map_err(ReadError::Io)?))).is_err() {
                 break;
             }
         }
@@ -99,18 +100,19 @@ impl Feeder {
         Ok(Ending { gap, skipped, late_records: self.order.late_records() })
     }
 
-    fn tell_news(&mut self, loader: &SyncSender<Promise>) {
+    fn send_update(&mut self, loader: &SyncSender<Pending>) {
         let reader = &mut self.reader;
         let changed = self.revision.replace(reader.revision()) != Some(reader.revision());
         let metadata = changed.then(|| {
             self.decoder = Arc::new(reader.decoder().clone());
-            self.finders.machine.list_build_ids(&reader.metadata().build_ids);
+            self.workers.machine.list_build_ids(&reader.metadata().build_ids);
             (reader.metadata().clone(), self.decoder.clone())
         });
         let notes = reader.take_notes();
         if changed || !notes.is_empty() {
             let (_taken_in, is_taken_in) = channel();
-            let _ = loader.send(Ok(Piece::News(Box::new(News { metadata, notes, _taken_in }))));
+            let _ =
+                loader.send(Ok(Message::Update(Box::new(Update { metadata, notes, _taken_in }))));
             let _ = is_taken_in.recv();
         }
     }

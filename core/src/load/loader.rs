@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::feed::{Ending, Feed, Piece};
-use super::pass::Pass;
+use super::feed::{Ending, Feed, Message};
+use super::processor::Processor;
 use super::{Filters, Recording, Shape, Sink, Unnamed};
 use crate::binary::{Binaries, SearchOptions};
 use crate::perfdata::{ReadError, Reader};
@@ -203,26 +203,26 @@ impl Loader {
     pub fn stream_unnamed(mut self, sink: &mut impl Sink) -> Result<Unnamed, LoadError> {
         tracing::info_span!("report.read").in_scope(|| self.reader.read_notes_ahead());
         let feed = Feed::start(self.reader, &self.options)?;
-        let mut pass = Pass::new(self.options, self.plan, sink);
+        let mut processor = Processor::new(self.options, self.plan, sink);
         let ending = loop {
-            let piece = feed.next()?;
+            let message = feed.next()?;
             let phase = tracing::info_span!("report.load", records = 0).entered();
-            match piece {
-                Piece::News(mut news) => pass.learn(&mut news),
-                Piece::Records(found) => {
-                    phase.record("records", found.records.len());
-                    pass.take_records(found)?;
+            match message {
+                Message::Update(mut update) => processor.learn(&mut update),
+                Message::Records(batch) => {
+                    phase.record("records", batch.records.len());
+                    processor.take_records(batch)?;
                 }
-                Piece::End(ending) => {
-                    pass.give_up_waiting()?;
+                Message::End(ending) => {
+                    processor.give_up_waiting()?;
                     break ending;
                 }
             }
-            if pass.stopped {
+            if processor.stopped {
                 break Ending::default();
             }
         };
         drop(feed);
-        pass.finish(ending)
+        processor.finish(ending)
     }
 }

@@ -45,7 +45,7 @@ type Callers = (StackId, Option<Cut>);
 struct Remembered {
     hash: u64,
     context: u32,
-    manner: [u64; 2],
+    header: [u64; 2],
     bytes: Range<u32>,
     callers: Callers,
 }
@@ -190,10 +190,10 @@ impl Stacks {
             self.chains_to_pass -= 1;
             return self.new_callers(chain, depth, context, spaces, catalog);
         }
-        let (manner, bytes) = chain.identity();
-        let hash = self.hasher.hash_one((context, manner[0], manner[1], bytes));
+        let (header, bytes) = chain.identity();
+        let hash = self.hasher.hash_one((context, header[0], header[1], bytes));
         let is_same = |known: &Remembered| {
-            (known.hash, known.context, known.manner) == (hash, context, manner)
+            (known.hash, known.context, known.header) == (hash, context, header)
                 && self.chain_bytes[known.bytes.start as usize..known.bytes.end as usize] == *bytes
         };
         if let Some(known) = self.chains.find(hash, is_same) {
@@ -211,7 +211,7 @@ impl Stacks {
         let start = self.chain_bytes.len() as u32;
         self.chain_bytes.extend_from_slice(bytes);
         let bytes = start..self.chain_bytes.len() as u32;
-        let remembered = Remembered { hash, context, manner, bytes, callers };
+        let remembered = Remembered { hash, context, header, bytes, callers };
         self.chains.insert_unique(hash, remembered, |known| known.hash);
         callers
     }

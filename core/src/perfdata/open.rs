@@ -7,7 +7,7 @@ use std::path::Path;
 use flate2::read::MultiGzDecoder;
 
 use super::header::{self, MAGIC, PIPE_HEADER_SIZE};
-use super::lane::{Lane, is_text};
+use super::record_stream::{RecordStream, is_text};
 use super::source::{Storage, Supply, Window, until_cut};
 use super::{Layout, Metadata, ReadError, Reader, features};
 use crate::event::{ByteOrder, Cursor};
@@ -74,7 +74,7 @@ impl Reader {
     }
 
     fn of_pipe(window: Window, order: ByteOrder) -> Self {
-        Self::new(Layout::Pipe, Metadata::default(), order, Lane::new(window, order, false))
+        Self::new(Layout::Pipe, Metadata::default(), order, RecordStream::new(window, order, false))
     }
 
     fn from_storage(storage: Storage) -> Result<Self, ReadError> {
@@ -106,7 +106,7 @@ impl Reader {
         let is_part = header.features.contains(&features::DIRECTORY);
         let layout = if is_part { Layout::Directory } else { Layout::File };
         let mut reader =
-            Self::new(layout, header.metadata, order, Lane::new(window, order, complete));
+            Self::new(layout, header.metadata, order, RecordStream::new(window, order, complete));
         reader.gap = gap;
         reader.skipped.features =
             header.features.iter().filter(|feature| **feature >= features::FIRST_UNKNOWN).count()
@@ -131,7 +131,7 @@ impl Reader {
         for part in parts.take_while(|part| part.is_file()) {
             let storage = Storage::file(File::open(part)?)?;
             let window = Window::stored(storage.clone(), 0..storage.len());
-            self.lanes.push(Lane::new(window, self.decoder().order(), false));
+            self.streams.push(RecordStream::new(window, self.decoder().order(), false));
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! A recording's records in the order in which they are stored.
 
 use super::header::{self, MAX_EVENTS, MAX_IDS, MAX_SECTION, SECTION_TOO_LARGE, TOO_MANY_EVENTS};
-use super::lane::{Ending, Lane};
 use super::metadata::{End, Start};
 use super::note::NoteAssembler;
+use super::record_stream::{Ending, RecordStream};
 use super::{Metadata, Note, ReadError, StoredRecord, features};
 use crate::event::{Attr, ByteOrder, Cursor, Decoder, Event, Malformed, RecordKind, Words};
 
@@ -38,7 +38,7 @@ pub struct Skipped {
 /// Reads a recording once, from start to end.
 pub struct Reader {
     pub(super) layout: Layout,
-    pub(super) lanes: Vec<Lane>,
+    pub(super) streams: Vec<RecordStream>,
     pub(super) skipped: Skipped,
     pub(super) gap: Option<String>,
     metadata: Metadata,
@@ -57,10 +57,15 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(super) fn new(layout: Layout, metadata: Metadata, order: ByteOrder, lane: Lane) -> Self {
+    pub(super) fn new(
+        layout: Layout,
+        metadata: Metadata,
+        order: ByteOrder,
+        stream: RecordStream,
+    ) -> Self {
         Self {
             layout,
-            lanes: vec![lane],
+            streams: vec![stream],
             skipped: Skipped::default(),
             gap: None,
             decoder: Decoder::new(&metadata.events, order),
@@ -124,13 +129,13 @@ impl Reader {
 
     /// A second reader from the start, if the input can be read twice.
     pub fn fork(&self) -> Option<Self> {
-        let mut lanes = self.lanes.iter().map(Lane::fork);
+        let mut streams = self.streams.iter().map(RecordStream::fork);
         let metadata = match self.layout {
             Layout::Pipe => Metadata::default(),
             _ => self.metadata.clone(),
         };
-        let mut fork = Self::new(self.layout, metadata, self.decoder.order(), lanes.next()??);
-        fork.lanes.extend(lanes.flatten());
+        let mut fork = Self::new(self.layout, metadata, self.decoder.order(), streams.next()??);
+        fork.streams.extend(streams.flatten());
         Some(fork)
     }
 
@@ -138,7 +143,7 @@ impl Reader {
     pub fn read_notes_ahead(&mut self) {
         let Some(mut ahead) = self.fork() else { return };
         // Notes are never compressed. Any damage is met again, in its place, by this reader.
-        while let Ok(Some(record)) = ahead.lanes[0].next() {
+        while let Ok(Some(record)) = ahead.streams[0].next() {
             let opens_with_notes = ahead.awaits_end_note || !ahead.notes.is_empty();
             let usable = match record.kind {
                 RecordKind::FINISHED_ROUND | RecordKind::HEADER_TRACING_DATA => {
@@ -168,8 +173,8 @@ impl Reader {
                 return Ok(None);
             }
             self.turn_left -= 1;
-            let lane = &mut self.lanes[self.current];
-            let Some(mut record) = lane.next()? else {
+            let stream = &mut self.streams[self.current];
+            let Some(mut record) = stream.next()? else {
                 self.turn_left = 0;
                 continue;
             };
@@ -178,7 +183,7 @@ impl Reader {
                 let event = self.decoder.event_of(raw).map_err(|cause| record.damaged(cause))?;
                 let time = self.decoder.time_of(raw, event).filter(|time| *time != u64::MAX);
                 (record.event, record.time) = (event as u32, time.unwrap_or(0));
-                lane.latest_time = record.time;
+                stream.latest_time = record.time;
                 if !self.started {
                     self.name_unnamed_events();
                 }
@@ -189,10 +194,12 @@ impl Reader {
         }
     }
 
-    /// The lane that is furthest behind goes next, which leaves little to sort.
+    /// The stream that is furthest behind goes next, which leaves little to sort.
     fn choose_lane(&mut self) -> bool {
-        let open = self.lanes.iter().enumerate().filter(|(_, lane)| lane.ending.is_none());
-        let Some((index, _)) = open.min_by_key(|(_, lane)| lane.latest_time) else { return false };
+        let open = self.streams.iter().enumerate().filter(|(_, stream)| stream.ending.is_none());
+        let Some((index, _)) = open.min_by_key(|(_, stream)| stream.latest_time) else {
+            return false;
+        };
         (self.current, self.turn_left) = (index, RECORDS_PER_TURN);
         true
     }
@@ -210,11 +217,11 @@ impl Reader {
 
     fn finish(&mut self) {
         self.name_unnamed_events();
-        for lane in &self.lanes {
-            match lane.ending {
+        for stream in &self.streams {
+            match stream.ending {
                 Some(Ending::Text(offset)) => self.skipped.text_from = Some(offset),
                 Some(Ending::Cut(offset)) if self.gap.is_none() => {
-                    let end = lane.window.offset() + lane.window.available().len() as u64;
+                    let end = stream.window.offset() + stream.window.available().len() as u64;
                     self.gap = Some(format!(
                         "it is cut: it ends at byte {end}, inside the record at offset {offset:#x}"
                     ));
@@ -223,7 +230,7 @@ impl Reader {
             }
         }
         if self.awaits_end_note && self.gap.is_none() {
-            let end = self.lanes[0].window.offset();
+            let end = self.streams[0].window.offset();
             self.gap = Some(format!("the recorder did not finish it: it ends at byte {end}"));
         }
     }
@@ -232,9 +239,9 @@ impl Reader {
     fn absorb(&mut self, record: &StoredRecord) -> Result<(), ReadError> {
         let damaged = |cause| record.damaged(cause);
         let mut body = Cursor::new(record.raw().body, self.decoder.order());
-        let lane = &mut self.lanes[self.current];
+        let stream = &mut self.streams[self.current];
         match record.kind {
-            RecordKind::COMPRESSED | RecordKind::COMPRESSED2 => lane.expand(record)?,
+            RecordKind::COMPRESSED | RecordKind::COMPRESSED2 => stream.expand(record)?,
             RecordKind::FINISHED_ROUND => {
                 if let Some(note) = self.assembler.push(body.rest).map_err(damaged)? {
                     self.absorb_note(note).map_err(damaged)?;
@@ -242,8 +249,8 @@ impl Reader {
             }
             RecordKind::AUXTRACE => {
                 self.skipped.trace_payloads += 1;
-                if !lane.window.skip(body.u64().map_err(damaged)?)? {
-                    lane.cut_at(record)?;
+                if !stream.window.skip(body.u64().map_err(damaged)?)? {
+                    stream.cut_at(record)?;
                 }
             }
             RecordKind::HEADER_TRACING_DATA => {
@@ -251,13 +258,13 @@ impl Reader {
                 if length as u64 > MAX_SECTION {
                     return Err(SECTION_TOO_LARGE);
                 }
-                if !lane.window.require(length)? {
-                    return lane.cut_at(record);
+                if !stream.window.require(length)? {
+                    return stream.cut_at(record);
                 }
-                let section = Cursor::new(&lane.window.available()[..length], body.order);
+                let section = Cursor::new(&stream.window.available()[..length], body.order);
                 features::parse(features::TRACING_DATA, section, &mut self.metadata)
                     .map_err(damaged)?;
-                lane.window.at += length;
+                stream.window.at += length;
                 self.revision += 1;
             }
             RecordKind::HEADER_ATTR => {

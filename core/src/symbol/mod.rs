@@ -1,6 +1,7 @@
 //! Names, inlined frames, lines and source text for addresses. No name is better than a wrong one.
 
 mod archive;
+mod compat;
 mod demangle;
 mod elf_symbols;
 mod extent;
@@ -21,6 +22,8 @@ mod table;
 mod units;
 
 pub use archive::{Packed, pack_archive, unpack_archive};
+#[allow(deprecated)]
+pub use compat::Sources;
 pub use demangle::demangle;
 pub use jit::{JitSymbol, parse_jitdump, parse_perf_map};
 pub use keeper::Keeper;
@@ -32,5 +35,5 @@ pub use resolved::{Detail, Query, Resolved, SourceFrame, Symbol};
 pub(crate) use shared_code::own_name;
 #[doc(hidden)]
 pub use short::{ShortNames, cut_to, fit_name, shorter_forms};
-pub use sources::{Source, SourceFile, SourceFolder, Sources, is_library_source};
+pub use sources::{Source, SourceFile, SourceFiles, SourceFolder, is_library_source};
 pub use symbolizer::Symbolizer;

@@ -70,7 +70,7 @@ impl SourceFile {
 type Checksums = HashMap<PathBuf, [u8; 16]>;
 
 /// Reads the source files that debug information names, each once.
-pub struct Sources {
+pub struct SourceFiles {
     binaries: Arc<Binaries>,
     folders: Vec<SourceFolder>,
     confined_to: Option<Vec<PathBuf>>,
@@ -78,7 +78,7 @@ pub struct Sources {
     checksums: Memo<ModuleKey, Arc<Checksums>>,
 }
 
-impl Sources {
+impl SourceFiles {
     /// Looks in `folders` as well as at the stated paths.
     pub fn new(binaries: Arc<Binaries>, folders: Vec<SourceFolder>) -> Self {
         let (files, checksums) = Default::default();

@@ -38,12 +38,12 @@ pub(super) fn rule<A: Architecture>(
     let next = within.wrapping_add(returned_to.into());
     let code = |address| binary.bytes_at(ElfAddress(address));
     // These are made return addresses without a call, some by their first byte.
-    if let Some(planted) = table.function_at(next) {
-        match planted.name() {
+    if let Some(next_function) = table.function_at(next) {
+        match next_function.name() {
             b"runtime.sigreturn" | b"runtime.sigreturn__sigaction" => {
                 return A::find_exit(&code, next, returned_to).map(Rule::from_exit::<A>);
             }
-            b"runtime.systemstack_switch" if planted.range.start == next => {
+            b"runtime.systemstack_switch" if next_function.range.start == next => {
                 return Some(Rule::Switch(Switch::Callback));
             }
             _ => {}

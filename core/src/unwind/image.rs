@@ -126,7 +126,7 @@ impl<A: Architecture> Image<A> {
         let first_step = if A::LINK_REGISTER.is_some() { 4 } else { 1 };
         match self.tables.function_at(&self.binary, next) {
             Some(function) if function.range().start >= next.saturating_sub(first_step) => {
-                Rule::Planted
+                Rule::StackBottom
             }
             _ => Rule::Invalid(Cut::BadTables),
         }

@@ -31,7 +31,7 @@ pub(super) enum Rule {
     /// There is no caller.
     Outermost,
     /// No caller either: this function was made the return address of a new stack's first frame.
-    Planted,
+    StackBottom,
     /// This cannot be a frame, for this reason.
     Invalid(Cut),
 }
@@ -126,7 +126,7 @@ impl Rule {
             }
             Self::Unknown(_) | Self::Generated => true,
             Self::Switch(switch) => *switch == Switch::ByRecord,
-            Self::Outermost | Self::Planted | Self::Invalid(_) => false,
+            Self::Outermost | Self::StackBottom | Self::Invalid(_) => false,
         }
     }
 

@@ -51,7 +51,7 @@ pub(super) fn append<A: Architecture>(
         let rule = rules.at(space, CodeAddress::Return(RuntimeAddress(address)));
         let goes_on = rule.has_frame_record::<A>();
         match rule {
-            Rule::Invalid(_) | Rule::Planted | Rule::Switch(Switch::Callback) => return false,
+            Rule::Invalid(_) | Rule::StackBottom | Rule::Switch(Switch::Callback) => return false,
             _ if rule.is_signal() => return false,
             Rule::Outermost => {
                 chain.push(address);

@@ -87,7 +87,7 @@ impl<A: Architecture> Walk<'_, A> {
                 Rule::Switch(Switch::Growth) => return self.end_at_growth(),
                 &Rule::Switch(switch) => returned_to(self.step_over_switch(switch)?),
                 Rule::Outermost => return Ok(()),
-                Rule::Planted => {
+                Rule::StackBottom => {
                     self.point_at_first_byte(is_first);
                     return Ok(());
                 }
@@ -159,7 +159,10 @@ impl<A: Architecture> Walk<'_, A> {
     }
 
     pub fn is_return_address(&mut self, address: u64) -> bool {
-        !matches!(self.rules.at(self.space, returned_to(address)), Rule::Invalid(_) | Rule::Planted)
+        !matches!(
+            self.rules.at(self.space, returned_to(address)),
+            Rule::Invalid(_) | Rule::StackBottom
+        )
     }
 
     /// musl calls `main` and threads from functions that have no tables and never return. The

@@ -25,12 +25,12 @@ pub struct Entry {
     /// The CPU time that the journal took since the thread's previous entry.
     #[serde(default)]
     pub bookkeeping_ns: u64,
-    pub what: Happening,
+    pub what: EntryKind,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Happening {
+pub enum EntryKind {
     Enter(String),
     /// The thread's innermost phase ends.
     Leave(Fields),

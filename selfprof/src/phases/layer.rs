@@ -17,7 +17,7 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-use super::{Entry, Fields, Happening};
+use super::{Entry, EntryKind, Fields};
 
 thread_local! {
     /// The CPU time that this thread has spent on the journal, and not yet reported.
@@ -27,10 +27,10 @@ thread_local! {
 }
 
 /// The supervised process's end of the journal.
-pub struct Pen(pub File);
+pub struct JournalWriter(pub File);
 
-impl Pen {
-    fn write(&self, what: Happening) {
+impl JournalWriter {
+    fn write(&self, what: EntryKind) {
         let asked_at = thread_cpu_time();
         let (cpu_ns, time) = at_one_moment(asked_at, thread_cpu_time, now);
         let faults = faults(UsageWho::RUSAGE_THREAD);
@@ -44,7 +44,7 @@ impl Pen {
     }
 
     pub fn write_end(&self) {
-        self.write(Happening::End {
+        self.write(EntryKind::End {
             peak_rss_bytes: peak_rss_bytes(getpid().as_raw()).unwrap_or(0),
             faults: faults(UsageWho::RUSAGE_SELF),
             cpu_ns: process_cpu_time(),
@@ -80,7 +80,7 @@ fn faults(who: UsageWho) -> u64 {
     getrusage(who).map_or(0, |usage| (usage.minor_page_faults() + usage.major_page_faults()) as u64)
 }
 
-pub struct JournalLayer(pub Arc<Pen>);
+pub struct JournalLayer(pub Arc<JournalWriter>);
 
 impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JournalLayer {
     /// Being asked each time shows when the making of a span begins.
@@ -112,14 +112,14 @@ impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JournalLayer 
     }
 
     fn on_enter(&self, id: &Id, context: Context<S>) {
-        context.span(id).inspect(|span| self.0.write(Happening::Enter(span.name().into())));
+        context.span(id).inspect(|span| self.0.write(EntryKind::Enter(span.name().into())));
     }
 
     fn on_exit(&self, id: &Id, context: Context<S>) {
         if let Some(span) = context.span(id) {
             // Taken, so that a span that is entered twice counts its bytes once.
             let fields = span.extensions_mut().get_mut::<Fields>().map(std::mem::take);
-            self.0.write(Happening::Leave(fields.unwrap_or_default()));
+            self.0.write(EntryKind::Leave(fields.unwrap_or_default()));
         }
     }
 
@@ -127,7 +127,7 @@ impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JournalLayer 
         let mut fields = Fields::default();
         event.record(&mut fields);
         self.0
-            .write(Happening::Drain(fields, nix::sched::sched_getcpu().ok().map(|cpu| cpu as u32)));
+            .write(EntryKind::Drain(fields, nix::sched::sched_getcpu().ok().map(|cpu| cpu as u32)));
     }
 }
 

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use tracing_subscriber::layer::SubscriberExt;
 
-pub use self::journal::{Entry, Fields, Happening, Journal};
-use self::layer::{JournalLayer, Pen};
+pub use self::journal::{Entry, EntryKind, Fields, Journal};
+use self::layer::{JournalLayer, JournalWriter};
 
 /// The variable in which a supervisor names the descriptor of its journal.
 pub const REQUEST: &str = "SELFPROF_JOURNAL_FD";
@@ -20,11 +20,11 @@ pub const REQUEST: &str = "SELFPROF_JOURNAL_FD";
 /// Runs `work`, which is all of `main`: no other thread may exist yet.
 pub fn around<T>(work: impl FnOnce() -> T) -> T {
     let Some(journal) = take_request() else { return work() };
-    let pen = Arc::new(Pen(journal));
-    let subscriber = tracing_subscriber::registry().with(JournalLayer(pen.clone()));
+    let writer = Arc::new(JournalWriter(journal));
+    let subscriber = tracing_subscriber::registry().with(JournalLayer(writer.clone()));
     tracing::subscriber::set_global_default(subscriber).expect("nothing else subscribes");
     let result = work();
-    pen.write_end();
+    writer.write_end();
     result
 }
 

@@ -80,7 +80,7 @@ static void run_coroutine(void) {
     swapcontext(&outer, &inner);
 }
 
-// Writes over the lanes' positions and the start of their contents, as a stray pointer might.
+// Writes over the rings' positions and the start of their contents, as a stray pointer might.
 static void scribble(void) {
     unsigned *shared = shmat(atoi(getenv("SELFPROF_HEAP")), NULL, 0);
     for (int word = 32; word < 1 << 16; word++) shared[word] = (unsigned)rand();

@@ -14,7 +14,7 @@ use crate::binary::Binaries;
 use crate::load::{Catalog, FunctionId, FunctionKind, Location};
 use crate::process::ModuleId;
 use crate::profile::Profile;
-use crate::symbol::{Detail, Sources, Symbolizer};
+use crate::symbol::{Detail, SourceFiles, Symbolizer};
 
 /// An address in no known function is shown with the others within this many bytes.
 const NEIGHBOURHOOD: u64 = 256;
@@ -23,7 +23,7 @@ const NEIGHBOURHOOD: u64 = 256;
 /// must have been loaded with branches if those are to be shown.
 pub struct Annotator<'a> {
     profile: &'a Profile,
-    sources: &'a Sources,
+    sources: &'a SourceFiles,
     symbolizer: Symbolizer,
     syntax: Syntax,
     modules: HashMap<ModuleId, ModuleSamples>,
@@ -31,7 +31,7 @@ pub struct Annotator<'a> {
 
 impl<'a> Annotator<'a> {
     /// Reads nothing yet.
-    pub fn new(profile: &'a Profile, binaries: &Arc<Binaries>, sources: &'a Sources) -> Self {
+    pub fn new(profile: &'a Profile, binaries: &Arc<Binaries>, sources: &'a SourceFiles) -> Self {
         let symbolizer = Symbolizer::new(binaries.clone());
         Self { profile, sources, symbolizer, syntax: Syntax::default(), modules: HashMap::new() }
     }

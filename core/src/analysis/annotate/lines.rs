@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Figures, InlinedFrame, Instruction, Line, SourceState};
 use crate::binary::ModuleKey;
 use crate::load::counted;
-use crate::symbol::{Source, SourceFrame, Sources, is_library_source};
+use crate::symbol::{Source, SourceFiles, SourceFrame, is_library_source};
 
 const FILES_EXPLAINED: usize = 2;
 const TAB_COLUMNS: usize = 4;
@@ -40,7 +40,7 @@ fn package(frame: &SourceFrame) -> Option<&str> {
 /// The lines of `instructions`; says in `warnings` which files are missing or have changed.
 pub(super) fn sum(
     instructions: &[Instruction],
-    sources: &Sources,
+    sources: &SourceFiles,
     module: &ModuleKey,
     warnings: &mut Vec<String>,
 ) -> Vec<Line> {

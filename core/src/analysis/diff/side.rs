@@ -5,7 +5,7 @@ use hashbrown::HashSet;
 use crate::binary::Binaries;
 use crate::load::Catalog;
 use crate::profile::Profile;
-use crate::symbol::Sources;
+use crate::symbol::SourceFiles;
 
 /// One recording. Load it with lines, so that inlined functions can be matched.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub struct Run<'a> {
     /// Its binaries, which know the functions that have no samples.
     pub binaries: Option<&'a Binaries>,
     /// Its source, by which lines that have moved are followed.
-    pub sources: Option<&'a Sources>,
+    pub sources: Option<&'a SourceFiles>,
     /// Whether the user says that this is its source, though it looks newer than the build.
     pub sources_are_vouched_for: bool,
 }

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow;
 
 use super::accounts::Accounts;
-use super::lanes::Lanes;
 use super::signal::{Meanings, Signal, What};
+use super::timelines::Timelines;
 use super::tracker::Tracker;
 use super::{Delays, State, Threads, WakeUps, Waker};
 use crate::capture::{RecordedSpan, Sampler};
@@ -41,7 +41,7 @@ impl ThreadsBuilder {
         Self {
             filters: filters.clone(),
             meanings: Meanings::default(),
-            tracker: Tracker::new(filters, Lanes::new(limit)),
+            tracker: Tracker::new(filters, Timelines::new(limit)),
             queue: VecDeque::new(),
             begun: false,
             last_time: 0,
@@ -108,7 +108,7 @@ impl ThreadsBuilder {
                 || follows_processes && self.meanings.has_switches;
             (watched && thread.start < thread.end && self.filters.allows_thread(last)).then(|| {
                 thread.comm = last.name().into_owned();
-                thread.intervals = self.tracker.lanes.take(index);
+                thread.intervals = self.tracker.timelines.take(index);
                 result.threads.push(thread);
                 result.threads.len() - 1
             })

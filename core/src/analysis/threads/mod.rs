@@ -7,24 +7,24 @@
 mod accounts;
 mod builder;
 mod code;
-mod lanes;
 mod model;
 mod pools;
 mod processes;
 mod signal;
 #[cfg(test)]
 mod tests;
+mod timelines;
 mod tracker;
 
 pub use builder::ThreadsBuilder;
 pub use code::{HotCode, KernelModule};
-pub use lanes::{DEFAULT_INTERVALS, Interval, columns};
 pub use model::{
     Delays, Figures, Parallelism, StateTimes, ThreadTimes, Threads, Wait, WakeUps, Waker,
 };
 pub use pools::{Pool, pools};
 #[doc(hidden)]
 pub use processes::{ProcessTimes, process_tree};
+pub use timelines::{DEFAULT_INTERVALS, Interval, columns};
 
 pub use crate::schedule::State;
 #[doc(hidden)]

@@ -2,8 +2,8 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::lanes::Lanes;
 use super::signal::{Signal, What};
+use super::timelines::Timelines;
 use super::{Delays, Interval, Parallelism, State, StateTimes, ThreadTimes, Wait};
 use crate::load::{Catalog, Filters};
 use crate::process::ThreadId;
@@ -27,7 +27,7 @@ pub(super) struct Life {
 #[derive(Default)]
 pub(super) struct Tracker {
     pub lives: Vec<Life>,
-    pub lanes: Lanes,
+    pub timelines: Timelines,
     pub losses: Losses,
     pub parallelism: Parallelism,
     /// By waker and index into `lives`.
@@ -45,13 +45,13 @@ pub(super) struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(filters: &Filters, lanes: Lanes) -> Self {
+    pub fn new(filters: &Filters, timelines: Timelines) -> Self {
         let mut spans: Vec<_> =
             filters.time.as_ref().map_or(vec![(0, u64::MAX)], |ranges| ranges.spans().collect());
         spans.sort_by_key(|(_, end)| *end);
         let mut windows = Spans::default();
         spans.into_iter().for_each(|(start, end)| windows.add(start, end));
-        Self { filters: filters.clone(), windows, lanes, ..Self::default() }
+        Self { filters: filters.clone(), windows, timelines, ..Self::default() }
     }
 
     /// Sets the time from which switches were recorded. What a thread does first in `ahead` tells
@@ -258,7 +258,7 @@ impl Tracker {
             if matches!(state, State::Preempted | State::Blocked) {
                 thread.figures.note_wait(Wait { start, length: end - start, state });
             }
-            self.lanes.push(index, Interval { start, end, times });
+            self.timelines.push(index, Interval { start, end, times });
         }
     }
 }

@@ -118,7 +118,7 @@ impl State {
 }
 
 /// Adds a recorder's records to a history.
-pub(super) struct Historian {
+pub(super) struct HistoryWriter {
     pub history: History,
     events: Arc<(Template, Layout)>,
     round: Round,
@@ -126,7 +126,7 @@ pub(super) struct Historian {
     committed: u64,
 }
 
-impl Historian {
+impl HistoryWriter {
     pub fn new(history: History, template: Template) -> Self {
         let layout = Layout::new(&template.metadata.events);
         let events = Arc::new((template, layout));
@@ -159,7 +159,7 @@ impl Historian {
     }
 }
 
-impl Destination for Historian {
+impl Destination for HistoryWriter {
     fn begin(&mut self, time: u64) {
         self.history.change(|state| state.began = Some(time));
     }
@@ -199,7 +199,7 @@ impl Destination for Historian {
 }
 
 /// Those who wait for the history are let go however the recording ends.
-impl Drop for Historian {
+impl Drop for HistoryWriter {
     fn drop(&mut self) {
         self.close();
     }

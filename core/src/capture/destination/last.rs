@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use super::file::{NewFile, Template};
-use super::history::{Historian, History};
+use super::history::{History, HistoryWriter};
 use super::series::{next_in_series, no_names_beside};
 use super::{Destination, Series, Written};
 use crate::capture::cost::Meter;
@@ -15,7 +15,7 @@ use crate::capture::{Error, Output};
 use crate::perfdata::{ListedBuildId, Note, Writer};
 
 pub(super) struct LastSeconds {
-    historian: Historian,
+    history_writer: HistoryWriter,
     series: Series,
     template: Template,
     output: Place,
@@ -45,9 +45,9 @@ impl LastSeconds {
             Some(path) => Place::File(path.into()),
             None => Place::Stream(file.name, writer.into()),
         };
-        let historian = Historian::new(history, template.clone());
+        let history_writer = HistoryWriter::new(history, template.clone());
         Self {
-            historian,
+            history_writer,
             series,
             template,
             output,
@@ -67,7 +67,7 @@ impl LastSeconds {
             Place::File(path) => path.clone(),
             Place::Stream(name, _) => return (series.tell)(Err(no_names_beside(name))),
         };
-        let Some(mut window) = self.historian.history.latest() else { return };
+        let Some(mut window) = self.history_writer.history.latest() else { return };
         window.notes.push(Note::new(&self.meter.read()).into());
         let mut made = self.saving.take().map(join).unwrap_or_default();
         let save = move || {
@@ -83,35 +83,35 @@ impl LastSeconds {
 impl Destination for LastSeconds {
     fn begin(&mut self, time: u64) {
         self.since = Some(time);
-        self.historian.begin(time);
+        self.history_writer.begin(time);
     }
 
     fn write_records(&mut self, records: &[u8]) -> io::Result<()> {
-        self.historian.write_records(records)
+        self.history_writer.write_records(records)
     }
 
     fn write_note(&mut self, note: &Note) -> io::Result<()> {
-        self.historian.write_note(note)
+        self.history_writer.write_note(note)
     }
 
     fn forget_module(&mut self, module: &str) {
-        self.historian.forget_module(module);
+        self.history_writer.forget_module(module);
     }
 
     fn commit(&mut self, until: u64) -> io::Result<()> {
-        self.historian.commit(until)?;
+        self.history_writer.commit(until)?;
         if self.saving.as_ref().is_none_or(JoinHandle::is_finished) {
-            self.save_if_due(self.historian.settled());
+            self.save_if_due(self.history_writer.settled());
         }
         Ok(())
     }
 
     fn finish(mut self: Box<Self>, build_ids: Vec<ListedBuildId>) -> io::Result<Written> {
-        self.historian.close();
+        self.history_writer.close();
         self.series.every = None;
         self.save_if_due(u64::MAX);
         self.saving.take().map(join);
-        let window = self.historian.history.latest().ok_or(io::ErrorKind::UnexpectedEof)?;
+        let window = self.history_writer.history.latest().ok_or(io::ErrorKind::UnexpectedEof)?;
         let (bytes, part) = match self.output {
             Place::Stream(_, writer) => window.write(*writer, build_ids)?,
             Place::File(path) => {

@@ -18,8 +18,8 @@ use std::time::Duration;
 
 pub(super) use self::file::NewFile;
 use self::file::{Template, WholeFile};
-use self::history::Historian;
 pub use self::history::History;
+use self::history::HistoryWriter;
 use self::last::LastSeconds;
 use self::parts::Parts;
 pub use self::series::{Saved, Series};
@@ -130,7 +130,7 @@ impl Delivery {
                 (file, Box::new(Parts::new(series, template, path, writer)))
             }
             Self::Live(history, _) => {
-                (NewFile::none("memory".into()), Box::new(Historian::new(history, template)))
+                (NewFile::none("memory".into()), Box::new(HistoryWriter::new(history, template)))
             }
         })
     }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::errno::Errno;
 
-use super::protocol::{Field, LANE_BYTES, SHARED_BYTES, ring_offset};
+use super::protocol::{Field, RING_BYTES, SHARED_BYTES, ring_offset};
 
 pub(super) struct Memory {
     id: i32,
@@ -61,20 +61,20 @@ impl Memory {
         self.word(field).store(value, Ordering::Release);
     }
 
-    /// Copies from a position in a lane, so that what is then checked cannot change.
-    pub fn read(&self, lane: usize, position: u64, into: &mut [u8]) {
-        let offset = ring_offset(lane) + ((position % LANE_BYTES as u64) as usize & !7);
+    /// Copies from a position in a ring, so that what is then checked cannot change.
+    pub fn read(&self, ring: usize, position: u64, into: &mut [u8]) {
+        let offset = ring_offset(ring) + ((position % RING_BYTES as u64) as usize & !7);
         assert!(offset + into.len() <= SHARED_BYTES);
         // SAFETY: the range is inside the memory, and any bytes are valid.
         unsafe { self.start.add(offset).as_ptr().copy_to(into.as_mut_ptr(), into.len()) };
     }
 
     /// Does what a workload may do.
-    pub fn fill_lane(&self, lane: usize, head: u64, bytes: &[u8]) {
-        self.set(Field::Head(lane), head);
-        let length = bytes.len().min(LANE_BYTES);
-        // SAFETY: the lane exists, as it has a head, and its ring is at least that long.
-        unsafe { self.start.add(ring_offset(lane)).as_ptr().copy_from(bytes.as_ptr(), length) };
+    pub fn fill_ring(&self, ring: usize, head: u64, bytes: &[u8]) {
+        self.set(Field::Head(ring), head);
+        let length = bytes.len().min(RING_BYTES);
+        // SAFETY: the ring exists, as it has a head, and it is at least that long.
+        unsafe { self.start.add(ring_offset(ring)).as_ptr().copy_from(bytes.as_ptr(), length) };
     }
 }
 

@@ -1,15 +1,15 @@
 //! Allocations as a source of the pipeline.
 //!
 //! The library in `preload/` picks allocations inside the workload, and writes their registers and
-//! stacks to shared [`memory`]. One thread reads its [`lanes`], [`translate`]s their messages to
-//! records, and keeps a [`census`] of the processes, which tells what the library cannot see.
+//! stacks to shared [`memory`]. One thread reads its [`rings`], [`translate`]s their messages to
+//! records, and [`monitor`]s the processes, to tell what the library cannot see.
 
-mod census;
-mod lanes;
 mod library;
 mod memory;
+mod monitor;
 mod protocol;
 mod reader;
+mod rings;
 mod source;
 mod translate;
 mod unseen;
@@ -88,19 +88,19 @@ impl PreparedHeap {
     }
 }
 
-/// For fuzzing: reads shared memory whose first lanes have these heads and contents, and returns the
+/// For fuzzing: reads shared memory whose first rings have these heads and contents, and returns the
 /// records that the pipeline would get.
 #[doc(hidden)]
 pub fn read_heap_memory(contents: &[(u64, &[u8])]) -> Vec<u8> {
     let Ok(memory) = Memory::new().map(Arc::new) else { return Vec::new() };
-    for (lane, (head, bytes)) in contents.iter().enumerate().take(protocol::LANES) {
-        memory.fill_lane(lane, *head, bytes);
+    for (ring, (head, bytes)) in contents.iter().enumerate().take(protocol::RINGS) {
+        memory.fill_ring(ring, *head, bytes);
     }
     let mut encoded = translate::Encoded::default();
     let mut translator = translate::Translator::new(4096, translate::Describes::Everything);
-    let mut lanes = lanes::Lanes::new(memory, 0);
-    lanes.begin_round(1 << 62);
-    while let Some(message) = lanes.next_message() {
+    let mut rings = rings::Rings::new(memory, 0);
+    rings.begin_round(1 << 62);
+    while let Some(message) = rings.next_message() {
         translator.take(&message, &mut encoded);
     }
     encoded.0

@@ -6,14 +6,14 @@ use crate::event::{ByteOrder, Cursor, Malformed, Words};
 
 pub(super) const SETTINGS_VARIABLE: &str = "SELFPROF_HEAP";
 
-pub(super) const LANES: usize = 64;
-pub(super) const LANE_BYTES: usize = 512 << 10;
+pub(super) const RINGS: usize = 64;
+pub(super) const RING_BYTES: usize = 512 << 10;
 pub(super) const LONGEST_MESSAGE: usize = 64 << 10;
 pub(super) const HEADER_BYTES: usize = 24;
-pub(super) const SHARED_BYTES: usize = ring_offset(LANES);
+pub(super) const SHARED_BYTES: usize = ring_offset(RINGS);
 
-const FIRST_LANE: usize = 128;
-const LANE_CONTROL_BYTES: usize = 128;
+const FIRST_RING: usize = 128;
+const RING_CONTROL_BYTES: usize = 128;
 /// The return address and the stack pointer come before the preserved ones.
 const REGISTERS: usize = 2 + Host::PRESERVED.len();
 const NAME_BYTES: u64 = 16;
@@ -46,7 +46,7 @@ pub(super) enum Field {
 
 impl Field {
     pub fn offset(self) -> usize {
-        let of_lane = |lane: usize| FIRST_LANE + lane * LANE_CONTROL_BYTES;
+        let of_ring = |ring: usize| FIRST_RING + ring * RING_CONTROL_BYTES;
         match self {
             Self::Token => 0,
             Self::Interval => 8,
@@ -58,15 +58,15 @@ impl Field {
             Self::Dropped => 64,
             Self::ProcDevice => 88,
             Self::PidNamespace => 96,
-            Self::Writer(lane) => of_lane(lane),
-            Self::Head(lane) => of_lane(lane) + 8,
-            Self::Tail(lane) => of_lane(lane) + 64,
+            Self::Writer(ring) => of_ring(ring),
+            Self::Head(ring) => of_ring(ring) + 8,
+            Self::Tail(ring) => of_ring(ring) + 64,
         }
     }
 }
 
-pub(super) const fn ring_offset(lane: usize) -> usize {
-    FIRST_LANE + LANES * LANE_CONTROL_BYTES + lane * (LANE_BYTES + LONGEST_MESSAGE)
+pub(super) const fn ring_offset(ring: usize) -> usize {
+    FIRST_RING + RINGS * RING_CONTROL_BYTES + ring * (RING_BYTES + LONGEST_MESSAGE)
 }
 
 /// A file's device and inode.

@@ -12,10 +12,10 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use tracing::info_span;
 
-use super::census::Census;
-use super::lanes::Lanes;
 use super::memory::Memory;
+use super::monitor::ProcessMonitor;
 use super::protocol::{Body, Field};
+use super::rings::Rings;
 use super::translate::{Outlet, Translator};
 use crate::address::RuntimeAddress;
 use crate::binary::{Binaries, ModuleKey, ModuleKind};
@@ -38,9 +38,9 @@ pub(super) type Question = Sender<Option<u64>>;
 
 pub(super) struct Reader {
     memory: Arc<Memory>,
-    lanes: Lanes,
+    rings: Rings,
     translator: Translator,
-    census: Census,
+    monitor: ProcessMonitor,
     out: ToPipeline,
     heartbeat: u64,
     last_look: u64,
@@ -58,15 +58,15 @@ impl Reader {
     pub fn new(
         memory: Arc<Memory>,
         translator: Translator,
-        census: Census,
+        monitor: ProcessMonitor,
         inlet: Inlet,
         binaries: Arc<Binaries>,
     ) -> Self {
         // A writer takes a heartbeat of zero for one at which another has lost patience.
         memory.set(Field::Heartbeat, 1);
         let out = ToPipeline { inlet, binaries, build_ids: HashMap::new() };
-        let lanes = Lanes::new(memory.clone(), now());
-        Self { memory, lanes, translator, census, out, heartbeat: 1, last_look: 0, dropped: 0 }
+        let rings = Rings::new(memory.clone(), now());
+        Self { memory, rings, translator, monitor, out, heartbeat: 1, last_look: 0, dropped: 0 }
     }
 
     /// Runs until nothing can ask it any more.
@@ -82,17 +82,17 @@ impl Reader {
             span.record("records", messages);
             pause = if messages > MESSAGES_PER_PASS { WAIT_FOR_ROOM } else { BETWEEN_ROUNDS };
             match woken {
-                Ok(question) => _ = question.send(self.census.worked().or(is_in_use.then_some(0))),
+                Ok(question) => _ = question.send(self.monitor.worked().or(is_in_use.then_some(0))),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
         }
         // Processes that were new in the last turn may have ended too.
-        for (pid, seen_alive) in self.census.take_ended() {
+        for (pid, seen_alive) in self.monitor.take_ended() {
             self.translator.end(pid, seen_alive, &mut self.out);
         }
-        self.out.inlet.pass(now());
-        let mut warnings = self.census.warnings();
+        self.out.inlet.flush(now());
+        let mut warnings = self.monitor.warnings();
         warnings.extend((self.dropped > 0).then(|| {
             format!(
                 "the recorder stood still, so the program went on and left out {} allocations or \
@@ -100,7 +100,7 @@ impl Reader {
                 self.dropped
             )
         }));
-        warnings.extend((self.lanes.damaged > 0).then(|| {
+        warnings.extend((self.rings.damaged > 0).then(|| {
             "the program wrote over the memory that it shares with the recorder, so allocations \
              are missing; look for a stray write with a sanitizer or valgrind"
                 .into()
@@ -112,32 +112,32 @@ impl Reader {
     fn take_turn(&mut self) -> u64 {
         // An end is noticed first and told last, so that it follows its process's messages.
         let look = now();
-        let ended = self.census.take_ended();
+        let ended = self.monitor.take_ended();
         let messages = self.read_round();
         for (pid, seen_alive) in ended {
             self.translator.end(pid, seen_alive, &mut self.out);
         }
-        if self.census.is_due() {
-            self.census.visit_all(|pid| self.translator.allocated_by(pid));
-            self.lanes.reclaim();
+        if self.monitor.is_due() {
+            self.monitor.visit_all(|pid| self.translator.allocated_by(pid));
+            self.rings.reclaim();
         }
         self.report_losses();
         // The next turn may date an end back to this one's start, or to a message before that.
-        self.out.inlet.pass(std::mem::replace(&mut self.last_look, look));
+        self.out.inlet.flush(std::mem::replace(&mut self.last_look, look));
         messages
     }
 
     fn read_round(&mut self) -> u64 {
-        self.lanes.begin_round(now());
+        self.rings.begin_round(now());
         let mut count = 0;
-        while let Some(message) = self.lanes.next_message() {
+        while let Some(message) = self.rings.next_message() {
             self.translator.take(&message, &mut self.out);
             match message.body {
                 Body::Started { is_exec, program, name, .. } => {
                     self.out.inlet.note_arguments(message.pid, message.time);
-                    self.census.add(message.pid, is_exec, program, name);
+                    self.monitor.add(message.pid, is_exec, program, name);
                 }
-                Body::HasOwnMalloc => self.census.has_own_malloc(message.pid),
+                Body::HasOwnMalloc => self.monitor.has_own_malloc(message.pid),
                 _ => {}
             }
             let time = message.time;
@@ -153,7 +153,7 @@ impl Reader {
     /// All messages up to `time` have been taken.
     fn wait_for_room(&mut self, time: u64) {
         let (began, mut waited) = (now(), 0_u64);
-        while self.out.inlet.pass(time + waited.saturating_sub(LONGEST_HOLD) * 10).is_some()
+        while self.out.inlet.flush(time + waited.saturating_sub(LONGEST_HOLD) * 10).is_some()
             && self.out.inlet.is_crowded()
         {
             if waited < LONGEST_WAIT {

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 
 use super::PreparedHeap;
-use super::census::Census;
+use super::monitor::ProcessMonitor;
 use super::protocol::{Field, State};
 use super::reader::{Question, Reader};
 use super::translate::{Describes, LARGEST_COPY, Translator};
@@ -23,7 +23,7 @@ pub(in crate::capture) struct HeapSource {
     heap: PreparedHeap,
     binaries: Arc<Binaries>,
     describes: Describes,
-    census: Option<Census>,
+    monitor: Option<ProcessMonitor>,
     /// It ends once nothing can ask it any more.
     thread: Option<(Sender<Question>, JoinHandle<SourceTotals>)>,
 }
@@ -57,7 +57,7 @@ impl HeapSource {
         heap.memory.set(Field::OnlyPid, if options.threads_only { root as u64 } else { 0 });
         Ok(Self {
             events: Events { planned: planned.into(), ..Events::default() },
-            census: Some(Census::new(root, &heap, options)),
+            monitor: Some(ProcessMonitor::new(root, &heap, options)),
             heap,
             binaries: binaries.clone(),
             describes,
@@ -100,10 +100,12 @@ impl Source for HeapSource {
     }
 
     fn feed(&mut self, mut inlets: Vec<Inlet>) -> Result<(), Error> {
-        let (Some(inlet), Some(census)) = (inlets.pop(), self.census.take()) else { return Ok(()) };
+        let (Some(inlet), Some(monitor)) = (inlets.pop(), self.monitor.take()) else {
+            return Ok(());
+        };
         let translator = Translator::new(self.heap.interval, self.describes);
         let memory = self.heap.memory.clone();
-        let reader = Reader::new(memory, translator, census, inlet, self.binaries.clone());
+        let reader = Reader::new(memory, translator, monitor, inlet, self.binaries.clone());
         let (questions, asked) = channel();
         let thread = spawn("heap", move || reader.run(&asked));
         let thread = thread.map_err(Error::failed_to("start the recorder's threads"))?;

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::Times;
 use super::call::Call;
-use super::kin::Kin;
+use super::new_threads::NewThreads;
 use super::stopwatch::{Reading, Stopwatch};
 use super::thread::Thread;
 use crate::arch::{PERF_IP, PERF_NUMBERS, STACK_POINTER};
@@ -34,7 +34,7 @@ const LARGEST_COPY: usize = 58 << 10;
 const UNKNOWN: u64 = u64::MAX;
 
 #[derive(Clone, Copy)]
-pub(super) struct Manner {
+pub(super) struct Settings {
     /// The mask of the registers that samples have.
     pub registers: u64,
     pub stack_bytes: usize,
@@ -55,8 +55,8 @@ pub(super) struct Looked {
 
 pub(super) struct Looker {
     inlet: Inlet,
-    manner: Manner,
-    kin: Kin,
+    settings: Settings,
+    new_threads: NewThreads,
     threads: HashMap<i32, Thread>,
     attention: Attention,
     /// Until then no thread ran that is not being watched.
@@ -68,16 +68,16 @@ pub(super) struct Looker {
 }
 
 impl Looker {
-    pub fn new(inlet: Inlet, kin: Kin, manner: Manner) -> Self {
+    pub fn new(inlet: Inlet, new_threads: NewThreads, settings: Settings) -> Self {
         Self {
             inlet,
-            manner,
-            kin,
+            settings,
+            new_threads,
             threads: HashMap::new(),
             attention: Attention::missing_nothing(),
             quiet_until: 0,
             mappings: HashMap::new(),
-            stack: vec![0; manner.stack_bytes.min(LARGEST_COPY) / 8],
+            stack: vec![0; settings.stack_bytes.min(LARGEST_COPY) / 8],
             closed_process: None,
         }
     }
@@ -85,7 +85,7 @@ impl Looker {
     pub fn run(mut self, times: &Times) -> Looked {
         favour_this_thread();
         let mut has_begun = false;
-        let mut next_pass = 0;
+        let mut next_flush = 0;
         let mut next_pieces = 0;
         let end = loop {
             let (time, start) = (now(), times.start.load(Relaxed));
@@ -103,37 +103,37 @@ impl Looker {
                 (looks, interval) = self.look_around(time);
                 span.record("records", looks);
             }
-            if self.manner.is_live && time >= next_pieces {
+            if self.settings.is_live && time >= next_pieces {
                 next_pieces = time + BETWEEN_PIECES;
                 self.report_open_waits(time);
             }
-            if time >= next_pass {
-                next_pass = time + BETWEEN_PASSES;
+            if time >= next_flush {
+                next_flush = time + BETWEEN_PASSES;
                 self.inlet.report_given_up(None);
-                self.inlet.pass(time);
+                self.inlet.flush(time);
             }
             drop(span);
             // Even intervals would keep step with the program's timers.
             let pause = fastrand::u64(interval * 3 / 4..interval * 5 / 4);
             waiting(|| std::thread::sleep(Duration::from_nanos(pause)));
         };
-        if has_begun && self.manner.is_traced {
+        if has_begun && self.settings.is_traced {
             Vec::from_iter(self.threads.keys().copied())
                 .into_iter()
                 .for_each(|tid| self.check(tid));
             self.report_open_waits(end);
         }
         self.inlet.report_given_up(None);
-        self.inlet.pass(now());
+        self.inlet.flush(now());
         Looked { given_up: self.inlet.given_up(), closed_process: self.closed_process }
     }
 
     fn interval(&self) -> u64 {
-        if self.manner.is_traced { INTERVAL_WHEN_TRACED } else { INTERVAL }
+        if self.settings.is_traced { INTERVAL_WHEN_TRACED } else { INTERVAL }
     }
 
     fn add_new_threads(&mut self, time: u64) {
-        for (pid, tid) in self.kin.find(time) {
+        for (pid, tid) in self.new_threads.find(time) {
             if self.threads.contains_key(&tid) {
                 continue;
             }
@@ -144,7 +144,7 @@ impl Looker {
                     let birth = Reading { time: time - self.interval() / 2, busy: 0 };
                     thread.stopwatch = Stopwatch::new(birth);
                     self.attention.add(pid, tid, time);
-                    self.kin.add_thread_of(pid);
+                    self.new_threads.add_thread_of(pid);
                     self.threads.insert(tid, thread);
                 }
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
@@ -213,7 +213,7 @@ impl Looker {
             self.attention.saw_run(pid, tid, ran, thread.looked_at);
             thread.schedule = schedule;
         }
-        if let Some(since) = thread.blocked_since.take().filter(|_| self.manner.is_traced) {
+        if let Some(since) = thread.blocked_since.take().filter(|_| self.settings.is_traced) {
             let (end, length, is_sampled) = thread.stopwatch.end(last, thread.reading());
             let detail = WaitDetail { is_sampled, ..WaitDetail::default() };
             send_length(&mut self.inlet, thread, end.max(since), length, detail);
@@ -235,7 +235,7 @@ impl Looker {
 
     fn forget(&mut self, pid: i32, tid: i32) {
         self.threads.remove(&tid);
-        self.kin.remove_thread_of(pid);
+        self.new_threads.remove_thread_of(pid);
         if self.attention.remove(pid, tid) {
             self.mappings.remove(&pid);
         }
@@ -243,21 +243,21 @@ impl Looker {
 
     /// Takes a sample of a thread that is in `call`, and was not at the time `before`.
     fn look(&mut self, tid: i32, call: Call, before: u64, is_old: bool) -> Option<()> {
-        let manner = self.manner;
+        let settings = self.settings;
         let interval = self.interval();
         let thread = self.threads.get_mut(&tid)?;
         let mut program = [0; 2];
-        if manner.is_traced || self.kin.launched == Some(tid) {
+        if settings.is_traced || self.new_threads.launched == Some(tid) {
             let condition = thread.read_condition().filter(|condition| condition.is_blocked)?;
-            if self.kin.launched == Some(tid) {
-                self.kin.launched.take_if(|_| condition.has_run_exec)?;
+            if self.new_threads.launched == Some(tid) {
+                self.new_threads.launched.take_if(|_| condition.has_run_exec)?;
             }
             program = condition.program;
         }
         let (kind, path) = call.object(tid, || {
             thread.read_condition().is_some_and(|condition| condition.is_uninterruptible)
         });
-        let wants_stack = is_old || !manner.kernel_samples;
+        let wants_stack = is_old || !settings.kernel_samples;
         let copied = match wants_stack && !self.stack.is_empty() {
             true => Tracee(tid).read(call.sp, bytemuck::cast_slice_mut(&mut self.stack)).len() / 8,
             false => 0,
@@ -271,7 +271,7 @@ impl Looker {
             false => thread.stopwatch.begin(before, thread.reading(), interval),
         }
         let origin = Origin { pid: thread.pid, tid, time, ..Origin::default() };
-        if manner.is_traced {
+        if settings.is_traced {
             self.report_mappings(origin, program, call.ip, copied);
         }
         let value_of = |number| match number {
@@ -279,7 +279,7 @@ impl Looker {
             _ if number == PERF_NUMBERS[usize::from(STACK_POINTER)] => call.sp,
             _ => UNKNOWN,
         };
-        let (mask, abi) = (manner.registers, if call.is_64_bit() { 2 } else { 1 });
+        let (mask, abi) = (settings.registers, if call.is_64_bit() { 2 } else { 1 });
         let numbers = (0..u64::BITS).filter(|number| mask >> number & 1 != 0);
         let values: Vec<_> = numbers.map(value_of).collect();
         let (argument, path, is_join) = (call.arguments[0], &path[..], call.is_join(origin.pid));
@@ -311,14 +311,14 @@ impl Looker {
         let tracee = Tracee(origin.tid);
         let addresses = self.stack[..words].iter().copied();
         if !mappings.hold_for(tracee, ip, addresses, origin.time) {
-            mappings.read(origin.pid, tracee, self.manner.maps_data, origin.time, |mmap| {
+            mappings.read(origin.pid, tracee, self.settings.maps_data, origin.time, |mmap| {
                 self.inlet.take_record(origin, &Record::Mmap(mmap));
             });
         }
     }
 
     fn report_open_waits(&mut self, time: u64) {
-        for thread in self.threads.values_mut().filter(|_| self.manner.is_traced) {
+        for thread in self.threads.values_mut().filter(|_| self.settings.is_traced) {
             if let Some(since) = thread.blocked_since {
                 let length = thread.stopwatch.piece(time);
                 let detail = WaitDetail { is_open: true, ..WaitDetail::default() };

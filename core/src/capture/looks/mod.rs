@@ -6,8 +6,8 @@
 //! each wait itself, looks add its object, and the waits that began before the recording.
 
 mod call;
-mod kin;
 mod looker;
+mod new_threads;
 mod stopwatch;
 mod thread;
 
@@ -15,8 +15,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::JoinHandle;
 
-use self::kin::Kin;
-use self::looker::{Looked, Looker, Manner};
+use self::looker::{Looked, Looker, Settings};
+use self::new_threads::NewThreads;
 pub(super) use self::stopwatch::LONG_WAIT;
 use super::pipeline::{Inlet, join, spawn};
 use super::plan::{Role, plan_looks};
@@ -39,8 +39,8 @@ pub(super) struct LookSource {
     /// Empty if the sampler has the event.
     events: Events,
     sampler_event: Option<usize>,
-    manner: Manner,
-    kin: Option<Kin>,
+    settings: Settings,
+    new_threads: Option<NewThreads>,
     times: Arc<Times>,
     looker: Option<JoinHandle<Looked>>,
 }
@@ -66,7 +66,7 @@ impl LookSource {
         let own = sampler_event.is_none().then(|| plan_looks(options));
         let attr = own.as_ref().or(sampler.planned.get(sampler_event.unwrap_or(0)))?.spec.attr;
         let mut attrs = sampler.planned.iter().map(|event| &event.spec.attr);
-        let manner = Manner {
+        let settings = Settings {
             registers: attr.sample_regs_user,
             stack_bytes: match attr.sample_type.contains(SampleType::STACK_USER) {
                 true => attr.sample_stack_user as usize,
@@ -80,8 +80,8 @@ impl LookSource {
         Some(Self {
             events: Events { planned: own.into_iter().collect(), ..Events::default() },
             sampler_event,
-            manner,
-            kin: Some(Kin::new(options, scope)),
+            settings,
+            new_threads: Some(NewThreads::new(options, scope)),
             times: Arc::default(),
             looker: None,
         })
@@ -98,13 +98,14 @@ impl Source for LookSource {
     }
 
     fn feed(&mut self, inlets: Vec<Inlet>) -> Result<(), Error> {
-        let Some((mut inlet, kin)) = inlets.into_iter().next().zip(self.kin.take()) else {
+        let Some((mut inlet, new_threads)) = inlets.into_iter().next().zip(self.new_threads.take())
+        else {
             return Ok(());
         };
         if let Some(event) = self.sampler_event {
             inlet = inlet.counting_events_from(event);
         }
-        let looker = Looker::new(inlet, kin, self.manner);
+        let looker = Looker::new(inlet, new_threads, self.settings);
         let times = self.times.clone();
         let started = spawn("look", move || looker.run(&times));
         self.looker = Some(started.map_err(Error::failed_to("start the recorder's threads"))?);
@@ -127,7 +128,7 @@ impl Source for LookSource {
         self.times.end.store(end, Relaxed);
         let Looked { given_up, closed_process } = self.looker.take().map(join).unwrap_or_default();
         let warning = closed_process.map(|pid| {
-            let lost = match self.manner.kernel_samples {
+            let lost = match self.settings.kernel_samples {
                 true => "its waits that began before the recording are left out",
                 false => "off-cpu has none of its waits",
             };

@@ -40,7 +40,7 @@ impl Drain {
     pub fn run(mut self, mut rings: Vec<CpuRing>, halt: &Stop) -> Drained {
         favour_this_thread();
         let mut spare = Vec::new();
-        let mut next_pass = 0;
+        let mut next_flush = 0;
         loop {
             let wait = if self.inlet.is_alert() { ALERT_WAIT } else { self.wait };
             let fds = [halt.as_fd()].into_iter().chain(rings.iter().map(|each| each.ring.as_fd()));
@@ -53,10 +53,10 @@ impl Drain {
                 self.drain_ring(ring, *cpu, *lends, &mut spare)
             };
             let bytes: u64 = rings.iter_mut().map(drain).sum();
-            let is_due = time >= next_pass || !matches!(woken, Ok(None));
-            let records = if is_due { self.inlet.pass(time) } else { Some(0) };
+            let is_due = time >= next_flush || !matches!(woken, Ok(None));
+            let records = if is_due { self.inlet.flush(time) } else { Some(0) };
             if is_due {
-                next_pass = time + SHORTEST_WAIT.as_nanos() as u64;
+                next_flush = time + SHORTEST_WAIT.as_nanos() as u64;
             }
             span.record("bytes", bytes).record("records", records.unwrap_or(0));
             if records.is_none() || woken.is_ok_and(|first| first == Some(0)) {

@@ -15,8 +15,8 @@ use crate::sys::{Loan, Ring};
 /// Less than this is as soon copied as lent.
 const SMALLEST_LOAN: usize = 2048;
 
-/// The records that an inlet has gathered since its last pass.
-pub(super) struct Pass {
+/// The records that an inlet has gathered since its last flush.
+pub(super) struct Batch {
     /// The inlet, and the time up to which it has seen all. Records that the recorder makes up
     /// come from none.
     pub begun: Option<(usize, u64)>,
@@ -61,7 +61,7 @@ pub(in crate::capture) struct Inlet {
     layout: Arc<Layout>,
     queue: Arc<Queue>,
     watcher: Arc<Watcher>,
-    to_order: Sender<Pass>,
+    to_order: Sender<Batch>,
     to_writer: Sender<Writing>,
     /// The block being filled, and its records.
     buffer: Vec<u8>,
@@ -81,7 +81,7 @@ impl Inlet {
         layout: Arc<Layout>,
         queue: Arc<Queue>,
         watcher: Arc<Watcher>,
-        to_order: Sender<Pass>,
+        to_order: Sender<Batch>,
         to_writer: Sender<Writing>,
     ) -> Self {
         Self {
@@ -230,13 +230,13 @@ impl Inlet {
 
     /// Passes on what it holds, which is all from before `time`. Returns how many records that
     /// was, or `None` if the pipeline has ended.
-    pub fn pass(&mut self, time: u64) -> Option<usize> {
+    pub fn flush(&mut self, time: u64) -> Option<usize> {
         self.seal();
         self.last_pass = time;
         let time = if self.is_alert() { time.saturating_sub(NEARBY) } else { time };
         let records = std::mem::take(&mut self.records);
         let count = records.len();
-        self.to_order.send(Pass { begun: Some((self.index, time)), records }).ok().map(|()| count)
+        self.to_order.send(Batch { begun: Some((self.index, time)), records }).ok().map(|()| count)
     }
 
     fn next_entry(&self, event: usize) -> Entry {

@@ -16,7 +16,7 @@ use crate::symbol::Keeper;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-pub(super) enum Sighting {
+pub(super) enum ModuleUse {
     /// A process mapped it.
     Mapped(i32, Arc<Module>),
     /// It is in a sample.
@@ -30,10 +30,10 @@ pub(super) struct Kept {
     pub warnings: Vec<String>,
 }
 
-/// Runs until there are no more sightings.
+/// Runs until all its senders have ended.
 pub(super) fn run(
     binaries: Arc<Binaries>,
-    sightings: &Receiver<Sighting>,
+    module_uses: &Receiver<ModuleUse>,
     to_writer: &Sender<Writing>,
 ) -> Kept {
     let write = |notes: Vec<Note>| {
@@ -47,26 +47,27 @@ pub(super) fn run(
     let mut build_ids = Vec::new();
     let mut polled = Instant::now();
     loop {
-        let sighting =
-            waiting(|| sightings.recv_timeout(POLL_INTERVAL.saturating_sub(polled.elapsed())));
+        let module_use =
+            waiting(|| module_uses.recv_timeout(POLL_INTERVAL.saturating_sub(polled.elapsed())));
         let _span = info_span!("record.keep").entered();
-        match sighting {
-            Ok(Sighting::Mapped(pid, module)) => keeper.mapped(pid, &module.key),
-            Ok(Sighting::Sampled(module)) if sampled.insert(module.id) => {
+        match module_use {
+            Ok(ModuleUse::Mapped(pid, module)) => keeper.mapped(pid, &module.key),
+            Ok(ModuleUse::Sampled(module)) if sampled.insert(module.id) => {
                 let key = &module.key;
                 keeper.sampled(key);
                 let listed =
                     |id| ListedBuildId { path: key.path.clone(), id, kernel: key.is_kernel() };
                 build_ids.extend(key.build_id.map(listed));
             }
-            Ok(Sighting::Unmapped(module)) if sampled.remove(&module.id) => {
+            Ok(ModuleUse::Unmapped(module)) if sampled.remove(&module.id) => {
                 let key = &module.key;
                 keeper.unmapped(key);
                 build_ids
                     .retain(|listed| Some(listed.id) != key.build_id || listed.path != key.path);
                 let _ = to_writer.send(Writing::Unmapped(key.identity()));
             }
-            Ok(Sighting::Sampled(_) | Sighting::Unmapped(_)) | Err(RecvTimeoutError::Timeout) => {}
+            Ok(ModuleUse::Sampled(_) | ModuleUse::Unmapped(_)) | Err(RecvTimeoutError::Timeout) => {
+            }
             Err(RecvTimeoutError::Disconnected) => {
                 let (notes, warnings) = keeper.finish();
                 write(notes);

@@ -24,7 +24,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread::{Builder, JoinHandle};
 
 use self::completion::{Completer, Watcher};
-use self::inlet::Pass;
+use self::inlet::Batch;
 pub(super) use self::inlet::{GivenUp, Inlet};
 use self::order::{Ordered, Sequencer};
 use self::queue::Queue;
@@ -97,7 +97,7 @@ pub(super) struct Pipeline {
     layout: Arc<Layout>,
     failure: Stop,
     description: Sender<Vec<u8>>,
-    to_order: Sender<Pass>,
+    to_order: Sender<Batch>,
     to_writer: Sender<Writing>,
     order: JoinHandle<Sequencer>,
     unwinders: Vec<JoinHandle<Counts>>,
@@ -130,9 +130,9 @@ impl Pipeline {
         let default_bytes = (cpus * QUEUE_BYTES_PER_CPU).max(SMALLEST_DEFAULT_QUEUE);
         let queue = Arc::new(Queue::new(queue_bytes.unwrap_or(default_bytes)));
         let failure = Stop::new()?;
-        let (to_order, passes) = channel();
+        let (to_order, batches) = channel();
         let (description, described) = channel();
-        let (to_keeper, sightings) = channel();
+        let (to_keeper, module_uses) = channel();
         let (to_writer, writings) = channel();
 
         let watching = Watching(Arc::default());
@@ -165,10 +165,10 @@ impl Pipeline {
             )
         };
         let inlets = (0..inlet_count).map(inlet).collect();
-        let order = spawn("order", move || sequencer.run(inlet_count, &described, &passes))?;
+        let order = spawn("order", move || sequencer.run(inlet_count, &described, &batches))?;
         let binaries = binaries.clone();
         let notes = to_writer.clone();
-        let keep = spawn("keep", move || keep::run(binaries, &sightings, &notes))?;
+        let keep = spawn("keep", move || keep::run(binaries, &module_uses, &notes))?;
         let failed = failure.clone();
         let write = spawn("write", move || {
             write::run(destination, writings).inspect_err(|_| failed.request())

@@ -1,6 +1,6 @@
 //! Putting the records of all CPUs in time order, and giving each sample the mappings of its moment.
 //!
-//! A record is in its ring within [`PUBLISHING`] of its time. So once every inlet has begun a pass
+//! A record is in its ring within [`PUBLISHING`] of its time. So once every inlet has begun a flush
 //! at `t`, all records before `t - PUBLISHING` are here, and can go on in order.
 
 use std::sync::Arc;
@@ -9,8 +9,8 @@ use std::sync::mpsc::{Receiver, Sender, sync_channel};
 use tracing::info_span;
 
 use super::duplicates::Duplicates;
-use super::inlet::Pass;
-use super::keep::Sighting;
+use super::inlet::Batch;
+use super::keep::ModuleUse;
 use super::off_cpu::Blocked;
 use super::queue::{Block, Entry, Queued, first_record};
 use super::rewrite::{Job, Step, Unwinders};
@@ -32,7 +32,7 @@ const JOB_RECORDS: usize = 4096;
 
 pub(super) struct Outlets {
     pub to_unwinders: Unwinders,
-    pub to_keeper: Sender<Sighting>,
+    pub to_keeper: Sender<ModuleUse>,
     pub to_writer: Sender<Writing>,
 }
 
@@ -93,7 +93,7 @@ impl Sequencer {
         mut self,
         inlets: usize,
         description: &Receiver<Vec<u8>>,
-        passes: &Receiver<Pass>,
+        batches: &Receiver<Batch>,
     ) -> Self {
         let block = Block::apart(description.recv().unwrap_or_default());
         let mut pending = Vec::new();
@@ -107,13 +107,13 @@ impl Sequencer {
         self.release_all(&mut pending);
         let mut begun = vec![0; inlets];
         let mut committed = 0;
-        while let Ok(first) = waiting(|| passes.recv()) {
+        while let Ok(first) = waiting(|| batches.recv()) {
             let span = info_span!("record.order", records = tracing::field::Empty).entered();
-            for pass in [first].into_iter().chain(passes.try_iter()) {
-                if let Some((inlet, time)) = pass.begun {
+            for batch in [first].into_iter().chain(batches.try_iter()) {
+                if let Some((inlet, time)) = batch.begun {
                     begun[inlet] = time;
                 }
-                pending.extend(pass.records);
+                pending.extend(batch.records);
             }
             let complete = begun.iter().min().map_or(0, |time| time.saturating_sub(PUBLISHING));
             span.record("records", self.release(&mut pending, complete));
@@ -210,7 +210,7 @@ impl Sequencer {
         {
             self.binaries.pin(&mapping.module.key, mmap.pid, mapping.start, mapping.end);
             self.binaries.check_pin(&mapping.module.key, origin.time);
-            let _ = self.outlets.to_keeper.send(Sighting::Mapped(mmap.pid, mapping.module));
+            let _ = self.outlets.to_keeper.send(ModuleUse::Mapped(mmap.pid, mapping.module));
         }
         let corrections = match (&record, before) {
             (Record::Mmap(mmap), Some(before)) => {
@@ -232,7 +232,7 @@ impl Sequencer {
         if !bytes.is_empty()
             && let Some(mapping) = self.machine.apply(&record)
         {
-            let _ = self.outlets.to_keeper.send(Sighting::Mapped(origin.pid, mapping.module));
+            let _ = self.outlets.to_keeper.send(ModuleUse::Mapped(origin.pid, mapping.module));
             let queued = Queued { entry: Entry::default(), block: Block::apart(bytes) };
             self.push(Step { queued, space: None, until: None });
         }
@@ -243,7 +243,7 @@ impl Sequencer {
         if self.layout.is_live {
             for module in self.machine.forget_unmapped() {
                 self.binaries.unpin(&module.key);
-                let _ = self.outlets.to_keeper.send(Sighting::Unmapped(module));
+                let _ = self.outlets.to_keeper.send(ModuleUse::Unmapped(module));
             }
         }
     }

@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 use tracing::info_span;
 
 use super::completion::Completer;
-use super::keep::Sighting;
+use super::keep::ModuleUse;
 use super::off_cpu::WaitEnd;
 use super::queue::{Block, Queue, Queued};
 use super::{Layout, waiting};
@@ -92,7 +92,7 @@ pub(super) struct Rewriter {
     queue: Arc<Queue>,
     unwinder: Unwinder,
     completer: Option<Completer>,
-    sightings: Sightings,
+    module_uses: ModuleUses,
     counts: Counts,
     chain: Vec<u64>,
     /// The copy of a lent stack that was cut.
@@ -108,7 +108,7 @@ impl Rewriter {
         queue: Arc<Queue>,
         binaries: Arc<Binaries>,
         completer: Option<Completer>,
-        to_keeper: Sender<Sighting>,
+        to_keeper: Sender<ModuleUse>,
     ) -> Self {
         Self {
             counts: Counts::new(layout.events.len()),
@@ -116,7 +116,7 @@ impl Rewriter {
             queue,
             unwinder: Unwinder::new(binaries),
             completer,
-            sightings: Sightings {
+            module_uses: ModuleUses {
                 seen: HashSet::new(),
                 known: Vec::new(),
                 versions: (0, 0),
@@ -204,9 +204,9 @@ impl Rewriter {
             sample.chain = Words::of(&self.chain);
         } else if !sample.stack.is_empty() {
             // The reader will unwind it, through any of the process's binaries.
-            space.mappings().for_each(|mapping| self.sightings.add(mapping));
+            space.mappings().for_each(|mapping| self.module_uses.add(mapping));
         }
-        self.sightings.add_sample(&sample, space, kernel);
+        self.module_uses.add_sample(&sample, space, kernel);
         if encode_sample(&self.layout.stored[entry.event], &sample, out).is_ok() {
             self.counts.samples[entry.event] += 1;
             self.counts.merged_ticks += self.layout.stored[entry.event].merged_ticks(sample.period);
@@ -245,15 +245,15 @@ fn truncated_mapping(origin: Origin) -> Record<'static> {
 const MOST_KNOWN: usize = 8;
 
 /// Tells the keeper of each module that a sample needs for its names.
-struct Sightings {
+struct ModuleUses {
     seen: HashSet<ModuleId>,
     /// Mappings that were told of lately, in the spaces of these versions.
     known: Vec<Range<RuntimeAddress>>,
     versions: (u64, u64),
-    to_keeper: Sender<Sighting>,
+    to_keeper: Sender<ModuleUse>,
 }
 
-impl Sightings {
+impl ModuleUses {
     fn add_sample(&mut self, sample: &Sample, space: &AddressSpace, kernel: &AddressSpace) {
         let branches = sample.branches.iter().flat_map(|branch| [branch.from, branch.to]);
         let versions = (space.version(), kernel.version());
@@ -280,7 +280,7 @@ impl Sightings {
             self.seen.clear();
         }
         if self.seen.insert(mapping.module.id) {
-            let _ = self.to_keeper.send(Sighting::Sampled(mapping.module.clone()));
+            let _ = self.to_keeper.send(ModuleUse::Sampled(mapping.module.clone()));
         }
     }
 }

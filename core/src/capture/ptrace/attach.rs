@@ -13,7 +13,7 @@ use crate::sys::{KeptFile, Schedule, TaskStatus, Watched, perf_setting, thread_n
 
 /// Whom to trace.
 #[derive(Clone, Debug)]
-pub(super) struct Quarry {
+pub(super) struct Tracees {
     threads: Vec<i32>,
     /// The running processes whose every thread is wanted.
     processes: Vec<i32>,
@@ -22,7 +22,7 @@ pub(super) struct Quarry {
     pub is_launched: bool,
 }
 
-impl Quarry {
+impl Tracees {
     pub fn new(options: &Options, scope: &Scope) -> Self {
         let tid =
             |watched: &Watched| if let Watched::Thread(tid) = watched { Some(*tid) } else { None };

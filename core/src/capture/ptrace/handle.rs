@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::mpsc::channel;
 use std::thread::JoinHandle;
 
-use super::attach::Quarry;
+use super::attach::Tracees;
 use super::sampling::Sampling;
 use super::tracer::{Traced, Tracer};
 use crate::capture::pipeline::{join, spawn};
@@ -32,20 +32,21 @@ pub(in crate::capture) struct TracerThread {
 impl TracerThread {
     /// Follows the threads of `scope` only for their accounts.
     pub fn counting(options: &Options, scope: &Scope) -> Result<Self, Error> {
-        Self::start(Quarry::new(options, scope), None)
+        Self::start(Tracees::new(options, scope), None)
     }
 
-    pub(super) fn start(quarry: Quarry, sampling: Option<Sampling>) -> Result<Self, Error> {
+    pub(super) fn start(tracees: Tracees, sampling: Option<Sampling>) -> Result<Self, Error> {
         let _signals = TracerSignals::install();
         let shared = Arc::new(Shared::default());
         let theirs = shared.clone();
         let (report, attached) = channel();
         let trace = move || {
             let ticker = Ticker::new().map_err(Error::failed_to("make a timer"));
-            match ticker.and_then(|ticker| Ok((ticker.while_seizing(|| quarry.seize())?, ticker))) {
+            match ticker.and_then(|ticker| Ok((ticker.while_seizing(|| tracees.seize())?, ticker)))
+            {
                 Ok((threads, ticker)) => {
                     let _ = report.send(Ok(()));
-                    Tracer::new(theirs, ticker, &quarry, sampling).run(&threads)
+                    Tracer::new(theirs, ticker, &tracees, sampling).run(&threads)
                 }
                 Err(error) => {
                     let _ = report.send(Err(error));

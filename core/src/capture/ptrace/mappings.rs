@@ -28,7 +28,7 @@ const MOST_WITNESSES: usize = 1024;
 
 /// What shows that a mapping still holds the same file.
 #[derive(Clone, PartialEq, Eq)]
-enum Witness {
+enum FileIdentity {
     /// It is the program itself, or no file.
     NotNeeded,
     /// The file's build id lies at this address.
@@ -42,7 +42,7 @@ struct Mapping {
     line: Vec<u8>,
     start: u64,
     end: u64,
-    witness: Witness,
+    identity: FileIdentity,
 }
 
 #[derive(Default)]
@@ -99,23 +99,23 @@ impl Mappings {
                 headers.insert(mmap.inode, mmap.start);
             }
             let (start, end) = (mmap.start, mmap.start + mmap.length);
-            let mut witness = Witness::NotNeeded;
+            let mut identity = FileIdentity::NotNeeded;
             if mmap.executable && mmap.inode.is_some() {
                 let found = headers.get(&mmap.inode).and_then(|at| build_id_at(tracee, *at));
                 mmap.build_id = found.map(|(_, id)| id);
-                witness = match found {
-                    _ if mmap.path == program.as_os_str().as_bytes() => Witness::NotNeeded,
-                    Some((address, id)) => Witness::BuildId(address, id),
-                    None => Witness::of_file(tracee, start, end),
+                identity = match found {
+                    _ if mmap.path == program.as_os_str().as_bytes() => FileIdentity::NotNeeded,
+                    Some((address, id)) => FileIdentity::BuildId(address, id),
+                    None => FileIdentity::of_file(tracee, start, end),
                 };
             } else if !(mmap.executable || with_data && mmap.inode.is_some()) {
                 continue;
             }
             let known = self.index_of(start).map(|index| &self.known[index]);
-            if !known.is_some_and(|known| known.line == line && known.witness == witness) {
+            if !known.is_some_and(|known| known.line == line && known.identity == identity) {
                 report(mmap);
             }
-            present.push(Mapping { line: line.into(), start, end, witness });
+            present.push(Mapping { line: line.into(), start, end, identity });
         }
         self.known = Arc::new(present);
         true
@@ -143,7 +143,7 @@ impl Mappings {
     }
 
     fn witnesses_agree(&self, tracee: Tracee, addresses: impl Iterator<Item = u64>) -> bool {
-        let has_witness = |mapping: &&Mapping| mapping.witness != Witness::NotNeeded;
+        let has_witness = |mapping: &&Mapping| mapping.identity != FileIdentity::NotNeeded;
         let mut doubtful = self.known.iter().filter(has_witness);
         let Some(lowest) = doubtful.next() else { return true };
         let range = lowest.start..doubtful.next_back().unwrap_or(lowest).end;
@@ -154,16 +154,16 @@ impl Mappings {
         let mut places = Vec::new();
         let mut expected = Vec::<u8>::new();
         for (mapping, _) in self.known.iter().zip(is_used).filter(|(_, is_used)| *is_used) {
-            match &mapping.witness {
-                Witness::NotNeeded => {}
-                Witness::BuildId(address, id) => {
+            match &mapping.identity {
+                FileIdentity::NotNeeded => {}
+                FileIdentity::BuildId(address, id) => {
                     places.push(RemoteIoVec { base: *address as usize, len: id.as_bytes().len() });
                     expected.extend(id.as_bytes());
                 }
-                file if *file != Witness::of_file(tracee, mapping.start, mapping.end) => {
+                file if *file != FileIdentity::of_file(tracee, mapping.start, mapping.end) => {
                     return false;
                 }
-                Witness::File { .. } => {}
+                FileIdentity::File { .. } => {}
             }
         }
         places.len() <= MOST_WITNESSES
@@ -171,7 +171,7 @@ impl Mappings {
     }
 }
 
-impl Witness {
+impl FileIdentity {
     fn of_file(tracee: Tracee, start: u64, end: u64) -> Self {
         let folder = format!("/proc/{}", tracee.0);
         let path = fs::read_link(format!("{folder}/map_files/{start:x}-{end:x}")).ok();

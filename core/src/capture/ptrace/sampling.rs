@@ -39,7 +39,7 @@ pub(super) struct Sampling {
     mappings: HashMap<i32, Mappings>,
     stack: Vec<u64>,
     chain: Vec<u64>,
-    next_pass: u64,
+    next_flush: u64,
     last_mapping: u64,
     /// A process whose memory may not be read.
     pub closed_process: Option<String>,
@@ -54,7 +54,7 @@ impl Sampling {
             mappings: HashMap::new(),
             stack: vec![0; (attr.sample_stack_user as usize).min(LARGEST_COPY) / 8],
             chain: Vec::new(),
-            next_pass: 0,
+            next_flush: 0,
             last_mapping: 0,
             closed_process: None,
         }
@@ -128,7 +128,7 @@ impl Sampling {
             let is_open = mappings.read(thread.pid, tracee, with_data, origin.time, |mmap| {
                 self.inlet.take_record(origin, &Record::Mmap(mmap));
                 self.last_mapping = origin.time;
-                self.next_pass = self.next_pass.min(origin.time + SOON);
+                self.next_flush = self.next_flush.min(origin.time + SOON);
             });
             if !is_open {
                 self.closed_process = Some(String::from_utf8_lossy(&thread.name).into_owned());
@@ -157,25 +157,25 @@ impl Sampling {
 
     /// Passes on the records, and takes the `accounts`, if it is time to.
     pub fn keep_up(&mut self, accounts: &mut Vec<ThreadAccount>, now: u64) {
-        if now >= self.next_pass {
-            self.pass(accounts, now);
+        if now >= self.next_flush {
+            self.flush(accounts, now);
         }
     }
 
     pub fn finish(mut self, accounts: &mut Vec<ThreadAccount>, totals: &TracerTotals) -> GivenUp {
-        self.pass(accounts, now());
+        self.flush(accounts, now());
         self.inlet.note(Note::new(totals));
         self.inlet.given_up()
     }
 
-    fn pass(&mut self, accounts: &mut Vec<ThreadAccount>, now: u64) {
+    fn flush(&mut self, accounts: &mut Vec<ThreadAccount>, now: u64) {
         if !accounts.is_empty() {
             self.inlet.note(Note::new(&std::mem::take(accounts)));
         }
         self.inlet.report_given_up(None);
-        // The pipeline holds back the newest records until the next pass.
-        self.next_pass = now + if now < self.last_mapping + SOON { SOON } else { REGULARLY };
-        self.inlet.pass(now);
+        // The pipeline holds back the newest records until the next flush.
+        self.next_flush = now + if now < self.last_mapping + SOON { SOON } else { REGULARLY };
+        self.inlet.flush(now);
     }
 }
 

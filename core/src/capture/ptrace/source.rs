@@ -1,6 +1,6 @@
 //! The tracer as a source of the pipeline.
 
-use super::attach::Quarry;
+use super::attach::Tracees;
 use super::handle::TracerThread;
 use super::sampling::Sampling;
 use crate::capture::pipeline::Inlet;
@@ -13,7 +13,7 @@ use crate::sys::Watched;
 
 pub(in crate::capture) struct PtraceSource {
     events: Events,
-    quarry: Quarry,
+    tracees: Tracees,
     /// It starts only once the pipeline can take its records, since tracees wait for it.
     tracer: Option<TracerThread>,
 }
@@ -47,7 +47,7 @@ impl PtraceSource {
 
     pub fn new(options: &Options, scope: &Scope) -> Self {
         let events = Events { planned: vec![plan_clock(options)], ..Events::default() };
-        Self { events, quarry: Quarry::new(options, scope), tracer: None }
+        Self { events, tracees: Tracees::new(options, scope), tracer: None }
     }
 }
 
@@ -63,7 +63,7 @@ impl Source for PtraceSource {
     fn feed(&mut self, inlets: Vec<Inlet>) -> Result<(), Error> {
         for inlet in inlets {
             let sampling = Sampling::new(inlet, self.events.planned[0].spec.attr);
-            self.tracer = Some(TracerThread::start(self.quarry.clone(), Some(sampling))?);
+            self.tracer = Some(TracerThread::start(self.tracees.clone(), Some(sampling))?);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::code::Code;
 use super::graph::Graph;
 use crate::analysis::annotate::{Annotation, Instruction};
 use crate::load::Catalog;
-use crate::symbol::{Source, Sources, cut_to};
+use crate::symbol::{Source, SourceFiles, cut_to};
 
 const MAX_SOURCE_BYTES: usize = 600_000;
 const LINES_AROUND: u32 = 6;
@@ -78,7 +78,7 @@ impl Listing {
 impl Page {
     /// Embeds the text around the heaviest lines of a recording's page, and returns the files.
     #[doc(hidden)]
-    pub fn embed_source(&mut self, catalog: &Catalog, sources: &Sources) -> Vec<String> {
+    pub fn embed_source(&mut self, catalog: &Catalog, sources: &SourceFiles) -> Vec<String> {
         let Some(code) = self.codes.first_mut() else { return Vec::new() };
         let mut bytes = 0;
         for (file, line) in heaviest_lines(code, &self.graphs) {

@@ -59,7 +59,7 @@ impl<'a, A: Architecture> Walk<'a, A> {
             Ok(address) => address,
         };
         let is_borne_out = match self.rules.at(self.space, returned_to(address)) {
-            Rule::Invalid(_) | Rule::Planted => false,
+            Rule::Invalid(_) | Rule::StackBottom => false,
             // An interpreter pushes its return addresses, but only a whole frame is trusted so far.
             Rule::Generated if row.recovery(A::FRAME_POINTER).is_some() => true,
             Rule::Generated => is_stated || !self.facts(returned_to(address)).follows_no_call,

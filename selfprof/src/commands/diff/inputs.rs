@@ -7,7 +7,7 @@ use selfprof_core::analysis::diff::Run;
 use selfprof_core::analysis::streams::BranchPaths;
 use selfprof_core::binary::ModuleKey;
 use selfprof_core::event::BuildId;
-use selfprof_core::symbol::{Detail, SourceFolder, Sources};
+use selfprof_core::symbol::{Detail, SourceFiles, SourceFolder};
 
 use crate::input::{Loaded, Needs, ReadingArgs, Summed};
 use crate::search::{file, folder};
@@ -144,7 +144,7 @@ impl SideFlags {
             // The path that the build states may hold the other side's text by now.
             let folders = vec![SourceFolder { old: None, new: folder.clone() }];
             opened.sources =
-                Sources::new(opened.binaries.clone(), folders).confined_to(&folder).into();
+                SourceFiles::new(opened.binaries.clone(), folders).confined_to(&folder).into();
         }
         Ok((opened.sum_beside(&mut paths)?, paths))
     }

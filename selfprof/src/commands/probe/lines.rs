@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use selfprof_core::probe::{FunctionLines, Program, Spec};
-use selfprof_core::symbol::{Source, SourceFile, Sources};
+use selfprof_core::symbol::{Source, SourceFile, SourceFiles};
 use serde_json::json;
 
 use crate::output::{self, Format, Output, printable};
@@ -12,7 +12,7 @@ use crate::output::{self, Format, Output, printable};
 pub fn show(
     program: &Program,
     spec: &Spec,
-    sources: &Sources,
+    sources: &SourceFiles,
     format: Format,
 ) -> anyhow::Result<()> {
     let mut out = Output::stdout()?;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use selfprof_core::export::folded::{function_name, module_path};
 use selfprof_core::load::{Catalog, Frame, FunctionKind, Location, LocationId};
-use selfprof_core::symbol::Sources;
+use selfprof_core::symbol::SourceFiles;
 
 use super::fields::{Field, Fields};
 use crate::output::printable;
@@ -16,13 +16,13 @@ const MAX_KEPT_BYTES: usize = 4 << 20;
 pub struct FrameTexts<'a> {
     fields: Fields,
     inline: bool,
-    sources: Option<&'a Sources>,
+    sources: Option<&'a SourceFiles>,
     by_location: Vec<Option<Box<str>>>,
     kept_bytes: usize,
 }
 
 impl<'a> FrameTexts<'a> {
-    pub fn new(fields: Fields, inline: bool, sources: Option<&'a Sources>) -> Self {
+    pub fn new(fields: Fields, inline: bool, sources: Option<&'a SourceFiles>) -> Self {
         Self { fields, inline, sources, by_location: Vec::new(), kept_bytes: 0 }
     }
 

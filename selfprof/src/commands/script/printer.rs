@@ -8,7 +8,7 @@ use selfprof_core::event::{Origin, Record, Registers};
 use selfprof_core::export::folded::command_name;
 use selfprof_core::load::{Filters, LoadedSample, LocationId, Recording, Sink};
 use selfprof_core::process::{Thread, ThreadId};
-use selfprof_core::symbol::Sources;
+use selfprof_core::symbol::SourceFiles;
 
 use super::Args;
 use super::fields::{Field, Fields, has_stacks};
@@ -27,7 +27,7 @@ struct Layout<'a> {
 
 pub struct Printer<'a> {
     args: &'a Args,
-    sources: &'a Sources,
+    sources: &'a SourceFiles,
     filters: Filters,
     layouts: Vec<Layout<'a>>,
     out: Output,
@@ -37,7 +37,7 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(args: &'a Args, sources: &'a Sources, filters: Filters, out: Output) -> Self {
+    pub fn new(args: &'a Args, sources: &'a SourceFiles, filters: Filters, out: Output) -> Self {
         let epoch = (!args.reltime).then_some(0);
         Self { args, sources, filters, layouts: Vec::new(), out, result: Ok(()), epoch }
     }

@@ -36,9 +36,9 @@ pub struct Answers<'a> {
 }
 
 /// Counts a client until it is dropped.
-struct Seat<'a>(&'a AtomicUsize);
+struct ClientGuard<'a>(&'a AtomicUsize);
 
-impl Drop for Seat<'_> {
+impl Drop for ClientGuard<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, SeqCst);
     }
@@ -71,7 +71,7 @@ impl<'a> Answers<'a> {
             Wanted::Heap | Wanted::Profile(_) => {}
         }
         let others = self.clients.fetch_add(1, SeqCst);
-        let seat = Seat(&self.clients);
+        let guard = ClientGuard(&self.clients);
         if others >= self.max_clients {
             let why = format!("{others} scrapes are under way; try later, or raise --max-clients");
             return Some(Reply::text(503, &why));
@@ -84,7 +84,7 @@ impl<'a> Answers<'a> {
                 });
                 // A client that has left needs no answer.
                 let _ = client.set_nonblocking(false).and_then(|()| reply.send(&client));
-                drop(seat);
+                drop(guard);
             })
         });
         started.err().map(|error| Reply::text(503, &format!("{error}; try later")))

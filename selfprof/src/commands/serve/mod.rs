@@ -1,8 +1,8 @@
 //! `selfprof serve`: profiles over HTTP, as Go's `net/http/pprof` gives them.
 
+mod accept;
 mod address;
 mod answers;
-mod lobby;
 mod reply;
 mod request;
 mod scrapes;
@@ -122,15 +122,15 @@ fn serve(mut args: Args) -> anyhow::Result<ExitCode> {
     let answers = Answers::new(&scrapes, target.heap(), reading, args.max_clients.into());
     let closing = Stop::new()?;
     let (ending, exit) = std::thread::scope(|threads| {
-        let lobby = threads.spawn(|| {
+        let acceptor = threads.spawn(|| {
             let admit = |wanted, client: &_| answers.admit(wanted, client, threads);
-            lobby::run(&listener, &rules, &closing, admit).inspect_err(|_| stop.request())
+            accept::run(&listener, &rules, &closing, admit).inspect_err(|_| stop.request())
         });
         let ended = target.wait(stop, || {
             closing.request();
             scrapes.close();
         });
-        lobby.join().map_err(|_| anyhow!("the server's thread has died"))??;
+        acceptor.join().map_err(|_| anyhow!("the server's thread has died"))??;
         ended
     })?;
     let exit = exit.filter(|_| ending == Ending::Exited && options.target == Target::Command);

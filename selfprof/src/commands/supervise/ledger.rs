@@ -8,7 +8,7 @@ use super::outcome::{Drain, Once};
 use super::process::Ended;
 use super::ring;
 use super::watch::Stage;
-use crate::phases::{Entry, Fields, Happening};
+use crate::phases::{Entry, EntryKind, Fields};
 
 /// The phases that no span can cover: the main thread's time before its first and after its last.
 const START: &str = "start";
@@ -97,7 +97,7 @@ impl Ledger {
             ledger.bookkeeping_ns += bookkeeping_ns;
             let thread = threads.entry(tid).or_default();
             let mark = Mark { time, cpu_ns, faults };
-            if let Happening::Drain(fields, cpu) = &what {
+            if let EntryKind::Drain(fields, cpu) = &what {
                 let began = thread.open.last().map_or(time, |(_, began)| began.time);
                 ledger.drains.extend(ring::drain(fields, began, tid, *cpu));
                 if let Some((phase, _)) = thread.open.last() {
@@ -108,7 +108,7 @@ impl Ledger {
             let current = match (thread.open.last(), thread.last, &what) {
                 (Some((phase, _)), ..) => Some(*phase),
                 (None, None, _) if tid == ended.pid => Some(ledger.phase(stage, START)),
-                (None, _, Happening::End { .. }) => Some(ledger.phase(stage, EXIT)),
+                (None, _, EntryKind::End { .. }) => Some(ledger.phase(stage, EXIT)),
                 _ => None,
             };
             let since = thread.last.replace(mark);
@@ -119,7 +119,7 @@ impl Ledger {
             }
             match what {
                 // Code that both processes run is named for one of them.
-                Happening::Enter(name) => {
+                EntryKind::Enter(name) => {
                     let name = name.split_once('.').map_or(&*name, |(_, name)| name);
                     let phase = ledger.phase(stage, name);
                     // Between phases, the journal's cost goes to the one that causes it.
@@ -130,12 +130,12 @@ impl Ledger {
                     }
                     thread.open.push((phase, mark));
                 }
-                Happening::Leave(fields) => {
+                EntryKind::Leave(fields) => {
                     if let Some((phase, began)) = thread.open.pop() {
                         ledger.leave(phase, tid, began, mark, &fields);
                     }
                 }
-                Happening::End { cpu_ns, faults, peak_rss_bytes } => {
+                EntryKind::End { cpu_ns, faults, peak_rss_bytes } => {
                     let death =
                         Mark { time: ended.time, cpu_ns: ended.cpu_ns, faults: ended.page_faults };
                     let phase = ledger.phase(stage, EXIT);
@@ -145,7 +145,7 @@ impl Ledger {
                     // What other threads do from here on is in the process's clock already.
                     return ledger;
                 }
-                Happening::Drain(..) => {}
+                EntryKind::Drain(..) => {}
             }
         }
         for (tid, thread) in threads {

@@ -34,7 +34,7 @@ uint64_t now(void) {
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-// No two messages have the same time, so that their order is clear across lanes.
+// No two messages have the same time, so that their order is clear across rings.
 static uint64_t unique_time(void) {
     uint64_t time = now(), last = shared->last_time;
     while (!atomic_compare_exchange_weak(&shared->last_time, &last, time > last ? time : last + 1)) {
@@ -42,19 +42,19 @@ static uint64_t unique_time(void) {
     return time > last ? time : last + 1;
 }
 
-static bool has_room(struct Lane *lane, size_t length) {
-    return lane->head - lane->tail + length + 8 <= LANE_BYTES;
+static bool has_room(struct Ring *ring, size_t length) {
+    return ring->head - ring->tail + length + 8 <= RING_BYTES;
 }
 
-static void *claim_free_lane(size_t length) {
-    for (unsigned tried = 0; tried < LANES; tried++, self.lane = (self.lane + 1) % LANES) {
-        struct Lane *lane = &shared->lanes[self.lane];
+static void *claim_free_ring(size_t length) {
+    for (unsigned tried = 0; tried < RINGS; tried++, self.ring = (self.ring + 1) % RINGS) {
+        struct Ring *ring = &shared->rings[self.ring];
         uint64_t nobody = 0;
-        if (!has_room(lane, length) ||
-            !atomic_compare_exchange_strong(&lane->writer, &nobody, (uint64_t)self.tid))
+        if (!has_room(ring, length) ||
+            !atomic_compare_exchange_strong(&ring->writer, &nobody, (uint64_t)self.tid))
             continue;
-        if (has_room(lane, length)) return &shared->rings[self.lane][lane->head % LANE_BYTES & ~7u];
-        lane->writer = 0;
+        if (has_room(ring, length)) return &shared->contents[self.ring][ring->head % RING_BYTES & ~7u];
+        ring->writer = 0;
     }
     return NULL;
 }
@@ -62,7 +62,7 @@ static void *claim_free_lane(size_t length) {
 void *claim(size_t length) {
     uint64_t heartbeat = shared->heartbeat;
     for (unsigned pauses = 0; shared->state != CLOSED; pauses++) {
-        void *room = claim_free_lane(length);
+        void *room = claim_free_ring(length);
         if (room) return room;
         if (shared->heartbeat != heartbeat) {
             heartbeat = shared->heartbeat;
@@ -79,8 +79,8 @@ void *claim(size_t length) {
 }
 
 void publish(struct Header *message, enum Kind kind, size_t length) {
-    struct Lane *lane = &shared->lanes[self.lane];
+    struct Ring *ring = &shared->rings[self.ring];
     *message = (struct Header){(uint32_t)length, kind, self.pid, self.tid, unique_time()};
-    atomic_store_explicit(&lane->head, lane->head + ((length + 7) & ~(size_t)7), memory_order_release);
-    atomic_store_explicit(&lane->writer, 0, memory_order_release);
+    atomic_store_explicit(&ring->head, ring->head + ((length + 7) & ~(size_t)7), memory_order_release);
+    atomic_store_explicit(&ring->writer, 0, memory_order_release);
 }

@@ -29,7 +29,7 @@ struct Thread {
     // Its last pick, and the distance just after it.
     uint64_t last_block, distance_after_last;
     int32_t pid, tid;
-    unsigned lane;
+    unsigned ring;
     // What is known to be its own stack.
     Word stack_bottom, stack_top;
 };

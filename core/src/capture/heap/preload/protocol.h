@@ -7,13 +7,13 @@
 
 #define SETTINGS_VARIABLE "SELFPROF_HEAP"
 
-enum { LANES = 64, LANE_BYTES = 512 << 10, LONGEST_MESSAGE = 64 << 10 };
+enum { RINGS = 64, RING_BYTES = 512 << 10, LONGEST_MESSAGE = 64 << 10 };
 
 enum State { WAITING, SAMPLING, CLOSED };
 
-// A ring that one thread at a time writes to. A message counts once `head` has passed it, so a
-// writer that is killed leaves no half of one, and holds up no other lane.
-struct Lane {
+// One thread at a time writes to a ring. A message counts once `head` has passed it, so a
+// writer that is killed leaves no half of one, and holds up no other ring.
+struct Ring {
     _Alignas(64) _Atomic uint64_t writer;
     _Atomic uint64_t head;
     _Alignas(64) _Atomic uint64_t tail;
@@ -37,9 +37,9 @@ struct Shared {
     _Atomic uint64_t last_block;
     // The device of the recorder's /proc, and the inode of its namespace of processes.
     uint64_t proc_device, pid_namespace;
-    struct Lane lanes[LANES];
+    struct Ring rings[RINGS];
     // A message may run past the end of its ring, so that none is split.
-    unsigned char rings[LANES][LANE_BYTES + LONGEST_MESSAGE];
+    unsigned char contents[RINGS][RING_BYTES + LONGEST_MESSAGE];
 };
 
 enum Kind { STARTED = 1, MAPPINGS, ALLOCATED, FREED, HAS_OWN_MALLOC, EXITING };

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use hashbrown::{HashMap, HashSet};
 use tracing::info_span;
 
-use super::attach::Quarry;
+use super::attach::Tracees;
 use super::attention::Attention;
 use super::handle::Shared;
 use super::pace::Pace;
@@ -61,12 +61,12 @@ impl Tracer {
     pub fn new(
         shared: Arc<Shared>,
         ticker: Ticker,
-        quarry: &Quarry,
+        tracees: &Tracees,
         sampling: Option<Sampling>,
     ) -> Self {
         Self {
             shared,
-            follow: quarry.follow,
+            follow: tracees.follow,
             pace: Pace::new(ticker, sampling.as_ref().map(Sampling::period), now()),
             sampling,
             placement: Placement::new(),
@@ -74,7 +74,7 @@ impl Tracer {
             attention: Attention::default(),
             replaying: HashSet::new(),
             expected: None,
-            awaits_exec: quarry.is_launched,
+            awaits_exec: tracees.is_launched,
             is_enabled: false,
             is_leaving: false,
             accounts: Vec::new(),

@@ -10,12 +10,12 @@ use crate::event::SampleType;
 const FIRST_OWN_ID: u64 = 1 << 48;
 
 /// Their events stand in the file in their order, and the first one carries mappings and threads.
-pub(super) struct Sources {
+pub(super) struct CombinedSource {
     sources: Vec<Box<dyn Source>>,
     events: Events,
 }
 
-impl Sources {
+impl CombinedSource {
     /// An event that comes without an id gets one. If there are several sources, those that pass on
     /// the kernel's records must have asked it for [`SampleType::IDENTIFIER`].
     pub fn new(sources: Vec<Box<dyn Source>>) -> Self {
@@ -38,7 +38,7 @@ impl Sources {
     }
 }
 
-impl Source for Sources {
+impl Source for CombinedSource {
     fn events(&self) -> &Events {
         &self.events
     }

@@ -1,11 +1,12 @@
 //! Delivers the samples of a heap: allocations as they come, and at the end those that were live.
 
-use super::{Pass, give};
+use super::Processor;
+use super::delivery::give;
 use crate::event::{HeapEvent, Release, Sample};
 use crate::load::chain::Chain;
 use crate::load::{LoadedSample, Sink};
 
-impl<S: Sink> Pass<'_, S> {
+impl<S: Sink> Processor<'_, S> {
     pub(super) fn deliver_of_heap(&mut self, event: usize, sample: &Sample, chain: &Chain) {
         let origin = &sample.origin;
         if HeapEvent::of(&self.recording.metadata.events[event].attr) == Some(HeapEvent::Freed) {

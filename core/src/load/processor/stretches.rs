@@ -1,6 +1,7 @@
 //! Delivers what lasts a while: waits, and the parts of the event `wall-clock`.
 
-use super::{Pass, spaces_of};
+use super::Processor;
+use super::delivery::{give, spaces_of};
 use crate::event::{EventKind, Origin, Sample, WaitDetail, WaitKind};
 use crate::load::chain::Chain;
 use crate::load::stacks::{Depth, Interned};
@@ -9,7 +10,7 @@ use crate::load::{LoadedSample, Notice, Sink, StackId};
 use crate::process::ThreadId;
 use crate::schedule::State;
 
-impl<S: Sink> Pass<'_, S> {
+impl<S: Sink> Processor<'_, S> {
     /// The index of `wall-clock` and the depth of its stacks, if it is wanted.
     fn wall_event(&self) -> Option<(usize, Depth)> {
         self.wall.as_ref()?;
@@ -181,6 +182,6 @@ impl<S: Sink> Pass<'_, S> {
     fn give(&mut self, event: usize, thread: ThreadId, stack: StackId, recorded: &Sample) {
         let period = recorded.period;
         let loaded = LoadedSample { event, thread, stack, period, branches: &[], recorded };
-        self.stopped = self.stopped || super::give(self.sink, &mut self.recording, &loaded);
+        self.stopped = self.stopped || give(self.sink, &mut self.recording, &loaded);
     }
 }

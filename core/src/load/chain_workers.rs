@@ -17,22 +17,22 @@ use crate::unwind::{Cut, Unwinder};
 /// More would only wait for the reader or the loader.
 const MAX_THREADS: usize = 16;
 
-/// Records, and what was found of their call chains.
-pub struct Found {
+/// Records, with the call chains that were made for them.
+pub struct Batch {
     pub records: Vec<StoredRecord>,
     /// One for each record; none if all chains are as recorded.
-    findings: Vec<Finding>,
+    made_chains: Vec<MadeChain>,
     made_entries: Vec<u64>,
 }
 
 #[derive(Clone, Default)]
-struct Finding {
+struct MadeChain {
     /// Empty if the sample's own chain serves.
     made: Range<u32>,
     cut: Option<Cut>,
 }
 
-impl Found {
+impl Batch {
     /// The chain of the record at `index`, which decodes as `sample`; `None` if its user frames
     /// come in a later record.
     #[inline]
@@ -43,7 +43,7 @@ impl Found {
         attr: &Attr,
         call_records: &mut CallRecords,
     ) -> Option<Chain<'a>> {
-        let Finding { made, cut } = self.findings.get(index).cloned().unwrap_or_default();
+        let MadeChain { made, cut } = self.made_chains.get(index).cloned().unwrap_or_default();
         if !made.is_empty() {
             let made = &self.made_entries[made.start as usize..made.end as usize];
             let is_full = attr.branches_are_call_stack() && call_records.are_all_used(sample);
@@ -61,18 +61,18 @@ struct Job {
     records: Vec<StoredRecord>,
     /// The mappings at the moment of each sample that has a stack copy.
     spaces: Vec<Arc<AddressSpace>>,
-    done: SyncSender<Found>,
+    done: SyncSender<Batch>,
 }
 
 /// Hands out records in turn. It follows the mappings itself, since it runs ahead of the loader.
-pub struct Finders {
+pub struct ChainWorkers {
     pub machine: Machine,
     binaries: Arc<Binaries>,
     threads: Vec<Sender<Job>>,
     turn: usize,
 }
 
-impl Finders {
+impl ChainWorkers {
     pub fn new(options: &LoadOptions) -> Self {
         let binaries = options.binaries.clone();
         Self { machine: Machine::default(), binaries, threads: Vec::new(), turn: 0 }
@@ -90,12 +90,12 @@ impl Finders {
         &mut self,
         decoder: &Arc<Decoder>,
         records: Vec<StoredRecord>,
-    ) -> io::Result<Receiver<Found>> {
+    ) -> io::Result<Receiver<Batch>> {
         let spaces = self.follow_mappings(decoder, &records);
-        let (done, found) = sync_channel(1);
+        let (done, batch) = sync_channel(1);
         if spaces.is_empty() && !decoder.attrs().any(|attr| attr.branches_are_call_stack()) {
-            let _ = done.send(Found { records, findings: Vec::new(), made_entries: Vec::new() });
-            return Ok(found);
+            let _ = done.send(Batch { records, made_chains: Vec::new(), made_entries: Vec::new() });
+            return Ok(batch);
         }
         self.turn = (self.turn + 1) % Self::width(decoder);
         while self.threads.len() <= self.turn {
@@ -105,10 +105,10 @@ impl Finders {
             std::thread::Builder::new().name("chains".into()).spawn(run)?;
             self.threads.push(sender);
         }
-        // If the thread has died, the loader learns so from `found`.
+        // If the thread has died, the loader learns so from `batch`.
         let _ =
             self.threads[self.turn].send(Job { decoder: decoder.clone(), records, spaces, done });
-        Ok(found)
+        Ok(batch)
     }
 
     fn follow_mappings(
@@ -144,14 +144,14 @@ fn work(binaries: Arc<Binaries>, jobs: Receiver<Job>) {
         let mut spaces = spaces.iter();
         let mut entries = Vec::new();
         let mut made = Vec::new();
-        let mut findings = Vec::with_capacity(records.len());
+        let mut made_chains = Vec::with_capacity(records.len());
         let mut samples = samples::Decoding::<5>::new(&decoder, &records);
         for (index, record) in records.iter().enumerate() {
             let attr = decoder.attr(record.event()).filter(|_| record.kind == RecordKind::SAMPLE);
             let space = attr.filter(|attr| attr.is_left_to_unwind()).and_then(|_| spaces.next());
             // The loader meets any damage again, in its place.
             let Some((attr, Ok(sample))) = attr.map(|attr| (attr, samples.at(index))) else {
-                findings.push(Finding::default());
+                made_chains.push(MadeChain::default());
                 continue;
             };
             let mut cut = None;
@@ -163,8 +163,8 @@ fn work(binaries: Arc<Binaries>, jobs: Receiver<Job>) {
             }
             let start = made.len() as u32;
             made.extend_from_slice(&entries);
-            findings.push(Finding { made: start..made.len() as u32, cut });
+            made_chains.push(MadeChain { made: start..made.len() as u32, cut });
         }
-        let _ = done.send(Found { records, findings, made_entries: made });
+        let _ = done.send(Batch { records, made_chains, made_entries: made });
     }
 }

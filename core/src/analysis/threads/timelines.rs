@@ -66,32 +66,32 @@ pub fn columns<'a>(
 }
 
 #[derive(Default)]
-pub(super) struct Lanes {
-    lanes: Vec<Vec<Interval>>,
+pub(super) struct Timelines {
+    timelines: Vec<Vec<Interval>>,
     /// How many intervals may be kept, beside one for each thread; 0 keeps none.
     limit: usize,
     count: usize,
     grain: u64,
 }
 
-impl Lanes {
+impl Timelines {
     pub fn new(limit: usize) -> Self {
         Self { limit, ..Self::default() }
     }
 
-    pub fn push(&mut self, lane: usize, interval: Interval) {
+    pub fn push(&mut self, timeline: usize, interval: Interval) {
         if self.limit == 0 {
             return;
         }
-        if self.lanes.len() <= lane {
-            self.lanes.resize_with(lane + 1, Vec::new);
+        if self.timelines.len() <= timeline {
+            self.timelines.resize_with(timeline + 1, Vec::new);
         }
-        let lane = &mut self.lanes[lane];
-        if lane.last_mut().is_some_and(|last| last.absorb(&interval, self.grain)) {
+        let timeline = &mut self.timelines[timeline];
+        if timeline.last_mut().is_some_and(|last| last.absorb(&interval, self.grain)) {
             return;
         }
-        self.count += usize::from(!lane.is_empty());
-        lane.push(interval);
+        self.count += usize::from(!timeline.is_empty());
+        timeline.push(interval);
         if self.count > self.limit {
             self.coarsen();
         }
@@ -100,15 +100,16 @@ impl Lanes {
     fn coarsen(&mut self) {
         while self.count > self.limit / 2 {
             self.grain = self.grain.saturating_mul(2).max(FIRST_GRAIN);
-            for lane in &mut self.lanes {
-                lane.dedup_by(|next, kept| kept.absorb(next, self.grain));
+            for timeline in &mut self.timelines {
+                timeline.dedup_by(|next, kept| kept.absorb(next, self.grain));
             }
-            self.count = self.lanes.iter().map(|lane| lane.len().saturating_sub(1)).sum();
+            self.count =
+                self.timelines.iter().map(|timeline| timeline.len().saturating_sub(1)).sum();
         }
-        self.lanes.iter_mut().for_each(Vec::shrink_to_fit);
+        self.timelines.iter_mut().for_each(Vec::shrink_to_fit);
     }
 
-    pub fn take(&mut self, lane: usize) -> Vec<Interval> {
-        self.lanes.get_mut(lane).map(std::mem::take).unwrap_or_default()
+    pub fn take(&mut self, timeline: usize) -> Vec<Interval> {
+        self.timelines.get_mut(timeline).map(std::mem::take).unwrap_or_default()
     }
 }

@@ -1,33 +1,28 @@
 //! Drives a recording's records through process state, filters and naming, in time order.
 
+mod delivery;
 mod heap;
 mod stretches;
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::chain::Chain;
+use super::chain_workers::Batch;
 use super::counters::Counters;
 use super::elapsed::ElapsedWeights;
-use super::feed::{Ending, News};
+use super::feed::{Ending, Update};
 use super::filters::names_event;
-use super::finders::Found;
 use super::heap::Ledger;
 use super::loader::Plan;
 use super::naming::Namer;
-use super::places::Spaces;
 use super::quality::Tally;
 use super::samples::{self, Decoding, Waiting};
 use super::shape::Shaper;
-use super::stacks::{Depth, Interned, Stacks};
+use super::stacks::{Depth, Stacks};
 use super::waits::{Explainer, StandIns, Wakers, WallClock};
 use super::window::Window;
-use super::{
-    Callers, LoadError, LoadOptions, LoadedBranch, LoadedSample, Recording, Sink, Unnamed,
-};
-use crate::event::{
-    Decoder, Event, EventKind, HeapEvent, Origin, Record, RecordKind, Sample, SampleType, Words,
-};
+use super::{Callers, LoadError, LoadOptions, LoadedBranch, Recording, Sink, Unnamed};
+use crate::event::{Decoder, Event, EventKind, Origin, Record, RecordKind, SampleType, Words};
 use crate::perfdata::{ReadError, StoredRecord};
 use crate::process::{Machine, ThreadId};
 use crate::symbol::{Detail, KnownNames, Symbolizer};
@@ -35,10 +30,8 @@ use crate::unwind::Cut;
 
 /// Frames that no other stack shares. They take four bytes each, and have ids of 32 bits.
 const MAX_FRAMES: usize = 1_000_000_000;
-/// Fleeting stacks are forgotten once they have this many frames.
-const MAX_FLEETING_FRAMES: usize = 1 << 16;
 
-pub struct Pass<'a, S> {
+pub struct Processor<'a, S> {
     sink: &'a mut S,
     options: LoadOptions,
     recording: Recording,
@@ -75,7 +68,7 @@ pub struct Pass<'a, S> {
     branches: Vec<LoadedBranch>,
 }
 
-impl<'a, S: Sink> Pass<'a, S> {
+impl<'a, S: Sink> Processor<'a, S> {
     pub fn new(options: LoadOptions, plan: Plan, sink: &'a mut S) -> Self {
         let Plan {
             callers,
@@ -120,8 +113,8 @@ impl<'a, S: Sink> Pass<'a, S> {
         }
     }
 
-    pub fn learn(&mut self, news: &mut News) {
-        if let Some((mut metadata, decoder)) = news.metadata.take() {
+    pub fn learn(&mut self, update: &mut Update) {
+        if let Some((mut metadata, decoder)) = update.metadata.take() {
             if let Some(wall) = &mut self.wall {
                 wall.learn_events(&metadata.events);
                 metadata.events.push(Event::wall_clock());
@@ -140,7 +133,7 @@ impl<'a, S: Sink> Pass<'a, S> {
             (self.recording.metadata, self.recording.byte_order) = (metadata, decoder.order());
             self.decoder = decoder;
         }
-        for note in news.notes.drain(..) {
+        for note in update.notes.drain(..) {
             self.namer.symbolizer.exclusive().learn(&note);
             self.recording.phases.learn(&note);
             self.recording.processes.learn(&note);
@@ -162,17 +155,17 @@ impl<'a, S: Sink> Pass<'a, S> {
         })
     }
 
-    pub fn take_records(&mut self, found: Found) -> Result<(), LoadError> {
+    pub fn take_records(&mut self, batch: Batch) -> Result<(), LoadError> {
         let decoder = self.decoder.clone();
-        let mut samples = Decoding::<7>::new(&decoder, &found.records);
-        for (index, record) in found.records.iter().enumerate() {
+        let mut samples = Decoding::<7>::new(&decoder, &batch.records);
+        for (index, record) in batch.records.iter().enumerate() {
             if record.kind != RecordKind::SAMPLE {
                 self.take_other(record)?;
                 continue;
             }
             let sample = samples.at(index)?;
             let attr = &self.recording.metadata.events[record.event()].attr;
-            if let Some(chain) = found.chain(index, sample, attr, &mut self.call_records) {
+            if let Some(chain) = batch.chain(index, sample, attr, &mut self.call_records) {
                 self.deliver(record.event(), sample, &chain);
                 continue;
             }
@@ -273,114 +266,6 @@ impl<'a, S: Sink> Pass<'a, S> {
         catalog.modules.extend_from_slice(&self.machine.modules()[catalog.modules.len()..]);
     }
 
-    #[inline]
-    fn deliver(&mut self, event: usize, sample: &Sample, chain: &Chain) {
-        let attr = &self.recording.metadata.events[event].attr;
-        if HeapEvent::of(attr).is_some() {
-            return self.deliver_of_heap(event, sample, chain);
-        }
-        if !Counters::are_read_by(attr) {
-            return self.deliver_as(event, sample.period, sample, chain);
-        }
-        for (member, period) in self.counters.advance(sample, attr, &self.decoder) {
-            self.deliver_as(member, period, sample, chain);
-        }
-    }
-
-    fn deliver_as(&mut self, event: usize, period: u64, sample: &Sample, chain: &Chain) {
-        let origin = &sample.origin;
-        self.tally.running.sample(event, &self.recording.metadata.events[event], origin, period);
-        let thread = self.machine.thread(origin.pid, origin.tid);
-        if thread.0 as usize >= self.recording.catalog.threads.len() {
-            self.update_catalog();
-        }
-        self.sink.unfiltered(&self.recording, event, thread, sample);
-        if self.stopped {
-            return;
-        }
-        if self.is_wait[event] {
-            return self.deliver_wait((event, period), thread, sample, chain);
-        }
-        if self.wall.is_some() || self.explainer.is_some() {
-            self.note_waker(event, sample, chain);
-            self.note_running((event, period), thread, sample, chain);
-        }
-        let period = self.elapsed.as_mut().map_or(period, |elapsed| {
-            elapsed.weigh(event, &self.recording.metadata.events[event], origin, period)
-        });
-        let Some(depth) = self.depths[event] else { return };
-        if self.stopped
-            || !self.window.contains(origin.tid, origin.time)
-            || !self.allows(thread, origin)
-        {
-            return;
-        }
-        let Some(interned) = self.intern(depth, origin, chain) else { return };
-        self.branches.clear();
-        if self.options.branches {
-            let catalog = &mut self.recording.catalog;
-            let spaces = spaces_of(&self.machine, &self.namer, origin);
-            // Unused slots of the hardware's buffer read as zeros.
-            let taken = sample.branches.iter().filter(|branch| branch.from != 0 || branch.to != 0);
-            self.branches.extend(taken.map(|branch| LoadedBranch {
-                from: spaces.locate(branch.from, catalog),
-                to: spaces.locate(branch.to, catalog),
-                mispredicted: branch.mispredicted,
-                cycles: branch.cycles,
-            }));
-            if self.names_at_once {
-                self.namer.name_new_locations(catalog);
-            }
-        }
-        self.tally.sample(interned.top, interned.cut);
-        let stack = interned.stack;
-        let branches = &self.branches[..];
-        let loaded = LoadedSample { event, thread, stack, period, branches, recorded: sample };
-        self.stopped = give(self.sink, &mut self.recording, &loaded);
-    }
-
-    /// Whether the filters on threads, CPUs and phases let a sample pass.
-    #[inline]
-    fn allows(&self, thread: ThreadId, origin: &Origin) -> bool {
-        let filters = &self.options.filters;
-        filters.allows_thread(&self.recording.catalog[thread])
-            && filters.allows_cpu_and_phase(origin, &self.recording)
-    }
-
-    /// A chain's stack; `None` if the shape or the filters on code drop it.
-    #[inline(always)]
-    fn intern(&mut self, depth: Depth, origin: &Origin, chain: &Chain) -> Option<Interned> {
-        let catalog = &mut self.recording.catalog;
-        let filters = &self.options.filters;
-        let spaces = spaces_of(&self.machine, &self.namer, origin);
-        // The wall clock and the heap hold stacks for a while.
-        if self.callers == Callers::Fleeting
-            && catalog.stack_count() > MAX_FLEETING_FRAMES
-            && self.wall.is_none()
-            && self.heap.is_none()
-        {
-            self.stacks.forget(catalog);
-        }
-        let interned = match &mut self.shaper {
-            None => self.stacks.intern(chain, depth, &spaces, catalog),
-            Some(shaper) => {
-                let (top, cut) = self.stacks.locate(chain, &spaces, catalog);
-                self.namer.name_new_locations(catalog);
-                if !shaper.apply(&mut self.stacks.path, catalog) {
-                    return None;
-                }
-                if !matches!(depth, Depth::Whole | Depth::SometimesWhole) {
-                    self.stacks.path.truncate(1);
-                }
-                Interned { stack: self.stacks.intern_path(catalog), top, cut }
-            }
-        };
-        if self.names_at_once {
-            self.namer.name_new_locations(catalog);
-        }
-        (!filters.looks_at_code() || filters.allows_code(catalog, interned.top)).then_some(interned)
-    }
-
     pub fn finish(mut self, ending: Ending) -> Result<Unnamed, LoadError> {
         self.deliver_live_heap();
         let of_wall = self.wall.as_mut().and_then(|wall| wall.finish(&self.window));
@@ -411,19 +296,4 @@ impl<'a, S: Sink> Pass<'a, S> {
             notices,
         })
     }
-}
-
-#[inline]
-fn spaces_of<'a>(machine: &'a Machine, namer: &Namer, origin: &Origin) -> Spaces<'a> {
-    let jit_epoch = namer.symbolizer.jit_epoch(origin.pid, origin.time);
-    Spaces { user: machine.space(origin.pid), kernel: machine.kernel(), jit_epoch }
-}
-
-/// Returns whether the sink has seen enough.
-#[inline]
-fn give(sink: &mut impl Sink, recording: &mut Recording, sample: &LoadedSample) -> bool {
-    let time = sample.recorded.origin.time;
-    let span = recording.sampled_span.get_or_insert((time, time));
-    *span = (span.0.min(time), span.1.max(time));
-    sink.sample(recording, sample) == ControlFlow::Break(())
 }

@@ -1,6 +1,8 @@
 //! The flags that all commands share for choosing a recording and its samples.
 
-use std::ops::RangeInclusive;
+mod filters;
+mod opened;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,14 +12,13 @@ use selfprof_core::analysis::latency::SlowerThan;
 use selfprof_core::binary::Binaries;
 use selfprof_core::capture::Window;
 use selfprof_core::event::{EventKind, WALL_CLOCK};
-use selfprof_core::load::{
-    Callers, Filters, LoadOptions, Loader, Recording, Sink, TimeRanges, Unnamed,
-};
+use selfprof_core::load::{Callers, Filters, LoadOptions, Loader};
 use selfprof_core::perfdata::Reader;
-use selfprof_core::profile::{Label, Profile, ProfileBuilder};
-use selfprof_core::symbol::{Detail, KnownNames, Sources};
+use selfprof_core::profile::Label;
+use selfprof_core::symbol::{Detail, KnownNames};
 
-use crate::output::while_waiting;
+use self::filters::FilterArgs;
+pub use self::opened::{Loaded, Opened, Summed};
 use crate::search::SearchArgs;
 use crate::shape::ShapeArgs;
 use crate::weight::Weight;
@@ -47,39 +48,6 @@ pub struct ReadingArgs {
     shape: ShapeArgs,
     #[command(flatten)]
     pub search: SearchArgs,
-}
-
-#[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Filters")]
-struct FilterArgs {
-    /// Only these events
-    #[arg(long = "event", value_name = "NAME,…")]
-    only_events: Vec<String>,
-    /// Only these processes
-    #[arg(long = "pid", value_name = "PID,…", value_delimiter = ',', value_parser = number)]
-    only_pids: Vec<i32>,
-    /// Only these threads
-    #[arg(long = "tid", value_name = "TID,…", value_delimiter = ',', value_parser = number)]
-    only_tids: Vec<i32>,
-    /// Only threads of these names
-    #[arg(long = "comms", value_name = "NAME,…")]
-    only_comms: Vec<String>,
-    /// Only samples taken in these binaries
-    #[arg(long = "dsos", value_name = "NAME,…")]
-    only_dsos: Vec<String>,
-    /// Only samples taken in these functions
-    #[arg(long = "symbols", value_name = "NAME,…")]
-    only_symbols: Vec<String>,
-    /// Only these CPUs, such as 0,2-3
-    #[arg(long = "cpu", value_name = "CPU,…", value_delimiter = ',', value_parser = cpus)]
-    only_cpus: Vec<RangeInclusive<u32>>,
-    /// Only these phases of a supervised profiler
-    #[arg(long = "phase", value_name = "NAME,…")]
-    only_phases: Vec<String>,
-    /// Only this time: START,END in seconds as `script` prints them, +1,+2.5 after the first
-    /// sample, 10%-20%, or 10%/2 for the second tenth
-    #[arg(long = "time", value_name = "RANGE")]
-    only_time: Option<TimeRanges>,
 }
 
 /// What a view needs of the loader beyond functions and stacks.
@@ -119,35 +87,6 @@ pub fn sort_keys(named: &[SortKey]) -> Vec<SortKey> {
     }
     let firsts = named.iter().enumerate().filter(|(at, key)| !named[..*at].contains(key));
     firsts.map(|(_, key)| key.clone()).collect()
-}
-
-/// A recording that is open and not yet read.
-pub struct Opened {
-    name: String,
-    strict: bool,
-    labels: Vec<Label>,
-    /// Boxed, or each call that passes it on would keep a copy on the stack while it loads.
-    loader: Box<Loader>,
-    pub binaries: Arc<Binaries>,
-    pub sources: Arc<Sources>,
-}
-
-/// A recording that is read and summed, and not yet named.
-pub struct Summed {
-    pub unnamed: Unnamed,
-    name: String,
-    strict: bool,
-    builder: ProfileBuilder,
-    filters: Filters,
-    binaries: Arc<Binaries>,
-    sources: Arc<Sources>,
-}
-
-/// A profile, with the binaries and the source that go with it.
-pub struct Loaded {
-    pub profile: Profile,
-    pub binaries: Arc<Binaries>,
-    pub sources: Arc<Sources>,
 }
 
 impl InputArgs {
@@ -304,110 +243,4 @@ pub fn open_reader(path: &Path) -> anyhow::Result<Reader> {
 /// What errors about the input at `path` begin with.
 pub fn describe(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
-}
-
-impl Opened {
-    /// The filters, in which relative times have become absolute.
-    pub fn filters(&self) -> &Filters {
-        &self.loader.options().filters
-    }
-
-    pub fn stream(self, sink: &mut impl Sink) -> anyhow::Result<Recording> {
-        let recording = self.loader.stream(sink).context(self.name.clone())?;
-        if_whole_enough(recording, self.strict).context(self.name)
-    }
-
-    pub fn load(self) -> anyhow::Result<Loaded> {
-        self.load_beside(&mut ())
-    }
-
-    /// Loads the profile, and gives the stream to `sink` in the same pass.
-    pub fn load_beside(self, sink: &mut impl Sink) -> anyhow::Result<Loaded> {
-        self.sum_beside(sink)?.name()
-    }
-
-    /// The same, up to the naming.
-    pub fn sum_beside(self, sink: &mut impl Sink) -> anyhow::Result<Summed> {
-        let filters = self.filters().clone();
-        let Self { name, strict, labels, loader, binaries, sources } = self;
-        let mut builder = ProfileBuilder::new(labels);
-        let read = || loader.stream_unnamed(&mut (&mut builder, sink));
-        let unnamed = while_waiting(format!("reading {name}"), read).context(name.clone())?;
-        Ok(Summed { unnamed, name, strict, builder, filters, binaries, sources })
-    }
-}
-
-impl Summed {
-    pub fn name(self) -> anyhow::Result<Loaded> {
-        let Self { unnamed, name, strict, builder, filters, binaries, sources } = self;
-        let recording = while_waiting(format!("naming the code in {name}"), || unnamed.name());
-        let profile = builder.finish(if_whole_enough(recording, strict).context(name)?, &filters);
-        crate::output::learn_kinds(profile.recording.notices());
-        Ok(Loaded { profile, binaries, sources })
-    }
-}
-
-fn if_whole_enough(recording: Recording, strict: bool) -> anyhow::Result<Recording> {
-    crate::output::learn_kinds(recording.notices());
-    match &recording.gap {
-        Some(gap) if strict => anyhow::bail!("{gap}; leave out --strict to see what precedes that"),
-        _ => Ok(recording),
-    }
-}
-
-impl FilterArgs {
-    fn parse(&self) -> Filters {
-        Filters {
-            events: names(&self.only_events),
-            pids: self.only_pids.clone(),
-            tids: self.only_tids.clone(),
-            comms: names(&self.only_comms),
-            dsos: names(&self.only_dsos),
-            symbols: names(&self.only_symbols),
-            cpus: self.only_cpus.clone(),
-            phases: names(&self.only_phases),
-            time: self.only_time.clone(),
-        }
-    }
-}
-
-/// Splits lists at their commas, but not at those of `map<K, V>(int, int)` or `cpu/a=1,b=2/`.
-fn names(lists: &[String]) -> Vec<String> {
-    let split = |list: &'_ String| {
-        let mut nesting = 0_usize;
-        let mut in_terms = false;
-        let separates = move |letter: char| {
-            match letter {
-                '<' | '(' | '[' => nesting += 1,
-                '>' | ')' | ']' => nesting = nesting.saturating_sub(1),
-                '=' => in_terms = true,
-                '/' => in_terms = false,
-                _ => {}
-            }
-            letter == ',' && nesting == 0 && !in_terms
-        };
-        list.split(separates).map(|name| name.trim().to_owned()).collect::<Vec<_>>()
-    };
-    lists.iter().flat_map(split).collect()
-}
-
-fn number(text: &str) -> Result<i32, &'static str> {
-    text.trim().parse().map_err(|_| "give numbers, separated by commas")
-}
-
-fn cpus(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    let ends = first.trim().parse().ok().zip(last.trim().parse().ok());
-    ends.map(|(first, last)| first..=last)
-        .filter(|cpus| !cpus.is_empty())
-        .ok_or("give CPUs such as 0,2-3")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn lists_split_only_between_names() {
-        let names = super::names(&["f<a, b>(c, d), g".into(), "cpu/x=1,y=2/,h".into()]);
-        assert_eq!(names, ["f<a, b>(c, d)", "g", "cpu/x=1,y=2/", "h"]);
-    }
 }

@@ -69,7 +69,7 @@ impl StoredRecord {
     }
 }
 
-/// How a lane ended.
+/// How a stream ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Clean,
@@ -79,7 +79,7 @@ pub enum Ending {
     Text(u64),
 }
 
-pub struct Lane {
+pub struct RecordStream {
     pub window: Window,
     inflater: Option<Inflater>,
     order: ByteOrder,
@@ -89,7 +89,7 @@ pub struct Lane {
     pub latest_time: u64,
 }
 
-impl Lane {
+impl RecordStream {
     pub fn new(window: Window, order: ByteOrder, complete: bool) -> Self {
         Self { window, inflater: None, order, ending: None, complete, latest_time: 0 }
     }
@@ -164,7 +164,7 @@ impl Lane {
         Ok(())
     }
 
-    /// Ends the lane at a record whose payload is not all there.
+    /// Ends the stream at a record whose payload is not all there.
     pub fn cut_at(&mut self, record: &StoredRecord) -> Result<(), ReadError> {
         if self.complete {
             return Err(record.damaged(Malformed("its payload runs past the end of the data")));

@@ -18,7 +18,7 @@ const TIME_TO_ASK: Duration = Duration::from_secs(5);
 /// After a failure to accept, such as for lack of descriptors.
 const PAUSE: Duration = Duration::from_millis(50);
 
-struct Visitor {
+struct Connection {
     stream: TcpStream,
     deadline: Instant,
     /// `None` once it has its answer. It is still read, because closing a socket with unread bytes
@@ -34,35 +34,35 @@ pub fn run(
     mut admit: impl FnMut(Wanted, &TcpStream) -> Option<Reply>,
 ) -> io::Result<()> {
     listener.set_nonblocking(true)?;
-    let mut visitors = VecDeque::<Visitor>::new();
+    let mut connections = VecDeque::<Connection>::new();
     loop {
-        let waiting = visitors.iter().map(|visitor| visitor.stream.as_fd());
+        let waiting = connections.iter().map(|connection| connection.stream.as_fd());
         let sockets: Vec<_> = [stop.as_fd(), listener.as_fd()].into_iter().chain(waiting).collect();
-        let patience = visitors.front().map(|first| first.deadline - Instant::now());
+        let patience = connections.front().map(|first| first.deadline - Instant::now());
         if wait_readable(&sockets, patience)? == Some(0) {
             return Ok(());
         }
         match listener.accept() {
             Ok((stream, _)) if stream.set_nonblocking(true).is_ok() => {
                 let deadline = Instant::now() + TIME_TO_ASK;
-                visitors.push_back(Visitor { stream, deadline, request: Some(Vec::new()) });
+                connections.push_back(Connection { stream, deadline, request: Some(Vec::new()) });
             }
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => std::thread::sleep(PAUSE),
             _ => {}
         }
-        visitors.retain_mut(|visitor| visitor.hear(rules, &mut admit));
-        let is_crowded = visitors.len() > MAX_WAITING;
+        connections.retain_mut(|connection| connection.read_request(rules, &mut admit));
+        let is_crowded = connections.len() > MAX_WAITING;
         if let Some(mut late) =
-            visitors.pop_front_if(|first| is_crowded || first.deadline <= Instant::now())
+            connections.pop_front_if(|first| is_crowded || first.deadline <= Instant::now())
         {
             late.answer(&Reply::text(408, "the request did not come in time"));
         }
     }
 }
 
-impl Visitor {
+impl Connection {
     /// Returns whether it stays.
-    fn hear(
+    fn read_request(
         &mut self,
         rules: &Rules,
         admit: &mut impl FnMut(Wanted, &TcpStream) -> Option<Reply>,

@@ -41,7 +41,7 @@ struct Member {
     cpu_time: u64,
 }
 
-pub(super) struct Census {
+pub(super) struct ProcessMonitor {
     root: i32,
     command: String,
     has_root_reported: bool,
@@ -58,7 +58,7 @@ pub(super) struct Census {
     next_visit: u64,
 }
 
-impl Census {
+impl ProcessMonitor {
     pub fn new(root: i32, heap: &PreparedHeap, options: &Options) -> Self {
         let program = options.command.as_ref().and_then(|command| command.arguments.first());
         let name = program.and_then(|program| std::path::Path::new(program).file_name());

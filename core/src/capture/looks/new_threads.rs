@@ -16,7 +16,7 @@ const TRIES: u8 = 3;
 /// A container may make up its /proc/loadavg, so threads are also listed this often.
 const BETWEEN_LISTINGS: u64 = 1_000_000_000;
 
-pub(super) struct Kin {
+pub(super) struct NewThreads {
     /// The command, which is still the recorder's own code until its exec.
     pub launched: Option<i32>,
     first: Vec<i32>,
@@ -31,14 +31,14 @@ pub(super) struct Kin {
     next_listing: u64,
 }
 
-impl Kin {
+impl NewThreads {
     pub fn new(options: &Options, scope: &Scope) -> Self {
         let tid = |watched: &Watched| match watched {
             Watched::Thread(tid) => Some(*tid),
             _ => None,
         };
         let first: Vec<_> = scope.watched.iter().filter_map(tid).collect();
-        let mut kin = Self {
+        let mut new_threads = Self {
             launched: first.first().copied().filter(|_| options.target == Target::Command),
             first,
             follows_threads: options.target.is_inherited(),
@@ -49,8 +49,8 @@ impl Kin {
             pending: Vec::new(),
             next_listing: 0,
         };
-        kin.last_number = kin.newest_number().unwrap_or(0);
-        kin
+        new_threads.last_number = new_threads.newest_number().unwrap_or(0);
+        new_threads
     }
 
     /// Processes and threads that belong to the target. Some may be known already.
