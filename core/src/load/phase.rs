@@ -92,17 +92,13 @@ mod tests {
         assert_eq!(found, ["-", "outer", "outer", "inner", "inner", "-"]);
         assert_eq!([2, 3, 4].map(|tid| phases.at(tid, 15)), [Some("inner"), None, None]);
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{PhaseSpan, PhaseSpans};
 
     #[test]
     fn threads_side_by_side_count_once() {
         let spans =
             [(1, 10, 20, 0), (2, 15, 30, 0), (3, 16, 18, 0), (1, 31, 39, 1), (1, 40, 41, 0)]
                 .map(|(tid, start, end, phase)| PhaseSpan { tid, start, end, phase });
-        assert_eq!(PhaseSpans { names: Vec::new(), spans: spans.into() }.wall_time(0), 21);
+        let phases = PhaseSpans { names: Vec::new(), spans: spans.into(), otherwise: None };
+        assert_eq!(phases.wall_time(0), 21);
     }
 }

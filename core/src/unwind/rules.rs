@@ -43,9 +43,12 @@ pub(super) struct Rules<A> {
     context: UnwindContext<usize>,
 }
 
+/// A module's image, or why it has none. It is kept while the module lives.
+type Opened<A> = (Weak<Module>, Result<Image<A>, Cut>);
+
 struct Images<A> {
     binaries: Arc<Binaries>,
-    opened: HashMap<ModuleId, (Weak<Module>, Result<Image<A>, Cut>)>,
+    opened: HashMap<ModuleId, Opened<A>>,
     /// When there are so many, those of modules that the recorder has forgotten are closed.
     crowded_at: usize,
 }

@@ -17,6 +17,7 @@ const CURVE_COLUMNS: u64 = 2000;
 
 /// Lanes over time. Times are nanoseconds from its start.
 #[derive(Default, Serialize)]
+#[non_exhaustive]
 pub struct Timeline {
     /// Its length.
     pub length: u64,
@@ -26,8 +27,6 @@ pub struct Timeline {
     pub lanes: Vec<Lane>,
     /// The time of each drain of a ring, and how full that was, from 0 to 1.
     pub fills: Vec<(u64, f64)>,
-    #[serde(skip)]
-    _private: (),
 }
 
 /// A thread over time.
