@@ -112,6 +112,9 @@
 
 #![warn(missing_docs)]
 
+#[doc(hidden)]
+pub mod text;
+
 pub mod address;
 
 pub mod event;

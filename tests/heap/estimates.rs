@@ -92,6 +92,14 @@ fn threads_forks_and_execs_are_followed_with_any_sampler() {
 }
 
 #[test]
+fn an_exec_of_a_program_that_cannot_be_seen_leaks_nothing() {
+    let report = profile(&with_known(Scratch::new()), "--heap=1 -- ./known replaced");
+    assert_eq!([ALLOCATED, LEAKED].map(|name| bytes(&report, name, "held")), [MB, 0]);
+    let warnings = report["warnings"].to_string();
+    assert_eq!(warnings.matches("cannot see into sleep").count(), 1, "{warnings}");
+}
+
+#[test]
 fn a_child_that_outlives_the_command_is_waited_for() {
     let report = profile(&with_known(Scratch::new()), "--heap -- sh -c './known sizes &'");
     assert_eq!(bytes(&report, ALLOCATED, "huge"), 150 * MB);

@@ -1,6 +1,6 @@
 //! What each process was started with, or called itself.
 
-use selfprof_core::analysis::commands::brief;
+use selfprof_core::process::brief;
 
 use super::{share_of, with_jobs};
 use crate::support::{Run, User};
@@ -75,11 +75,21 @@ fn arguments_can_be_kept_out_of_the_file() {
     let scratch = with_jobs(User::Ordinary);
     scratch.write("job", "./jobs spin 60 hunter2; true");
     for (flag, is_stored) in [("", true), ("--no-arguments", false)] {
-        scratch.selfprof(&format!("record {flag} -- sh job")).succeed();
+        scratch.selfprof(&format!("record {flag} -- sh job sesame7")).succeed();
         let file = std::fs::read(scratch.path("perf.data")).unwrap();
-        assert_eq!(file.windows(7).any(|bytes| bytes == b"hunter2"), is_stored);
+        for secret in [b"hunter2", b"sesame7"] {
+            assert_eq!(file.windows(7).any(|bytes| bytes == secret), is_stored);
+        }
     }
     assert!(share_of(&scratch.report("-s cmdline"), "[jobs]") > 50.0);
+}
+
+#[test]
+fn a_picture_is_named_after_the_whole_command() {
+    let scratch = with_jobs(User::Ordinary);
+    scratch.selfprof("record ./jobs spin 60 -- tail").succeed();
+    let svg = scratch.selfprof("export --format svg -o -").succeed().stdout;
+    assert!(svg.contains(">jobs spin 60 -- tail"), "{svg}");
 }
 
 #[test]

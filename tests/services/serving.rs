@@ -108,6 +108,18 @@ fn overlapping_scrapes_get_their_own_windows_and_nothing_is_sampled_between_them
 }
 
 #[test]
+fn a_heap_that_cannot_be_seen_is_explained_while_the_server_runs() {
+    let scratch = with_service();
+    scratch.build("services/service.c", "service", "-static -ldl");
+    let mut server = Server::start(&scratch, "--heap");
+    server.running.until("a warning", || {
+        server.profile(server.ask("/debug/pprof/heap", ""));
+        server.running.log().contains("cannot see into service: it is linked statically")
+    });
+    assert!(server.running.end("").success());
+}
+
+#[test]
 fn the_heap_has_the_blocks_that_are_live_however_old() {
     let scratch = with_service();
     let mut server = Server::start(&scratch, "--heap=4K");

@@ -9,10 +9,11 @@ use hashbrown::HashMap;
 
 use super::by_location::ByLocation;
 use super::numbered::Numbered;
-use super::{file_name, sums};
+use super::sums;
 use crate::load::{Catalog, Frame, FunctionId, FunctionKind, Location};
 use crate::process::ModuleId;
 use crate::profile::{Entry, EventProfile, Label, LabelValue, Profile, Weight};
+use crate::text::file_name;
 
 /// What rows are told apart by.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -25,8 +25,3 @@ mod sums;
 pub mod threads;
 pub mod tree;
 pub mod waits;
-
-/// What follows a path's last slash.
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}

@@ -8,7 +8,7 @@ use super::{Ending, Error, Progress, Target};
 use crate::sys::{Child, Stop, TaskStat, process_descriptor, wait_readable};
 
 /// How often what has no descriptor to wait on is looked at.
-const LOOK: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// Children that outlive the command count as idle if they run less than `WORK` in `PATIENCE`.
 const PATIENCE: Duration = Duration::from_millis(200);
 const WORK: Duration = Duration::from_millis(2);
@@ -49,7 +49,8 @@ impl<'a> Endings<'a> {
             if left == Some(Duration::ZERO) {
                 return Ok(Ending::TimeUp);
             }
-            let timeout = left.into_iter().chain(self.threads.as_ref().map(|_| LOOK)).min();
+            let timeout =
+                left.into_iter().chain(self.threads.as_ref().map(|_| POLL_INTERVAL)).min();
             let mut fds = self.stops.map(AsFd::as_fd).to_vec();
             fds.extend(self.workload.map(AsFd::as_fd));
             let process_index = fds.len();
@@ -78,7 +79,7 @@ pub(super) fn wait_for_children(
     let mut announced = false;
     while last_work.elapsed() < PATIENCE
         && deadline.is_none_or(|deadline| Instant::now() < deadline)
-        && wait(&stops.map(AsFd::as_fd), Some(LOOK))?.is_none()
+        && wait(&stops.map(AsFd::as_fd), Some(POLL_INTERVAL))?.is_none()
         && let Some(time) = source.time_of_living()
     {
         if Duration::from_nanos(time.saturating_sub(worked)) >= WORK {

@@ -5,10 +5,11 @@ use std::io::{BufRead, BufReader};
 
 use nix::sys::utsname::uname;
 
+use super::Options;
 use super::source::Events;
 use crate::perfdata::{Group, Metadata};
 
-pub(super) fn metadata(events: &Events, cpus: &[u32]) -> Metadata {
+pub(super) fn metadata(events: &Events, cpus: &[u32], command_line: Vec<String>) -> Metadata {
     let system = uname().ok();
     let text = |field: &std::ffi::OsStr| field.to_string_lossy().into_owned();
     let specs = || events.planned.iter().map(|event| &event.spec);
@@ -32,11 +33,24 @@ pub(super) fn metadata(events: &Events, cpus: &[u32]) -> Metadata {
         cpu_description: cpu_description(),
         cpus_available: cpus.last().map(|last| last + 1),
         cpus_online: Some(cpus.len() as u32),
-        command_line: std::env::args_os().map(|word| text(&word)).collect(),
+        command_line,
         groups,
         tracepoints,
         ..Metadata::default()
     }
+}
+
+/// The recorder's arguments hold those of its workload. Without them, only the choice of CPUs
+/// stays, which readers learn nowhere else.
+pub(super) fn own_command_line(options: &Options, stores_arguments: bool) -> Vec<String> {
+    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    if stores_arguments {
+        return words.collect();
+    }
+    let cpus = options.cpus.as_ref().map(|cpus| {
+        format!("--cpu={}", cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
+    });
+    words.take(1).chain(["--no-arguments".into()]).chain(cpus).collect()
 }
 
 /// Reads only as far as the first CPU's entry: the kernel makes up each one on demand.

@@ -29,6 +29,7 @@ mod scope;
 mod session;
 mod source;
 mod standby;
+mod subject;
 mod summary;
 mod survey;
 mod workload;
@@ -54,6 +55,8 @@ pub use relatives::RunningProcesses;
 pub use sampler::Sampler;
 #[doc(hidden)]
 pub use standby::Standby;
+#[doc(hidden)]
+pub use subject::Subject;
 #[doc(hidden)]
 pub use summary::CompletedStacks;
 pub use summary::{Ending, Progress, RecordedEvent, RecordedSpan, Summary};

@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::scope::check_process;
 use super::{Error, Target};
-use crate::analysis::commands::brief;
-use crate::analysis::file_name;
+use crate::process::brief;
 use crate::sys::{ProcessStat, TaskStat, command_line, process_ids};
+use crate::text::{file_name, some_of};
 
 /// How the warning of [`MissedChildren`] begins.
 pub(crate) const MISSED_CHILDREN: &str =
     "add --descendants: children that already ran were not recorded";
-/// So many processes are named in a message.
-const NAMED: usize = 3;
 /// The kernel keeps so many bytes of a name.
 const NAME_BYTES: usize = 15;
 
@@ -97,11 +95,7 @@ fn list(pids: &[i32]) -> String {
         let cmdline = command_line(*pid).map(|cmdline| brief(&cmdline));
         format!("{pid} ({:.60})", cmdline.as_deref().unwrap_or("ended"))
     };
-    let first = pids.iter().take(NAMED).map(describe).collect::<Vec<_>>().join(", ");
-    match pids.len().saturating_sub(NAMED) {
-        0 => first,
-        more => format!("{first} and {more} more"),
-    }
+    some_of(pids.iter().map(describe))
 }
 
 /// The descendants that attached processes had already, and that a recording therefore misses.

@@ -20,10 +20,10 @@ use super::probes::Probes;
 use super::ptrace::PtraceSource;
 use super::relatives::MissedChildren;
 use super::source::Source;
-use super::workload::{Waiting, end_workload};
+use super::workload::{PausedWorkload, end_workload};
 use super::{
     Ending, Error, Options, Progress, RecordedEvent, RecordedSpan, Recorder, Sampler, Scope,
-    Summary, Target, host,
+    Subject, Summary, Target, host,
 };
 use crate::binary::Binaries;
 use crate::event::HeapEvent;
@@ -55,8 +55,8 @@ pub(super) fn run(
         PtraceSource::check(options)?;
     }
     let mut probes = Probes::define(options)?;
-    let mut waiting = Waiting::start_with_heap(options, heap.as_ref())?;
-    let pid = waiting.as_ref().map(Waiting::pid);
+    let mut waiting = PausedWorkload::start_with_heap(options, heap.as_ref())?;
+    let pid = waiting.as_ref().map(PausedWorkload::pid);
     let mut scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;
     let mut started = None;
     if let Some(early) =
@@ -87,7 +87,8 @@ pub(super) fn run(
     let companions = looks.map(|looks| Box::new(looks) as _).into_iter().chain(companions);
     let mut source: Box<dyn Source> =
         Box::new(CombinedSource::new([sampling].into_iter().chain(companions).collect()));
-    let metadata = host::metadata(source.events(), &scope.cpus);
+    let command_line = host::own_command_line(options, stores_arguments);
+    let metadata = host::metadata(source.events(), &scope.cpus, command_line);
     let (mut file, destination) = delivery.open(options, metadata)?;
     let queue_bytes = options.queue_bytes;
     let arguments = Arc::new(Arguments::new(stores_arguments));
@@ -107,9 +108,10 @@ pub(super) fn run(
     let mut session =
         Session { options, source, pipeline, warnings, span: RecordedSpan::default() };
     probes.notes.drain(..).for_each(|note| session.pipeline.note(note));
+    session.pipeline.note(Note::new(&Subject::of(options, stores_arguments)));
     session.begin(&scope, &binaries)?;
     let mut workload =
-        waiting.map(Waiting::release).transpose()?.or(started.map(|(child, _held)| child));
+        waiting.map(PausedWorkload::release).transpose()?.or(started.map(|(child, _held)| child));
     file.install()?;
     drop(setup);
 

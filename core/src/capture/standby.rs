@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::ending::Endings;
-use super::workload::{Waiting, end_workload};
+use super::workload::{PausedWorkload, end_workload};
 use super::{Ending, Error, Options};
 use crate::sys::{Child, Exit, Stop};
 
@@ -16,7 +16,10 @@ pub struct Standby<'a> {
 impl<'a> Standby<'a> {
     /// Starts the command, if there is one.
     pub fn start(options: &'a Options) -> Result<Self, Error> {
-        Ok(Self { options, workload: Waiting::start(options)?.map(Waiting::release).transpose()? })
+        Ok(Self {
+            options,
+            workload: PausedWorkload::start(options)?.map(PausedWorkload::release).transpose()?,
+        })
     }
 
     /// The command's process.

@@ -9,12 +9,12 @@ use crate::sys::{Child, Exit, Launch, Paused};
 const TIME_TO_NOTICE: Duration = Duration::from_millis(300);
 
 /// A workload that waits for its events to be opened.
-pub(super) struct Waiting<'a> {
+pub(super) struct PausedWorkload<'a> {
     paused: Paused,
     command: &'a Launch,
 }
 
-impl<'a> Waiting<'a> {
+impl<'a> PausedWorkload<'a> {
     /// `None` if `options` name no command.
     pub fn start(options: &'a Options) -> Result<Option<Self>, Error> {
         Self::start_with_heap(options, None)

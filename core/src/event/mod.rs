@@ -30,6 +30,7 @@ pub use record::{
     Comm, CpuMode, Inode, Mmap, Origin, RawRecord, Record, RecordKind, Switch, Task, misc,
 };
 pub use sample::{CounterValue, Registers, Sample, context};
+pub(crate) use tracepoint::is_in_interrupt;
 pub use tracepoint::{FieldFormat, FieldValue, TracepointFormat};
 pub(crate) use wait::WaitDetail;
 pub use wait::{WALL_CLOCK, WaitKind};

@@ -4,6 +4,12 @@ use std::fmt;
 
 use super::{ByteOrder, Cursor, Malformed};
 
+/// Whether the raw data of any tracepoint's sample is marked as from a hard or a soft interrupt.
+pub(crate) fn is_in_interrupt(raw: &[u8]) -> bool {
+    const COMMON_FLAGS: usize = 2;
+    raw.get(COMMON_FLAGS).is_some_and(|flags| flags & (0x08 | 0x10) != 0)
+}
+
 /// How a tracepoint lays out the raw data of its samples.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TracepointFormat {

@@ -6,11 +6,11 @@ use std::io::{self, Write};
 use rayon::prelude::*;
 
 use crate::analysis::by_location::ByLocation;
-use crate::analysis::file_name;
 use crate::load::{Catalog, FunctionId, FunctionKind};
 use crate::process::{ModuleId, Thread};
 use crate::profile::{EventProfile, Weight};
 use crate::symbol::own_name;
+use crate::text::file_name;
 
 /// How to fold.
 #[derive(Clone, Copy, Debug, Default)]

@@ -173,6 +173,7 @@ impl Loader {
 
     /// Refuses a recording that has more distinct stacks than this, in place of 30 million. A stack
     /// that is the start of another may not be counted.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_stack_limit(mut self, stacks: usize) -> Self {
         self.plan.max_stacks = stacks;

@@ -7,7 +7,7 @@ use super::naming::Namer;
 use super::running::{RunningTime, Unsampled};
 use super::{Catalog, FunctionKind, LocationId, Notice, Recording, counted, runtimes};
 use crate::binary::ModuleKind;
-use crate::event::{Attr, AttrFlags, Origin, Record};
+use crate::event::{Attr, AttrFlags, Origin, Record, UNSEEN_HEAP};
 use crate::perfdata::{Metadata, RecorderWarning};
 use crate::process::{Detached, ModuleId};
 use crate::symbol::{Detail, Symbolizer};
@@ -112,10 +112,7 @@ impl Tally {
         let of_recorder = of_recorder.filter(|warning| Some(&warning.text) != detached.as_ref());
         let of_recorder = of_recorder.filter(|warning| warning.text != PRECISE_STACKS);
         notices.extend(describe_precise_copies(&recording.metadata));
-        notices.extend(of_recorder.map(|warning| {
-            let is_of_heap = warning.text.starts_with(crate::event::UNSEEN_HEAP);
-            Notice::new(if is_of_heap { "unseen-heap" } else { "recorder" }, warning.text)
-        }));
+        notices.extend(describe_recorder(of_recorder));
         notices.extend(detached.map(|message| Notice::new("detached-program", message)));
         notices.extend(runtimes.notices());
         recording.cores.time_per_cycle = self.running.time_per_cycle(events);
@@ -229,6 +226,20 @@ impl Tally {
         };
         lines.into_iter().map(notice).collect()
     }
+}
+
+/// The recorder tells at once why it cannot see a heap, and again at its end, with all programs.
+fn describe_recorder(warnings: impl Iterator<Item = RecorderWarning>) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    let mut of_heap = BTreeMap::new();
+    for RecorderWarning { text } in warnings {
+        match text.strip_prefix(UNSEEN_HEAP).and_then(|rest| rest.rsplit_once(": ")) {
+            Some((_, cause)) => _ = of_heap.insert(cause.to_owned(), text),
+            None => notices.push(Notice::new("recorder", text)),
+        }
+    }
+    notices.extend(of_heap.into_values().map(|text| Notice::new("unseen-heap", text)));
+    notices
 }
 
 fn describe_ending(ending: Ending) -> Vec<Notice> {

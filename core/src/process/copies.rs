@@ -4,9 +4,10 @@
 use std::ops::Range;
 
 use super::inspector::Correction;
-use super::live::{Listed, read_memory};
+use super::live::Listed;
 use crate::address::RuntimeAddress;
 use crate::binary::{Binaries, ModuleKey, Segment};
+use crate::sys::copy_memory;
 
 const PAGE: usize = 4096;
 const CHUNK: usize = 256 * PAGE;
@@ -27,7 +28,7 @@ pub(super) fn matching_pages(
         let (start, end) =
             (first.max(range.start), first.saturating_add(segment.file_size).min(range.end));
         for (address, length) in pieces(start..end, CHUNK) {
-            let Some(bytes) = read_memory(pid, address, length) else { break };
+            let Some(bytes) = copy_memory(pid, address, length) else { break };
             for (page, length) in pieces(address..address + bytes.len() as u64, PAGE) {
                 let file_offset = page.wrapping_sub(origin);
                 let stored = binary.data().get(file_offset as usize..).unwrap_or_default();

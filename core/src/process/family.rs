@@ -33,7 +33,7 @@ impl NoteBody for SeenArguments {
 }
 
 #[derive(Clone, Debug)]
-struct Look {
+struct ArgumentsReading {
     time: u64,
     comm: Box<str>,
     cmdline: Arc<str>,
@@ -61,7 +61,7 @@ struct Program {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Processes {
     /// By process number, in time order.
-    looks: HashMap<i32, Vec<Look>>,
+    looks: HashMap<i32, Vec<ArgumentsReading>>,
     /// By [`ProcessId`].
     parents: Vec<Option<ProcessId>>,
     programs: Vec<Program>,
@@ -75,8 +75,11 @@ impl Processes {
             let looks = self.looks.entry(seen.pid).or_default();
             // Several threads look, so only neighbours are ever out of order.
             let later = looks.iter().rev().take(8).take_while(|look| look.time > seen.time).count();
-            let look =
-                Look { time: seen.time, comm: seen.comm.into(), cmdline: seen.cmdline.into() };
+            let look = ArgumentsReading {
+                time: seen.time,
+                comm: seen.comm.into(),
+                cmdline: seen.cmdline.into(),
+            };
             looks.insert(looks.len() - later, look);
         }
     }
@@ -136,7 +139,7 @@ impl Processes {
         let program = &self.programs[*self.by_pid.get(&pid)?];
         let looks = self.looks_at(program);
         let (earlier, later) = looks.split_at(looks.partition_point(|look| look.time <= time));
-        let is_same_program = |look: &&Look| {
+        let is_same_program = |look: &&ArgumentsReading| {
             *look.comm == *program.comm && look.time.saturating_sub(time) < LATEST_LOOK
         };
         let look = earlier.last().or_else(|| later.first().filter(is_same_program));
@@ -171,7 +174,7 @@ impl Processes {
         self.parents[process.0]
     }
 
-    fn looks_at(&self, program: &Program) -> &[Look] {
+    fn looks_at(&self, program: &Program) -> &[ArgumentsReading] {
         let looks = self.looks.get(&program.pid).map_or(&[][..], Vec::as_slice);
         let looks = &looks[looks.partition_point(|look| look.time < program.start)..];
         &looks[..looks.partition_point(|look| look.time < program.replaced)]

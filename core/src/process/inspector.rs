@@ -9,11 +9,12 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::live::{Listed, listed_mappings, read_memory};
+use super::live::{Listed, listed_mappings};
 use super::{AddressSpace, Mapping, copies};
 use crate::address::RuntimeAddress;
 use crate::binary::{Binaries, ElfFinder, ModuleKey, ModuleKind};
 use crate::event::{CpuMode, Mmap, Record};
+use crate::sys::copy_memory;
 
 const ANONYMOUS: &str = "//anon";
 /// How long a process is left alone after a search for a mapping that no record told of.
@@ -176,7 +177,7 @@ fn lacks_elf_header(pid: i32, key: &ModuleKey) -> bool {
     let mut own = listed_mappings(pid);
     own.retain(|listed| listed.key.as_ref().is_some_and(|other| number(other) == number(key)));
     let is_other = |listed: &Listed| {
-        read_memory(pid, listed.range.start, 4).is_some_and(|magic| magic != object::elf::ELFMAG)
+        copy_memory(pid, listed.range.start, 4).is_some_and(|magic| magic != object::elf::ELFMAG)
     };
     own.retain(|listed| listed.readable);
     !own.is_empty() && own.iter().all(is_other)

@@ -1,10 +1,7 @@
 //! What `/proc` shows of a live process's memory.
 
-use std::io::IoSliceMut;
 use std::ops::Range;
 
-use nix::sys::uio::{RemoteIoVec, process_vm_readv};
-use nix::unistd::Pid;
 use procfs::process::{MMPermissions, MMapPath, Process};
 
 use crate::binary::{ModuleKey, ModuleKind};
@@ -42,13 +39,4 @@ pub(super) fn listed_mappings(pid: i32) -> Vec<Listed> {
         }
     });
     listed.collect()
-}
-
-/// Up to `length` bytes of a process's memory as it is now, which is later than any record of it.
-pub(crate) fn read_memory(pid: i32, address: u64, length: usize) -> Option<Vec<u8>> {
-    let mut bytes = vec![0; length];
-    let remote = [RemoteIoVec { base: usize::try_from(address).ok()?, len: length }];
-    let read = process_vm_readv(Pid::from_raw(pid), &mut [IoSliceMut::new(&mut bytes)], &remote);
-    bytes.truncate(read.ok()?);
-    Some(bytes)
 }

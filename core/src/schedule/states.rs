@@ -57,15 +57,6 @@ impl ThreadStates {
         self.see_running(origin.tid, origin);
     }
 
-    /// Takes a look at a thread, which counts unless the kernel has told of it.
-    pub fn find_blocked(&mut self, tid: i32, time: u64) {
-        if let Some(standing) =
-            self.standing(tid, time).filter(|known| known.state == State::Unknown)
-        {
-            standing.change(true, State::Blocked, time);
-        }
-    }
-
     /// Says what a thread was doing when switch records began, unless they have told of it `since`.
     /// Before a delayed start, there are records of forks and execs alone.
     pub(crate) fn assume(&mut self, tid: i32, state: State, since: u64) {

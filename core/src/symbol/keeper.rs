@@ -8,6 +8,7 @@ use super::jit::Watcher;
 use super::kernel::keep_symbols;
 use crate::binary::{Binaries, ModuleKey, ModuleKind};
 use crate::perfdata::Note;
+use crate::text::some_of;
 
 /// Runs beside a recorder: copies sampled binaries into the cache on a thread of its own, reads
 /// the names of JIT code, and makes the notes that a [`Symbolizer`](super::Symbolizer) learns from.
@@ -107,12 +108,9 @@ fn keep_all(binaries: &Binaries, queue: Receiver<ModuleKey>, noted: Sender<Note>
     }
     let warnings = failures.into_iter().map(|(why, mut names)| {
         names.sort();
-        let more = names.len().checked_sub(3).filter(|more| *more > 0);
-        let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
-        names.truncate(3);
         format!(
-            "no copy was kept of {}{more}, so a rebuild or a reboot will lose the names: {why}",
-            names.join(", ")
+            "no copy was kept of {}, so a rebuild or a reboot will lose the names: {why}",
+            some_of(names)
         )
     });
     warnings.collect()

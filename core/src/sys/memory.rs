@@ -10,3 +10,12 @@ pub(crate) fn read_memory<'a>(tid: i32, pieces: &[RemoteIoVec], into: &'a mut [u
     let length = process_vm_readv(Pid::from_raw(tid), &mut [IoSliceMut::new(into)], pieces);
     &into[..length.unwrap_or(0)]
 }
+
+/// Up to `length` bytes as they are now, which is later than any record; `None` if there are none.
+pub(crate) fn copy_memory(pid: i32, address: u64, length: usize) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    let piece = RemoteIoVec { base: usize::try_from(address).ok()?, len: length };
+    let read = read_memory(pid, &[piece], &mut bytes).len();
+    bytes.truncate(read);
+    (read > 0).then_some(bytes)
+}

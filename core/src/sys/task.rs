@@ -5,8 +5,6 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 /// A short file of a thread that is kept open, because opening costs more than reading.
 #[derive(Debug)]
 pub(crate) struct KeptFile(File);
@@ -25,7 +23,7 @@ impl KeptFile {
 }
 
 /// /proc/TID alone would sum some figures over the whole process.
-fn path(tid: i32, name: &str) -> String {
+pub(super) fn path(tid: i32, name: &str) -> String {
     format!("/proc/{tid}/task/{tid}/{name}")
 }
 
@@ -77,7 +75,7 @@ pub(crate) fn command_line(pid: i32) -> Option<String> {
 
 /// The file `schedstat`. While the thread runs, its running time may be a scheduler tick behind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Schedule {
+pub(crate) struct SchedStat {
     pub running_ns: u64,
     /// The time for which it could have run, and waited for a CPU.
     pub queued_ns: u64,
@@ -85,7 +83,7 @@ pub(crate) struct Schedule {
     pub turns: u64,
 }
 
-impl Schedule {
+impl SchedStat {
     pub fn parse(text: &[u8]) -> Option<Self> {
         Some(Self { running_ns: word(text, 0)?, queued_ns: word(text, 1)?, turns: word(text, 2)? })
     }
@@ -168,7 +166,7 @@ impl<'a> TaskStat<'a> {
     }
 
     /// Fields have the numbers that proc_pid_stat(5) gives them.
-    fn field<T: FromStr>(&self, number: usize) -> Option<T> {
+    pub(super) fn field<T: FromStr>(&self, number: usize) -> Option<T> {
         word(self.rest, number - 3)
     }
 }
@@ -227,58 +225,6 @@ impl ProcessStat {
         let page_faults = stat.field::<u64>(10)? + stat.field::<u64>(12)?;
         let cpu_ticks = stat.field::<u64>(14)? + stat.field::<u64>(15)?;
         Some(Self { parent: stat.parent()?, page_faults, cpu_ticks })
-    }
-}
-
-/// What the kernel has charged a thread.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    /// Its time on a CPU.
-    pub running_ns: u64,
-    /// The time for which it could have run, and waited for a CPU.
-    pub queued_ns: u64,
-    /// Its time in its own code, in the kernel's coarse ticks.
-    pub user_ticks: u64,
-    /// Its time in the kernel, likewise.
-    pub kernel_ticks: u64,
-    /// How often it blocked.
-    pub voluntary_switches: u64,
-    /// How often it was preempted.
-    pub forced_switches: u64,
-    /// Page faults that read nothing from a disk.
-    pub minor_faults: u64,
-    /// Those that did.
-    pub major_faults: u64,
-}
-
-impl Usage {
-    pub(crate) fn read(tid: i32) -> Option<Self> {
-        let schedule = Schedule::parse(&fs::read(path(tid, "schedstat")).ok()?)?;
-        let (stat, status) = (fs::read(path(tid, "stat")).ok()?, TaskStatus::read(tid).ok()?);
-        let stat = TaskStat::parse(&stat)?;
-        Some(Self {
-            running_ns: schedule.running_ns,
-            queued_ns: schedule.queued_ns,
-            user_ticks: stat.field(14)?,
-            kernel_ticks: stat.field(15)?,
-            voluntary_switches: status.get("voluntary_ctxt_switches")?,
-            forced_switches: status.get("nonvoluntary_ctxt_switches")?,
-            minor_faults: stat.field(10)?,
-            major_faults: stat.field(12)?,
-        })
-    }
-
-    pub(crate) fn since(self, earlier: Self) -> Self {
-        Self {
-            running_ns: self.running_ns.saturating_sub(earlier.running_ns),
-            queued_ns: self.queued_ns.saturating_sub(earlier.queued_ns),
-            user_ticks: self.user_ticks.saturating_sub(earlier.user_ticks),
-            kernel_ticks: self.kernel_ticks.saturating_sub(earlier.kernel_ticks),
-            voluntary_switches: self.voluntary_switches.saturating_sub(earlier.voluntary_switches),
-            forced_switches: self.forced_switches.saturating_sub(earlier.forced_switches),
-            minor_faults: self.minor_faults.saturating_sub(earlier.minor_faults),
-            major_faults: self.major_faults.saturating_sub(earlier.major_faults),
-        }
     }
 }
 

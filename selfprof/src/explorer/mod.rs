@@ -21,7 +21,7 @@ use crate::input::Loaded;
 use crate::output::WrongUsage;
 
 /// How often a screen that gets no keys looks for a newer profile, or a new size.
-const LOOK: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Newer profiles, for an explorer that shows a running program.
 pub trait Feed {
@@ -79,7 +79,7 @@ fn interact(
             explorer.status = feed.as_ref().map(|feed| feed.status());
             screen.terminal.draw(|frame| draw::draw(explorer, frame))?;
         }
-        input = screen.input(LOOK)?;
+        input = screen.input(POLL_INTERVAL)?;
         match input {
             Input::End => return Ok(None),
             Input::Key(key) => {

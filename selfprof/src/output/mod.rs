@@ -2,6 +2,7 @@
 
 mod document;
 pub mod heap;
+mod markdown;
 mod messages;
 mod pager;
 mod progress;
@@ -15,6 +16,7 @@ mod tree;
 mod warnings;
 
 pub use document::{print_json, print_json_with, write_json};
+pub use markdown::in_markdown;
 pub use messages::{WrongUsage, be_quiet, is_closed_pipe, print_error, tell, unless_reader_left};
 pub use progress::{while_waiting, without_spinner};
 pub use quality::quality;

@@ -1,11 +1,11 @@
-//! Tables as text that fits the terminal, and as CSV.
+//! Tables as text that fits the terminal, as Markdown, and as CSV.
 
 use std::io::{self, Write};
 
 use selfprof_core::symbol::ShortNames;
 
 use super::text::{columns, room_for_name};
-use super::{Output, fit, fit_end, printable, terminal_width};
+use super::{Output, fit, fit_end, in_markdown, printable, terminal_width};
 
 const GAP: usize = 2;
 const NARROWEST_NAME: usize = 8;
@@ -112,6 +112,18 @@ impl Table {
             while let Some((_, line)) = lines.next_if(|(follows, _)| *follows == index) {
                 writeln!(out, "{}", fit_end(&printable(line), room))?;
             }
+        }
+        Ok(())
+    }
+
+    pub fn write_markdown(&self, out: &mut impl Write) -> io::Result<()> {
+        let rule = |align: &Align| if *align == Align::Left { ":--" } else { "--:" }.into();
+        let rule: Vec<String> = self.aligns.iter().map(rule).collect();
+        for row in [&self.rows[0], &rule].into_iter().chain(&self.rows[1..]) {
+            // A table is split into cells before anything else is parsed, even a code span.
+            let cell =
+                |text: &String| in_markdown(text).replace("\\|", "\\\\|").replace('|', "\\|");
+            writeln!(out, "| {} |", row.iter().map(cell).collect::<Vec<_>>().join(" | "))?;
         }
         Ok(())
     }

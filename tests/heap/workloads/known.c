@@ -130,6 +130,9 @@ int main(int count, char **words) {
             execl(words[0], words[0], "successor", (char *)NULL);
         }
         wait(NULL);
+    } else if (!strcmp(scene, "replaced")) {
+        held(MB);
+        execve("/bin/sleep", (char *[]){"sleep", "1.5", NULL}, (char *[]){NULL});
     } else if (!strcmp(scene, "successor")) {
         medium(3);
     } else if (!strcmp(scene, "burst")) {

@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::columns::Columns;
 use super::model::FEW_SAMPLES;
 use super::{AnnotatedEvent, Annotation, Branching, Figures, Instruction, Line, Skid, arrows};
-use crate::analysis::file_name;
 use crate::load::counted;
+use crate::text::file_name;
 
 /// What has a smaller part of its function is cold.
 const COLD_SHARE: f64 = 0.005;

@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::names::{Mangling, in_either_mangling, normalize, unversioned};
 use super::side::{Run, RunId};
-use crate::analysis::file_name;
 use crate::binary::{ModuleKey, ModuleKind};
 use crate::load::FunctionKind;
 use crate::process::{Module, ModuleId};
+use crate::text::{file_name, some_of};
 
 /// Beyond this many pairs of leftover binaries, their functions are not compared.
 const MAX_CANDIDATES: usize = 10_000;
@@ -244,14 +244,4 @@ fn clear_pairs<'a>(
         !alike.iter().any(|(c, d, rival)| (a == c) != (b == d) && 2.0 * rival > *score)
     };
     alike.iter().filter(is_clear).map(|(a, b, _)| (*a, *b)).collect()
-}
-
-/// `a, b, c and 4 more`.
-pub(super) fn some_of(names: &[&str]) -> String {
-    match names.split_at_checked(3) {
-        Some((first, rest)) if rest.len() > 1 => {
-            format!("{} and {} more", first.join(", "), rest.len())
-        }
-        _ => names.join(", "),
-    }
 }

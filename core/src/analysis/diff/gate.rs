@@ -1,9 +1,12 @@
 //! Whether totals stay within a limit, and which of them tell what happened.
 
-use super::{Measure, Total};
+use super::{Comparison, Measure, Row, Total, unchanged_within};
+use crate::analysis::statistics::Verdict;
 
 /// Wall time is noisy, so it must have changed this much to be news beside the other totals.
 const NOTABLE_WALL_CHANGE: f64 = 0.05;
+/// A row is news only if it moved the total by this much.
+const NOTABLE_SHARE: f64 = 0.005;
 
 /// A limit on how much a total may grow.
 #[derive(Clone, Copy, Debug)]
@@ -90,4 +93,25 @@ pub fn telling_totals(totals: &[Total]) -> Vec<&Total> {
 fn is_absent(total: &Total, all: &[Total]) -> bool {
     let is_empty = |total: &Total| total.means == [0.0; 2];
     is_empty(total) && all.iter().any(|other| other.description().is_some() && !is_empty(other))
+}
+
+/// The rows that have clearly changed, and by enough to matter to `total`.
+pub fn notable_rows<'a>(comparison: &'a Comparison, total: &Total) -> Vec<&'a Row> {
+    let Measure::Sampled { index, .. } = total.measure else { return Vec::new() };
+    let event = &comparison.events[index];
+    let is_notable = |row: &&Row| {
+        let [old, new] = event.per_run(row.change.costs());
+        let ratio = &row.change.ratio;
+        ratio.verdict != Verdict::Unclear
+            && unchanged_within(ratio).is_none()
+            && (new - old).abs() >= NOTABLE_SHARE * total.means[0]
+    };
+    event.rows.iter().filter(is_notable).collect()
+}
+
+/// The total that noise leaves least known, unless all are known not to have changed.
+pub fn widest_open<'a>(totals: &[&'a Total]) -> Option<&'a Total> {
+    let ratios = totals.iter().filter_map(|total| Some((*total, total.ratio?)));
+    let open = ratios.filter(|(_, ratio)| unchanged_within(ratio).is_none());
+    open.max_by(|a, b| (a.1.high / a.1.low).total_cmp(&(b.1.high / b.1.low))).map(|widest| widest.0)
 }

@@ -8,14 +8,14 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::binaries::{Binary, BinaryId, Pairing, Renamed, some_of};
+use super::binaries::{Binary, BinaryId, Pairing, Renamed};
 use super::homonyms::{self, Member, Repeated};
 use super::names::{self, Mangling, normalize};
 use super::side::{Run, RunId, each_run, warnings_of};
 use crate::analysis::by_location::ByLocation;
-use crate::analysis::file_name;
 use crate::binary::ModuleKind;
 use crate::load::{Catalog, Frame, FunctionId, FunctionKind, LocationId};
+use crate::text::{file_name, some_of};
 
 /// The one function that stands for all unnamed addresses of a binary whose builds differ.
 const UNNAMED: &str = "0x… (unnamed)";

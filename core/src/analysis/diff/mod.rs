@@ -28,7 +28,7 @@ pub use compute::Compute;
 pub use events::Incomparable;
 pub(crate) use events::{CommonEvent, common_events};
 #[doc(hidden)]
-pub use gate::{Gate, Ruling, telling_totals};
+pub use gate::{Gate, Ruling, notable_rows, telling_totals, widest_open};
 pub use lines::LineMap;
 pub(crate) use matching::MatchId;
 pub use matching::Matching;

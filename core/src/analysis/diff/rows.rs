@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::binaries::some_of;
 use super::tally::Identities;
 use super::{
     Change, CommonEvent, Comparison, EventChange, Incomparable, Matching, Presence, Row, Run,
@@ -17,6 +16,7 @@ use crate::analysis::statistics::{
 };
 use crate::analysis::sums::{RowKey, Sums};
 use crate::profile::{LabelValue, Weight};
+use crate::text::some_of;
 
 /// Stacks that are this much deeper on one side were probably recorded in another way.
 const SUSPICIOUS_DEPTH: f64 = 1.5;

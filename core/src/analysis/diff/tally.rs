@@ -4,12 +4,12 @@ use hashbrown::HashMap;
 
 use super::{BinaryId, CommonEvent, MatchId, Matching, Run, RunId};
 use crate::analysis::by_location::ByLocation;
-use crate::analysis::file_name;
 use crate::analysis::flat::SortKey;
 use crate::analysis::numbered::Numbered;
 use crate::analysis::sums::{Sums, sum};
 use crate::load::LocationId;
 use crate::profile::{Entry, LabelValue, Profile};
+use crate::text::file_name;
 
 /// The kernel cuts a thread's name to this many bytes.
 const MAX_COMM: usize = 15;

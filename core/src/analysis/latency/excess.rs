@@ -15,7 +15,7 @@ use crate::schedule::{Spans, State};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Excess {
-    /// `None` for preempted time, and for blocked time that has no stack.
+    /// `None` for preempted time, and for other time that has no stack.
     pub function: Option<FunctionId>,
     /// The state of the thread.
     pub state: State,
@@ -69,8 +69,8 @@ impl ExcessBuilder {
     /// Compares two sets of calls. The largest difference comes first.
     pub fn finish(&self, recording: &Recording, slow: &[Call], typical: &[Call]) -> Vec<Excess> {
         let mut means = HashMap::<_, [u64; 2]>::new();
-        for (side, calls) in [slow, typical].into_iter().enumerate() {
-            for (key, total) in self.totals(recording, calls) {
+        for (side, calls) in [slow, typical].map(outermost).into_iter().enumerate() {
+            for (key, total) in self.totals(recording, &calls) {
                 means.entry(key).or_default()[side] = total / calls.len().max(1) as u64;
             }
         }
@@ -94,7 +94,7 @@ impl ExcessBuilder {
     fn totals(
         &self,
         recording: &Recording,
-        calls: &[Call],
+        calls: &[&Call],
     ) -> HashMap<(Option<FunctionId>, State, Option<WaitKind>), u64> {
         let mut by_thread = HashMap::<i32, Vec<_>>::new();
         for call in calls {
@@ -103,6 +103,7 @@ impl ExcessBuilder {
         let by_thread: HashMap<_, Spans> =
             by_thread.into_iter().map(|(tid, spans)| (tid, spans.into_iter().collect())).collect();
         let mut totals = HashMap::new();
+        let mut seen_running = 0_u64;
         let mut seen_blocked = 0_u64;
         let mut add = |key, time: u64| {
             let total: &mut u64 = totals.entry(key).or_default();
@@ -119,14 +120,40 @@ impl ExcessBuilder {
             } else if spans.contains(end) {
                 // Calls may be far shorter than a period, so a sample is in one or is not.
                 add((function, State::Running, None), length);
+                seen_running = seen_running.saturating_add(length);
             }
         }
         let sum = |state: usize| {
             let times = calls.iter().filter_map(|call| Some(call.times?[state]));
             times.fold(0, u64::saturating_add)
         };
+        add((None, State::Running, None), sum(0).saturating_sub(seen_running));
         add((None, State::Preempted, None), sum(1));
         add((None, State::Blocked, None), sum(2).saturating_sub(seen_blocked));
         totals
+    }
+}
+
+/// The time of a recursive call is part of its caller's, and must count once.
+fn outermost(calls: &[Call]) -> Vec<&Call> {
+    let mut calls: Vec<_> = calls.iter().collect();
+    calls.sort_unstable_by_key(|call| (call.tid, call.start, Reverse(call.duration)));
+    calls.dedup_by(|later, outer| {
+        later.tid == outer.tid && later.start + later.duration <= outer.start + outer.duration
+    });
+    calls
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_within_calls_of_the_same_thread_are_left_out() {
+        let calls = [(1, 12, 3), (1, 10, 20), (2, 12, 3), (1, 20, 10), (1, 30, 5)].map(
+            |(tid, start, duration)| Call { tid, start, duration, times: None, arguments: vec![] },
+        );
+        let kept: Vec<_> = outermost(&calls).iter().map(|call| (call.tid, call.start)).collect();
+        assert_eq!(kept, [(1, 10), (1, 30), (2, 12)]);
     }
 }

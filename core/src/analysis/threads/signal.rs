@@ -2,13 +2,11 @@
 
 use crate::event::{
     Attr, AttrFlags, ByteOrder, CpuMode, EventKind, FieldFormat, Origin, Record, Sample,
+    is_in_interrupt,
 };
 use crate::perfdata::Metadata;
 use crate::process::ThreadId;
 
-/// Where every tracepoint has its flags, and those that mark a hard or a soft interrupt.
-const COMMON_FLAGS: usize = 2;
-const IN_INTERRUPT: u8 = 0x08 | 0x10;
 /// The bits of `prev_state` that say what a thread waits for. A higher one marks preemption.
 const WAITING_STATES: u64 = 0xff;
 
@@ -147,8 +145,7 @@ impl Meanings {
                 [about(previous, What::Out { preempted }), about(next, What::In)]
             }
             Meaning::WakeUp { woken } => {
-                let flags = sample.raw.get(COMMON_FLAGS).copied().unwrap_or(0);
-                let waker = (tid > 0 && flags & IN_INTERRUPT == 0).then_some(thread);
+                let waker = (tid > 0 && !is_in_interrupt(sample.raw)).then_some(thread);
                 [about(woken, What::Woken(waker)), None]
             }
         }

@@ -11,7 +11,7 @@ use super::{Count, CountedEvent, Counts, ThreadCounts, Uncounted};
 use crate::capture::ending::Endings;
 use crate::capture::events::software;
 use crate::capture::ptrace::{ThreadAccount, TracerThread};
-use crate::capture::workload::{Waiting, end_workload};
+use crate::capture::workload::{PausedWorkload, end_workload};
 use crate::capture::{Error, EventSpec, Options, Refusal, Scope, Target};
 use crate::event::{AttrFlags, EventType};
 use crate::sys::{Stop, Usage};
@@ -31,8 +31,8 @@ pub(super) fn count(
         let event = options.events.first().map_or("any event", |event| &event.name).into();
         return Err(Error::Refused { event, reason });
     }
-    let waiting = Waiting::start(options)?;
-    let scope = Scope::resolve(&options.target, waiting.as_ref().map(Waiting::pid), None)?;
+    let waiting = PausedWorkload::start(options)?;
+    let scope = Scope::resolve(&options.target, waiting.as_ref().map(PausedWorkload::pid), None)?;
     let needs_tracer = per_thread || !starts_at_exec(options);
     let mut tracer = needs_tracer.then(|| TracerThread::counting(options, &scope)).transpose()?;
     let enable = || tracer.iter().for_each(TracerThread::enable);
@@ -40,7 +40,7 @@ pub(super) fn count(
     let before = usage_of_children()?;
     let started = Instant::now();
     options.delay.is_zero().then(enable);
-    let workload = waiting.map(Waiting::release).transpose()?;
+    let workload = waiting.map(PausedWorkload::release).transpose()?;
     let mut endings = Endings::new([stop, stop], workload.as_ref(), &options.target);
     let enable = |_: &mut ()| {
         enable();

@@ -8,7 +8,7 @@ use super::period::count_until_end;
 use super::presence::Presence;
 use super::{Count, Counts, ThreadCounts, accounted};
 use crate::capture::ending::Endings;
-use crate::capture::workload::{Waiting, end_workload};
+use crate::capture::workload::{PausedWorkload, end_workload};
 use crate::capture::{Ending, Error, Options, Refusal, Scope, Target};
 use crate::sys::{Stop, Watched, raise_file_limit, thread_name};
 
@@ -31,8 +31,8 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
     if let Some(refusal) = Refusal::find() {
         return accounted::count(options, per_thread, stop, &refusal);
     }
-    let waiting = Waiting::start(options)?;
-    let pid = waiting.as_ref().map(Waiting::pid);
+    let waiting = PausedWorkload::start(options)?;
+    let pid = waiting.as_ref().map(PausedWorkload::pid);
     let scope = Scope::resolve(&options.target, pid, options.cpus.as_deref())?;
     let followed = pid.filter(|_| per_thread && options.target == Target::Command);
     let presence = Presence::plan(options);
@@ -44,7 +44,7 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
     if options.delay.is_zero() && !starts_at_exec(options) {
         counters.iter_mut().try_for_each(Counter::enable)?;
     }
-    let workload = waiting.map(Waiting::release).transpose()?;
+    let workload = waiting.map(PausedWorkload::release).transpose()?;
     let mut endings = Endings::new([stop, stop], workload.as_ref(), &options.target);
     let (ending, elapsed) = count_until_end(
         options,

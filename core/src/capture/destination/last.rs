@@ -22,6 +22,7 @@ pub(super) struct LastSeconds {
     meter: Meter,
     /// When sampling began, or the last file ended.
     since: Option<u64>,
+    pending_request: u64,
     /// One file is written at a time, on a thread of its own. It returns the files that were made.
     saving: Option<JoinHandle<VecDeque<PathBuf>>>,
 }
@@ -53,13 +54,14 @@ impl LastSeconds {
             output,
             meter: Meter::start(),
             since: None,
+            pending_request: 0,
             saving: None,
         }
     }
 
     fn save_if_due(&mut self, time: u64) {
         let (series, Some(since)) = (self.series, self.since) else { return };
-        if !series.is_due(since, time, 0) {
+        if !series.is_due(&mut self.pending_request, since, time, 0) {
             return;
         }
         self.since = Some(time);

@@ -15,6 +15,7 @@ use crate::perfdata::{ListedBuildId, Note, Writer};
 
 pub(super) struct Parts {
     series: Series,
+    pending_request: u64,
     made: VecDeque<PathBuf>,
     template: Template,
     layout: Layout,
@@ -34,6 +35,7 @@ impl Parts {
         let layout = Layout::new(&template.metadata.events);
         Self {
             series,
+            pending_request: 0,
             made: VecDeque::new(),
             template,
             part: Part { samples: vec![0; layout.attrs.len()], ..Part::default() },
@@ -109,7 +111,8 @@ impl Destination for Parts {
         self.past.reach(until);
         self.notes.forget(&self.past, until);
         let bytes = self.file.writer.size() - self.repeated;
-        if self.series.is_due(span.start, until, bytes) { self.switch() } else { Ok(()) }
+        let is_due = self.series.is_due(&mut self.pending_request, span.start, until, bytes);
+        if is_due { self.switch() } else { Ok(()) }
     }
 
     fn finish(mut self: Box<Self>, build_ids: Vec<ListedBuildId>) -> io::Result<Written> {

@@ -49,10 +49,19 @@ impl Saved {
 
 impl Series {
     /// Whether a file is due once the records have reached `time`, if the last was at `since` and
-    /// there are `bytes` for the next. This takes the request.
-    pub(super) fn is_due(&self, since: u64, time: u64, bytes: u64) -> bool {
+    /// there are `bytes` for the next. A request moves to `pending` until the records reach it, so
+    /// that later ones cannot put it off.
+    pub(super) fn is_due(&self, pending: &mut u64, since: u64, time: u64, bytes: u64) -> bool {
+        if *pending == 0 {
+            *pending = self.requested.swap(0, SeqCst);
+        }
         let served = |asked| (1..=time).contains(&asked).then_some(0);
-        self.requested.fetch_update(SeqCst, SeqCst, served).is_ok()
+        let is_requested = served(*pending).is_some();
+        if is_requested {
+            *pending = 0;
+            let _ = self.requested.fetch_update(SeqCst, SeqCst, served);
+        }
+        is_requested
             || self
                 .every
                 .is_some_and(|every| time.saturating_sub(since) as u128 >= every.as_nanos())
@@ -87,4 +96,24 @@ pub(super) fn no_names_beside(output: &str) -> Error {
     Error::Impossible(format!(
         "{output} is a stream, so no numbered files can be made beside it; name a file with -o"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn later_requests_do_not_put_off_the_first() {
+        static REQUESTED: AtomicU64 = AtomicU64::new(0);
+        let series =
+            Series { requested: &REQUESTED, every: None, bytes: None, max_files: None, tell: drop };
+        let mut pending = 0;
+        let due = [(100, 20), (150, 70), (200, 120), (0, 170), (0, 220), (0, 270)].map(
+            |(asked, reached)| {
+                REQUESTED.fetch_max(asked, SeqCst);
+                series.is_due(&mut pending, 0, reached, 0)
+            },
+        );
+        assert_eq!(due, [false, false, true, false, true, false]);
+    }
 }

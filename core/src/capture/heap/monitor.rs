@@ -34,8 +34,8 @@ struct Member {
     /// `None` if it had ended by then.
     descriptor: Option<OwnedFd>,
     name: String,
-    /// What it ran when it reported.
-    program: Program,
+    /// What it ran when it reported, until a silent program has replaced that.
+    program: Option<Program>,
     is_forked: bool,
     seen_alive: u64,
     cpu_time: u64,
@@ -54,6 +54,7 @@ pub(super) struct ProcessMonitor {
     strangers: HashMap<i32, u64>,
     examined: HashSet<Program>,
     unseen: Unseen,
+    replaced: Vec<i32>,
     worked: u64,
     next_visit: u64,
 }
@@ -74,6 +75,7 @@ impl ProcessMonitor {
             strangers: HashMap::new(),
             examined: HashSet::new(),
             unseen: Unseen::default(),
+            replaced: Vec::new(),
             worked: 0,
             next_visit: 0,
         }
@@ -91,6 +93,7 @@ impl ProcessMonitor {
         let name = String::from_utf8_lossy(name).into_owned();
         let cpu_time = self.members.get(&pid).map_or(0, |member| member.cpu_time);
         let is_forked = !is_exec;
+        let program = Some(program);
         let member = Member { descriptor, name, program, is_forked, seen_alive: 0, cpu_time };
         self.members.insert(pid, member);
     }
@@ -156,7 +159,7 @@ impl ProcessMonitor {
 
     fn visit(&mut self, pid: i32, allocated: u64) {
         let program = program_of(pid);
-        let is_same = |member: &&mut Member| program.is_none_or(|now| now == member.program);
+        let is_same = |member: &&mut Member| program.is_none() || program == member.program;
         let Some(member) = self.members.get_mut(&pid).filter(is_same) else {
             return self.visit_stranger(pid, program);
         };
@@ -183,6 +186,8 @@ impl ProcessMonitor {
             && let Some(name) = thread_name(pid)
         {
             self.unseen.add(cause, &name);
+            let program = self.members.get_mut(&pid).and_then(|member| member.program.take());
+            self.replaced.extend(program.map(|_| pid));
         }
     }
 
@@ -212,6 +217,15 @@ impl ProcessMonitor {
             }
             Err(error) => (error.kind() == ErrorKind::PermissionDenied).then_some(Cause::NotLoaded),
         }
+    }
+
+    /// The processes that have replaced their program by one that does not report.
+    pub fn take_replaced(&mut self) -> Vec<i32> {
+        std::mem::take(&mut self.replaced)
+    }
+
+    pub fn take_new_warnings(&mut self) -> Vec<String> {
+        self.unseen.take_new_warnings()
     }
 
     pub fn warnings(&mut self) -> Vec<String> {

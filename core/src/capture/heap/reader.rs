@@ -22,6 +22,7 @@ use crate::binary::{Binaries, ModuleKey, ModuleKind};
 use crate::capture::pipeline::{Inlet, waiting};
 use crate::capture::source::SourceTotals;
 use crate::event::{BuildId, HeapEvent, Inode, Mmap, Origin, Record, Sample};
+use crate::perfdata::{Note, RecorderWarning};
 use crate::sys::now;
 
 const BETWEEN_ROUNDS: Duration = Duration::from_millis(25);
@@ -119,6 +120,13 @@ impl Reader {
         }
         if self.monitor.is_due() {
             self.monitor.visit_all(|pid| self.translator.allocated_by(pid));
+            for pid in self.monitor.take_replaced() {
+                self.translator.replace(pid, look, &mut self.out);
+            }
+            // Live views and saved windows cannot wait for the warnings at the end.
+            for text in self.monitor.take_new_warnings() {
+                self.out.inlet.note(Note::new(&RecorderWarning { text }));
+            }
             self.rings.reclaim();
         }
         self.report_losses();

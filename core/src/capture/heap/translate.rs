@@ -109,6 +109,13 @@ impl Translator {
         }
     }
 
+    /// Takes the word that by `time` a process has run an exec, after which it sends nothing.
+    pub fn replace(&mut self, pid: i32, time: u64, out: &mut impl Outlet) {
+        if self.processes.contains_key(&pid) {
+            release(Origin { pid, tid: pid, time, ..Origin::default() }, 0, Release::Exec, out);
+        }
+    }
+
     fn start(&mut self, at: Origin, parent: i32, exec: bool, name: &[u8], out: &mut impl Outlet) {
         let is_known = self.processes.insert(at.pid, Process::default()).is_some();
         if is_known {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::binary::{Elf, open_regular};
 use crate::event::UNSEEN_HEAP;
+use crate::text::some_of;
 
 /// By these, programs call an allocator that leaves `malloc` alone.
 const OWN_ALLOCATORS: [&str; 5] = [
@@ -14,7 +15,6 @@ const OWN_ALLOCATORS: [&str; 5] = [
     "\0mi_malloc_aligned\0",
     "sn_rust_alloc\0",
 ];
-const NAMES_SHOWN: usize = 3;
 const MOST_NAMES: usize = 1000;
 const PAGE_FAULTS: &str = "record `-e page-faults` to see what touches new memory";
 
@@ -78,30 +78,41 @@ impl Cause {
 
 /// The first cause of each program, by name.
 #[derive(Default)]
-pub(super) struct Unseen(BTreeMap<String, Cause>);
+pub(super) struct Unseen {
+    programs: BTreeMap<String, Cause>,
+    told: BTreeSet<Cause>,
+}
 
 impl Unseen {
     pub fn add(&mut self, cause: Cause, name: &str) {
-        if self.0.len() < MOST_NAMES {
-            let known = self.0.entry(name.into()).or_insert(cause);
+        if self.programs.len() < MOST_NAMES {
+            let known = self.programs.entry(name.into()).or_insert(cause);
             *known = cause.min(*known);
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.programs.is_empty()
     }
 
+    /// One for each cause.
     pub fn warnings(&self) -> Vec<String> {
-        let explain = |cause: Cause| {
-            let of_cause = self.0.iter().filter(|(_, own)| **own == cause);
-            let mut names: Vec<_> = of_cause.map(|(name, _)| name.clone()).collect();
-            if names.len() > NAMES_SHOWN {
-                let more = names.split_off(NAMES_SHOWN).len();
-                names.push(format!("{more} more"));
-            }
-            cause.explain(&names.join(", "))
-        };
-        self.0.values().copied().collect::<BTreeSet<_>>().into_iter().map(explain).collect()
+        self.causes().into_iter().map(|cause| self.warning(cause)).collect()
+    }
+
+    /// Those of the causes that are new since the last call.
+    pub fn take_new_warnings(&mut self) -> Vec<String> {
+        let new = &self.causes() - &self.told;
+        self.told.extend(&new);
+        new.into_iter().map(|cause| self.warning(cause)).collect()
+    }
+
+    fn causes(&self) -> BTreeSet<Cause> {
+        self.programs.values().copied().collect()
+    }
+
+    fn warning(&self, cause: Cause) -> String {
+        let of_cause = self.programs.iter().filter(|(_, own)| **own == cause);
+        cause.explain(&some_of(of_cause.map(|(name, _)| name).collect::<Vec<_>>()))
     }
 }

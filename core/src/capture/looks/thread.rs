@@ -4,7 +4,7 @@ use std::io;
 
 use super::call::Call;
 use super::stopwatch::{Reading, Stopwatch};
-use crate::sys::{KeptFile, Schedule, TaskStat};
+use crate::sys::{KeptFile, SchedStat, TaskStat};
 
 pub(super) struct Thread {
     pub pid: i32,
@@ -14,7 +14,7 @@ pub(super) struct Thread {
     /// Opened when it is first needed.
     stat_file: Option<KeptFile>,
     /// As it was at the time of the last look.
-    pub schedule: Schedule,
+    pub schedule: SchedStat,
     pub looked_at: u64,
     /// When the wait that it is in was found.
     pub blocked_since: Option<u64>,
@@ -39,7 +39,7 @@ impl Thread {
         let mut thread = Self {
             pid,
             tid,
-            schedule: schedule_file.read(Schedule::parse).ok_or(io::ErrorKind::NotFound)?,
+            schedule: schedule_file.read(SchedStat::parse).ok_or(io::ErrorKind::NotFound)?,
             schedule_file,
             call_file: KeptFile::open(tid, "syscall")?,
             stat_file: None,
@@ -58,8 +58,8 @@ impl Thread {
     }
 
     /// `None` once it is gone.
-    pub fn read_schedule(&self) -> Option<Schedule> {
-        self.schedule_file.read(Schedule::parse)
+    pub fn read_schedule(&self) -> Option<SchedStat> {
+        self.schedule_file.read(SchedStat::parse)
     }
 
     /// The call that it is blocked in, if it is.

@@ -9,7 +9,7 @@ use nix::unistd::{geteuid, gettid};
 
 use crate::capture::{Error, Options, Refusal, Scope, Target};
 use crate::sys::trace::{Follow, Tracee};
-use crate::sys::{KeptFile, Schedule, TaskStatus, Watched, perf_setting, thread_name, threads_of};
+use crate::sys::{KeptFile, SchedStat, TaskStatus, Watched, perf_setting, thread_name, threads_of};
 
 /// Whom to trace.
 #[derive(Clone, Debug)]
@@ -102,7 +102,7 @@ pub(in crate::capture) fn obstacle() -> Option<String> {
     let capabilities = TaskStatus::read(own).ok().and_then(|status| status.get::<String>("CapEff"));
     let capabilities = capabilities.and_then(|hex| u64::from_str_radix(&hex, 16).ok()).unwrap_or(0);
     let schedule =
-        KeptFile::open(own, "schedstat").ok().and_then(|file| file.read(Schedule::parse));
+        KeptFile::open(own, "schedstat").ok().and_then(|file| file.read(SchedStat::parse));
     let obstacle = match yama_level() {
         2 if capabilities >> CAP_SYS_PTRACE & 1 == 0 => {
             "kernel.yama.ptrace_scope=2 forbids it; run `sudo sysctl kernel.yama.ptrace_scope=1`"

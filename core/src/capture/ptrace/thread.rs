@@ -6,14 +6,14 @@ use super::ThreadAccount;
 use super::pace::Tick;
 use super::replay::Replayer;
 use crate::sys::trace::SystemCall;
-use crate::sys::{KeptFile, Schedule, TaskStat, Usage};
+use crate::sys::{KeptFile, SchedStat, TaskStat, Usage};
 
 /// A request to stop that is on its way.
 #[derive(Clone, Copy)]
 pub(super) struct Interrupt {
     pub tick: Tick,
     /// The thread's schedule at that look.
-    pub schedule: Schedule,
+    pub schedule: SchedStat,
 }
 
 /// Where an interrupt found its thread.
@@ -28,7 +28,7 @@ pub(super) enum Found {
 }
 
 impl Interrupt {
-    pub fn found(&self, present: Schedule, call: Option<SystemCall>, now: u64) -> Found {
+    pub fn found(&self, present: SchedStat, call: Option<SystemCall>, now: u64) -> Found {
         let queued = present.queued_ns.saturating_sub(self.schedule.queued_ns);
         if present.turns == self.schedule.turns {
             Found::Running
@@ -50,7 +50,7 @@ pub(super) struct Thread {
     schedule_file: KeptFile,
     stat_file: KeptFile,
     /// As last seen.
-    pub schedule: Schedule,
+    pub schedule: SchedStat,
     /// Whether it was off its CPU then, so that it still is while that has not changed.
     pub is_off_cpu: bool,
     /// When it was first seen in the sleep that it was last seen in.
@@ -89,7 +89,7 @@ impl Thread {
             tid,
             name: Vec::new(),
             cpu: None,
-            schedule: schedule_file.read(Schedule::parse).unwrap_or_default(),
+            schedule: schedule_file.read(SchedStat::parse).unwrap_or_default(),
             schedule_file,
             stat_file: KeptFile::open(tid, "stat")?,
             is_off_cpu: false,
@@ -104,7 +104,7 @@ impl Thread {
 
     /// How long it has run since this was last called. `None` if it has not had a CPU since.
     pub fn read_schedule(&mut self) -> Option<u64> {
-        let present = self.schedule_file.read(Schedule::parse)?;
+        let present = self.schedule_file.read(SchedStat::parse)?;
         let last = std::mem::replace(&mut self.schedule, present);
         let has_moved = (present.turns, present.running_ns) != (last.turns, last.running_ns);
         (has_moved || !self.is_off_cpu).then(|| present.running_ns.saturating_sub(last.running_ns))
@@ -171,7 +171,7 @@ impl Thread {
     /// Its account up to `end`. Of a thread that is gone, only its last schedule is known.
     pub fn account(&self, end: u64, is_gone: bool) -> Option<ThreadAccount> {
         let tally = self.tally.as_ref()?;
-        let Schedule { running_ns, queued_ns, .. } = self.schedule;
+        let SchedStat { running_ns, queued_ns, .. } = self.schedule;
         let last_seen = Usage { running_ns, queued_ns, ..Usage::default() };
         let usage = if is_gone { None } else { Usage::read(self.tid) };
         Some(ThreadAccount {

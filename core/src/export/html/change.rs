@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use serde::Serialize;
 
 use super::Page;
-use super::code::{CodeBuilder, Frame, MERGED, owner_number};
+use super::code::{Code, CodeBuilder, Frame, MERGED, owner_number};
 use super::graph::Graph;
 use crate::analysis::statistics::Verdict;
 use crate::export::Flames;
@@ -46,7 +46,7 @@ pub struct ChangeRow {
 struct LinkedRow {
     #[serde(flatten)]
     row: ChangeRow,
-    /// 0 if the graph has none of its name.
+    /// 0 unless the graph has just one function that it can be.
     function: u32,
 }
 
@@ -75,17 +75,31 @@ impl Page {
             )
         });
         let code = builder.finish();
-        let ids: HashMap<&str, u32> =
-            code.functions.name.iter().map(String::as_str).zip(0..).collect();
-        let link =
-            |row: ChangeRow| LinkedRow { function: ids.get(&*row.name).map_or(0, |id| *id), row };
-        change.rows = rows.into_iter().map(link).collect();
-        drop(ids);
+        change.rows = link(rows, &code);
         (graph.label, graph.name, graph.unit) = (name.clone(), name, flames.unit);
         (graph.code, graph.change) = (self.codes.len(), Some(change));
         self.codes.push(code);
         self.graphs.push(graph);
     }
+}
+
+fn link(rows: Vec<ChangeRow>, code: &Code) -> Vec<LinkedRow> {
+    let mut by_name = HashMap::<&str, Vec<u32>>::new();
+    for (id, name) in (0..).zip(&code.functions.name) {
+        by_name.entry(name).or_default().push(id);
+    }
+    let function_of = |row: &ChangeRow| {
+        let mut namesakes = by_name.get(&*row.name)?.clone();
+        if namesakes.len() > 1 {
+            namesakes.retain(|id| {
+                let binary = &code.binaries[code.functions.binary[*id as usize] as usize];
+                row.place.split(", ").any(|key| key == binary)
+            });
+        }
+        namesakes.first().copied().filter(|_| namesakes.len() == 1)
+    };
+    let link = |row: ChangeRow| LinkedRow { function: function_of(&row).unwrap_or(0), row };
+    rows.into_iter().map(link).collect()
 }
 
 /// Nodes that are narrower than `least` are merged. `None` if that leaves too many.

@@ -32,7 +32,7 @@ pub(super) fn owner_number(owner: Owner) -> u8 {
 
 #[derive(Clone, Default, Serialize)]
 pub(super) struct Code {
-    binaries: Vec<String>,
+    pub binaries: Vec<String>,
     /// File 0 is none.
     pub files: Vec<String>,
     pub functions: Functions,
@@ -51,7 +51,7 @@ pub(super) struct Code {
 pub(super) struct Functions {
     pub name: Vec<String>,
     short: Vec<String>,
-    binary: Vec<u32>,
+    pub binary: Vec<u32>,
     owner: Vec<u8>,
 }
 

@@ -79,7 +79,7 @@ impl KnownMarks {
 }
 
 fn read(name: &str, is_in_kernel: bool, is_in_library: bool) -> Marks {
-    let path = &without_type_arguments(name);
+    let path = &bare_path(name);
     let has = |parts: &str| parts.split(' ').any(|part| path.contains(part));
     let begins = |starts: &str| starts.split(' ').any(|start| name.starts_with(start));
     let kind = match is_in_kernel {
@@ -95,7 +95,7 @@ fn read(name: &str, is_in_kernel: bool, is_in_library: bool) -> Marks {
 }
 
 /// Type arguments name code that is not running. `<a::B<C> as D>::e` becomes `a::B as D::e`.
-fn without_type_arguments(name: &str) -> String {
+fn bare_path(name: &str) -> String {
     let (outer, name) = name.strip_prefix('<').map_or((0, name), |rest| (1, rest));
     let (mut depth, mut outer) = (0_usize, outer);
     let is_kept = |letter: &char| {

@@ -4,13 +4,10 @@ use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 
-use crate::event::{ByteOrder, FieldFormat, Sample, SampleType};
+use crate::event::{ByteOrder, FieldFormat, Sample, SampleType, is_in_interrupt};
 use crate::load::FunctionId;
 use crate::perfdata::Metadata;
 
-/// Where every tracepoint has its flags, and those that mark a hard or a soft interrupt.
-const COMMON_FLAGS: usize = 2;
-const IN_INTERRUPT: u8 = 0x08 | 0x10;
 /// A wait's sample is stored up to a second after its end, so so many wake-ups of a thread are kept.
 const KEPT: usize = 1 << 16;
 
@@ -35,8 +32,8 @@ impl Wakers {
     /// The thread that a sample wakes, unless it is no wake-up, or an interrupt's.
     pub fn woken_by(&self, event: usize, sample: &Sample, order: ByteOrder) -> Option<i32> {
         let (_, field) = self.source.as_ref().filter(|(index, _)| *index == event)?;
-        sample.raw.get(COMMON_FLAGS).filter(|flags| **flags & IN_INTERRUPT == 0)?;
-        Some(field.value(sample.raw, order)?.as_u64()? as i32)
+        let woken = field.value(sample.raw, order)?.as_u64()? as i32;
+        (!is_in_interrupt(sample.raw)).then_some(woken)
     }
 
     pub fn add(&mut self, woken: i32, time: u64, waker: FunctionId) {

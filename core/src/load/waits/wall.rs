@@ -196,7 +196,11 @@ impl WallClock {
             (true, false) => {
                 "the recording does not tell where threads blocked; record with --wall"
             }
-            (false, _) => {
+            (false, true) => {
+                "wall-clock lacks preempted time, which without context switches is known only for \
+                 a thread's whole life; record with perf events, or from start to end"
+            }
+            (false, false) => {
                 "the recording has no context switches, so wall-clock has only the time that \
                  samples saw; record with --wall"
             }

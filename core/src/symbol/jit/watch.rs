@@ -16,6 +16,7 @@ use super::{JitNames, JitSymbol, MAX_MAP_BYTES, map_path, parse_perf_map};
 use crate::binary::{Binaries, ModuleKey, ModuleKind, Root, too_large};
 use crate::event::Malformed;
 use crate::perfdata::Note;
+use crate::sys::TaskStat;
 
 const MAX_DUMP_BYTES: u64 = 4 << 30;
 const CHUNK_BYTES: u64 = 4 << 20;
@@ -244,7 +245,7 @@ impl Followed {
 }
 
 pub(super) fn is_running(pid: i32) -> bool {
-    Process::new(pid).and_then(|process| process.status()).is_ok_and(|status| !has_ended(&status))
+    TaskStat::read(pid, |stat| Some(stat.has_process_ended())) == Some(false)
 }
 
 /// The first thread may end before the others do.

@@ -16,7 +16,8 @@ use crate::address::CodeAddress;
 use crate::arch::{Architecture, Exit, Preceding};
 use crate::binary::Binaries;
 use crate::event::Origin;
-use crate::process::{AddressSpace, read_memory};
+use crate::process::AddressSpace;
+use crate::sys::copy_memory;
 
 /// How much code around an address is read, to find a way to its function's return.
 const BYTES_BEFORE: u64 = 2 << 10;
@@ -93,7 +94,7 @@ impl Generated {
             dump.as_mut().and_then(|dump| dump.function_at(at.within_instruction().0, time));
         let id = dumped.as_ref().map(|function| function.id);
         let live = |address, length| {
-            self.binaries.are_live().then(|| read_memory(pid, address, length)).flatten()
+            self.binaries.are_live().then(|| copy_memory(pid, address, length)).flatten()
         };
         let compared = || live(next.0, COMPARED_BYTES)?.try_into().ok();
         if let Some(known) = self.known.get_mut(&(pid, at)).filter(|known| known.dumped == id) {

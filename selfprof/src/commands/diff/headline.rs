@@ -1,7 +1,8 @@
 //! The answer of a comparison, in a sentence: passed or failed, and what changed.
 
 use selfprof_core::analysis::diff::{
-    Comparison, Gate, Measure, Presence, Row, Ruling, Total, telling_totals, unchanged_within,
+    Comparison, Gate, Measure, Presence, Row, Ruling, Total, notable_rows, telling_totals,
+    unchanged_within, widest_open,
 };
 use selfprof_core::analysis::statistics::{Ratio, Verdict};
 use selfprof_core::event::{EventKind, Unit};
@@ -13,8 +14,6 @@ use crate::output::{count, fixed};
 
 const ROWS_NAMED: usize = 2;
 const NAME_COLUMNS: usize = 40;
-/// A row is named only if it moved the total by this much.
-const NOTABLE_SHARE: f64 = 0.005;
 /// The change that more runs are advised for, unless a gate asks for another.
 const CHANGE_OF_INTEREST: f64 = 0.05;
 const FINEST_ADVISED_CHANGE: f64 = 0.005;
@@ -193,19 +192,7 @@ impl Words<'_> {
 
     /// `lookup rose by 101%`, for the first event that has such rows; and whether any rose.
     fn changed_rows(&self, totals: &[Total]) -> (String, bool) {
-        let of_total = |total: &Total| {
-            let Measure::Sampled { index, .. } = total.measure else { return None };
-            let event = &self.0.events[index];
-            let is_notable = |row: &&Row| {
-                let [old, new] = event.per_run(row.change.costs());
-                let ratio = &row.change.ratio;
-                ratio.verdict != Verdict::Unclear
-                    && unchanged_within(ratio).is_none()
-                    && (new - old).abs() >= NOTABLE_SHARE * total.means[0]
-            };
-            let rows: Vec<_> = event.rows.iter().filter(is_notable).collect();
-            (!rows.is_empty()).then_some(rows)
-        };
+        let of_total = |total| Some(notable_rows(self.0, total)).filter(|rows| !rows.is_empty());
         let rows = totals.iter().find_map(of_total).filter(|_| self.0.sides.len() == 2);
         let Some(rows) = rows else { return Default::default() };
         let clause = |row: &&Row| {
@@ -227,13 +214,6 @@ impl Words<'_> {
 
 fn ending_with(opening: String, rows: &str) -> String {
     if rows.is_empty() { opening + "." } else { format!("{opening}; {rows}.") }
-}
-
-/// The total that noise leaves least known, unless all are known not to have changed.
-fn widest_open<'a>(totals: &[&'a Total]) -> Option<&'a Total> {
-    let ratios = totals.iter().filter_map(|total| Some((*total, total.ratio?)));
-    let open = ratios.filter(|(_, ratio)| unchanged_within(ratio).is_none());
-    open.max_by(|a, b| (a.1.high / a.1.low).total_cmp(&(b.1.high / b.1.low))).map(|widest| widest.0)
 }
 
 fn what_would_settle(total: &Total, change: f64) -> String {

@@ -4,23 +4,11 @@ use std::io::{self, Write};
 
 use super::DiffFormat;
 use super::headline::Headline;
-use crate::output::{Align, Output, Table, printable};
+use crate::output::{Align, Output, Table, in_markdown, printable};
 
 pub struct Page {
     out: Output,
     is_markdown: bool,
-}
-
-/// Text in which Markdown finds no markup, link, mention or cell border.
-fn escaped(text: &str) -> String {
-    let text = printable(text);
-    if !text.contains(|letter| "\\`*_[]<>|&~#@$!".contains(letter)) && !text.contains("://") {
-        return text.into();
-    }
-    // Only a code span keeps a forge from linking `@name`; its fence must outgrow any within.
-    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
-    format!("{fence}{gap}{text}{gap}{fence}")
 }
 
 impl Page {
@@ -36,7 +24,7 @@ impl Page {
     pub fn lines(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
         for line in lines {
             if self.is_markdown {
-                let words: Vec<_> = line.as_ref().split(' ').map(escaped).collect();
+                let words: Vec<_> = line.as_ref().split(' ').map(in_markdown).collect();
                 writeln!(self.out, "- {}", words.join(" "))?;
             } else {
                 writeln!(self.out, "{}", printable(line.as_ref()))?;
@@ -50,7 +38,7 @@ impl Page {
         for (index, sentence) in
             [&headline.sentence].into_iter().chain(&headline.details).enumerate()
         {
-            let words = || sentence.split(' ').map(escaped).collect::<Vec<_>>().join(" ");
+            let words = || sentence.split(' ').map(in_markdown).collect::<Vec<_>>().join(" ");
             match (self.is_markdown, index) {
                 (true, 0) => writeln!(self.out, "**{}**", words())?,
                 (true, _) => writeln!(self.out, "{}", words())?,
@@ -75,20 +63,12 @@ impl Page {
         columns: Vec<(String, Align)>,
         rows: Vec<Vec<String>>,
     ) -> io::Result<()> {
-        if !self.is_markdown {
-            let mut table = Table::new(columns);
-            rows.into_iter().for_each(|row| table.push(row));
-            return table.write_text(&mut self.out);
+        let mut table = Table::new(columns);
+        rows.into_iter().for_each(|row| table.push(row));
+        match self.is_markdown {
+            true => table.write_markdown(&mut self.out),
+            false => table.write_text(&mut self.out),
         }
-        let rule =
-            columns.iter().map(|column| if column.1 == Align::Left { ":--" } else { "--:" }.into());
-        let head = [columns.iter().map(|column| column.0.clone()).collect(), rule.collect()];
-        for row in head.into_iter().chain(rows) {
-            // A table is split into cells before anything else is parsed, even a code span.
-            let cell = |text: &String| escaped(text).replace("\\|", "\\\\|").replace('|', "\\|");
-            writeln!(self.out, "| {} |", row.iter().map(cell).collect::<Vec<_>>().join(" | "))?;
-        }
-        Ok(())
     }
 
     /// A pull request shows no standard error, so its page ends with the warnings.
@@ -98,14 +78,5 @@ impl Page {
             self.lines(warnings)?;
         }
         self.out.finish()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn names_stay_text() {
-        let shown = ["main", "a<T>::b", "f@plt", "`x`\n"].map(super::escaped);
-        assert_eq!(shown, ["main", "`a<T>::b`", "`f@plt`", "`` `x`\\n ``"]);
     }
 }

@@ -112,7 +112,7 @@ fn page(subject: &Subject, by_function: &Comparison) -> Page {
         page.sections.push(Section {
             title: "Hot streams".into(),
             lines: source_text::tell_embedded(&files).into_iter().collect(),
-            verbatim: streams::event_text(event),
+            verbatim: streams::event_text(event, streams::Unknown::LeftOut),
             ..Section::default()
         });
     }

@@ -40,7 +40,9 @@ pub fn write(
         DiffFormat::Text | DiffFormat::Markdown => {
             let mut page = Page::new(format)?;
             conclusion.iter().try_for_each(|conclusion| page.headline(&conclusion.headline))?;
-            events.iter().try_for_each(|event| page.verbatim(&event_text(event)))?;
+            events
+                .iter()
+                .try_for_each(|event| page.verbatim(&event_text(event, Unknown::Marked)))?;
             Ok(page.finish(warnings)?)
         }
     }
@@ -105,7 +107,14 @@ fn records(event: &EventStreams) -> Vec<Map<String, Value>> {
     records
 }
 
-pub fn event_text(event: &EventStreams) -> Vec<String> {
+/// What becomes of cycles that were not recorded. Text keeps perf's layout.
+#[derive(Clone, Copy)]
+pub enum Unknown {
+    Marked,
+    LeftOut,
+}
+
+pub fn event_text(event: &EventStreams, unknown: Unknown) -> Vec<String> {
     let origin = match event.kind {
         StreamKind::Branches => {
             "branch stacks, newest first: each branch's target, then its source"
@@ -125,20 +134,24 @@ pub fn event_text(event: &EventStreams) -> Vec<String> {
         lines.extend([String::new(), format!("[ {title} ]")]);
         for (number, streams) in (1..).zip(list) {
             lines.extend([String::new(), format!("{heading} {number}:")]);
-            lines.extend(side_by_side(streams));
+            lines.extend(side_by_side(streams, unknown));
         }
     }
     lines.push(String::new());
     lines
 }
 
-fn side_by_side(streams: &[Stream]) -> Vec<String> {
+fn side_by_side(streams: &[Stream], unknown: Unknown) -> Vec<String> {
     let across = |cell: &dyn Fn(&Stream) -> String| -> Vec<String> {
         streams.iter().map(|stream| printable(&cell(stream)).into_owned()).collect()
     };
     let mut rows = vec![across(&|stream| {
-        let cycles = stream.cycles.map_or("n/a".into(), |cycles| format!("{cycles:.0}"));
-        format!("cycles: {cycles}, hits: {:.2}%", stream.hits)
+        let cycles = match (stream.cycles, unknown) {
+            (Some(cycles), _) => format!("cycles: {cycles:.0}, "),
+            (None, Unknown::Marked) => "cycles: n/a, ".into(),
+            (None, Unknown::LeftOut) => String::new(),
+        };
+        format!("{cycles}hits: {:.2}%", stream.hits)
     })];
     let mut width = NARROWEST;
     for depth in 0..streams[0].frames.len() {

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use selfprof_core::analysis::annotate::{Annotator, hottest};
 use selfprof_core::analysis::threads::ThreadsBuilder;
+use selfprof_core::capture::Subject;
 use selfprof_core::event::WALL_CLOCK;
 use selfprof_core::export::html::{Page, TimeSlices};
 use selfprof_core::load::{Notice, Recording};
+use selfprof_core::perfdata::Note;
 
 use crate::input::{InputArgs, Loaded, Opened};
 use crate::output::{counted, duration, what_is_amiss, what_was_sampled};
@@ -68,11 +70,13 @@ pub fn build(opened: Opened, input: &InputArgs) -> anyhow::Result<(Page, Recordi
     Ok((page, profile.recording))
 }
 
-/// The recorded command, or else the recorder's whole command line. A program's folder says little.
+/// What was recorded. perf's files tell only by their command line. A program's folder says little.
 pub fn title(recording: &Recording) -> String {
-    let words = &recording.metadata.command_line;
-    let start = words.iter().position(|word| word == "--").map_or(0, |dashes| dashes + 1);
-    let Some((program, arguments)) = words[start..].split_first() else { return "Profile".into() };
+    let subject: Option<Subject> = recording.notes.iter().find_map(Note::get);
+    let line = &recording.metadata.command_line;
+    let start = line.iter().position(|word| word == "--").map_or(0, |dashes| dashes + 1);
+    let words = subject.as_ref().map_or(&line[start..], |subject| &subject.words);
+    let Some((program, arguments)) = words.split_first() else { return "Profile".into() };
     let program = program.rsplit('/').next().into_iter();
     let quoted = |word: &str| match word.contains([' ', '$', '\\', '(', '*', '|', ';']) {
         true if !word.contains('\'') => format!("'{word}'"),

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
-use selfprof_core::analysis::commands::brief;
 use selfprof_core::analysis::flat::{self, FlatOptions, Row, SortKey};
 use selfprof_core::analysis::heap::RowAllocations;
 use selfprof_core::analysis::own_callers;
 use selfprof_core::load::{Catalog, Frame, FunctionKind, Owners};
+use selfprof_core::process::brief;
 use selfprof_core::profile::{EventProfile, LabelValue, Weight};
 use selfprof_core::symbol::ShortNames;
 use serde_json::{Map, Value, json};

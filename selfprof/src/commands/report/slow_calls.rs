@@ -76,16 +76,24 @@ impl<'a> SlowCalls<'a> {
                 1 => "the slowest call spends".into(),
                 many => format!("the {} slowest calls spend", count(many as u64)),
             };
-            writeln!(out, "\nWhere {slow} more than a typical one, for each call:")?;
-            let figures = ["more", "slow", "typical"].map(|name| (name, Align::Right));
+            let figures: &[_] = if self.typical.is_empty() {
+                writeln!(
+                    out,
+                    "\nNo call is left to compare with. Where {slow} time, for each call:"
+                )?;
+                &["time"]
+            } else {
+                writeln!(out, "\nWhere {slow} more than a typical one, for each call:")?;
+                &["more", "slow", "typical"]
+            };
             let words = ["state", "function"].map(|name| (name, Align::Left));
-            let mut table = Table::new(figures.into_iter().chain(words));
+            let mut table =
+                Table::new(figures.iter().map(|name| (*name, Align::Right)).chain(words));
             for row in causes {
                 let state = row.wait.map_or(row.state.name(), |kind| kind.name());
                 let words = [state, self.name(row)].map(String::from);
-                table.push(
-                    [gain(row), row.slow_ns, row.typical_ns].map(duration).into_iter().chain(words),
-                );
+                let times = [gain(row), row.slow_ns, row.typical_ns].map(duration);
+                table.push(times.into_iter().take(figures.len()).chain(words));
             }
             table.write_text(out)?;
         }
@@ -113,6 +121,7 @@ impl<'a> SlowCalls<'a> {
         match (row.function, row.state) {
             (Some(function), _) => &self.recording.catalog[function].name,
             (None, State::Preempted) => "[preempted]",
+            (None, State::Running) => "[running, not sampled]",
             (None, _) => "[blocked, not sampled]",
         }
     }

@@ -14,8 +14,6 @@ use serde_json::{Map, Value, json};
 use super::{View, ViewArgs};
 use crate::output::{self, Align, Output, Table, count, duration, percent, printable};
 
-/// So many objects, releasers and idle threads are named.
-const NAMED: usize = 3;
 const NAME_COLUMNS: usize = 48;
 
 /// Shows the events that have a table by that, and leaves the others to `rest`.
@@ -170,12 +168,6 @@ fn is_estimate(row: &TimeRow) -> bool {
     row.sampled_ns > row.total() / 20
 }
 
-/// `a, b, c and 4 more`; `None` if there are none.
-fn some_of<'a>(mut names: impl ExactSizeIterator<Item = &'a str>) -> Option<String> {
-    let first = names.by_ref().take(NAMED).collect::<Vec<_>>().join(", ");
-    match names.len() {
-        _ if first.is_empty() => None,
-        0 => Some(first),
-        more => Some(format!("{first} and {more} more")),
-    }
+fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> Option<String> {
+    (names.len() > 0).then(|| selfprof_core::text::some_of(names))
 }

@@ -100,7 +100,12 @@ impl<'a> Answers<'a> {
             _ => (self.live_heap(is_wanted), self.reading.clone().of_event(LIVE_HEAP)),
         };
         let Some((window, known)) = sampled else {
-            return Ok(Reply::text(503, "the target has exited, or the server is ending"));
+            return Ok(match is_wanted() {
+                true => Reply::text(503, "the target has exited, or the server is ending"),
+                false => {
+                    Reply::text(400, "the client has closed its side; keep it open to the end")
+                }
+            });
         };
         let _alone = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
         let needs = Needs { detail: Detail::Lines, ..Needs::default() };

@@ -16,7 +16,7 @@ use crate::search::SearchArgs;
 /// A history keeps this much more than the longest scrape, which cuts its window a little late.
 const MARGIN: Duration = Duration::from_secs(5);
 /// How often a scrape looks whether its client is still there.
-const LOOK: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Scrapes<'a> {
     flags: &'a SamplingFlags,
@@ -62,7 +62,7 @@ impl<'a> Scrapes<'a> {
         let start = now();
         let end = start + length.as_nanos() as u64;
         let mut is_left = false;
-        while !is_left && !history.reaches(end, LOOK) {
+        while !is_left && !history.reaches(end, POLL_INTERVAL) {
             is_left = !is_wanted();
         }
         let window = history.window(start, end).filter(|window| !window.length().is_zero());

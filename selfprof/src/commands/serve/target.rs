@@ -13,7 +13,7 @@ use crate::search::SearchArgs;
 
 /// The live blocks outlast a history's time, so it needs to keep only until a scrape has cut its window.
 const HEAP_SPAN: Duration = Duration::from_secs(2);
-const LOOK: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub enum Watched<'a> {
     Unsampled(Standby<'a>),
@@ -62,8 +62,8 @@ impl<'a> Watched<'a> {
     /// Whether a command that was started ends in a moment.
     pub fn is_ending(&self) -> bool {
         match self {
-            Self::Unsampled(standby) => standby.ends_within(LOOK),
-            Self::WithHeap(recorder, _) => recorder.history.reaches(u64::MAX, 4 * LOOK),
+            Self::Unsampled(standby) => standby.ends_within(POLL_INTERVAL),
+            Self::WithHeap(recorder, _) => recorder.history.reaches(u64::MAX, 4 * POLL_INTERVAL),
         }
     }
 
@@ -78,7 +78,7 @@ impl<'a> Watched<'a> {
                 Ok((ending, standby.end(ending)?))
             }
             Self::WithHeap(recorder, _) => {
-                while !stop.is_requested() && !recorder.history.reaches(u64::MAX, LOOK) {}
+                while !stop.is_requested() && !recorder.history.reaches(u64::MAX, POLL_INTERVAL) {}
                 close();
                 recorder.end().map(|summary| (summary.ending, summary.workload))
             }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use selfprof_core::analysis::flat::{self, FlatOptions, SortKey};
 use selfprof_core::capture::TracerTotals;
+use selfprof_core::event::EventKind;
 use selfprof_core::load::{Quality, Recording};
 use selfprof_core::perfdata::{Note, RecorderWarning};
 
@@ -85,6 +86,7 @@ fn phase(run: &WatchedRun, index: usize) -> Phase {
 
 /// What the inner recording holds, and what it lacks.
 pub struct Inner {
+    pub sampled_cpu_ns: Option<u64>,
     pub workload: Option<Workload>,
     pub quality: Quality,
     pub tracer: Option<TracerTotals>,
@@ -110,10 +112,12 @@ pub fn inner(recording: &Path, phases: &[Phase]) -> anyhow::Result<Inner> {
             top: top.collect(),
         }
     });
+    let clock = profile.events.iter().find(|event| event.description().kind() == EventKind::Clock);
+    let sampled_cpu_ns = clock.map(|event| event.total.period);
     let sources = sources::of(&profile, phases);
     let Recording { notes, quality, .. } = profile.recording;
     let tracer: Option<TracerTotals> = notes.iter().find_map(Note::get);
     let warnings = notes.iter().filter_map(Note::get);
     let warnings = warnings.map(|warning: RecorderWarning| warning.text).collect();
-    Ok(Inner { workload, quality, tracer, sources, warnings })
+    Ok(Inner { workload, sampled_cpu_ns, quality, tracer, sources, warnings })
 }

@@ -16,7 +16,7 @@ use selfprof_core::sys::{
 use crate::output::duration;
 
 /// How often a process's memory is looked at: the kernel forgets its peak when it ends.
-const LOOK: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long a profiler has to save its recording and end its workload, once asked to.
 const TIME_TO_FINISH: Duration = Duration::from_secs(8);
 
@@ -74,7 +74,7 @@ pub fn wait(child: Child, limits: Limits) -> io::Result<Ended> {
     let mut peak = 0;
     let cut = loop {
         peak = peak_rss_bytes(child.pid()).unwrap_or(peak);
-        match wait_readable(&[limits.interrupt.as_fd(), child.as_fd()], Some(LOOK))? {
+        match wait_readable(&[limits.interrupt.as_fd(), child.as_fd()], Some(POLL_INTERVAL))? {
             Some(0) => break Some(Cut::Interrupt),
             Some(_) => break None,
             None => {}

@@ -209,6 +209,10 @@ impl<'a> Session<'a> {
             Some(Ok(inner)) => {
                 (outcome.workload, outcome.tracer) = (inner.workload, inner.tracer);
                 outcome.sources = inner.sources;
+                if outcome.is_attach {
+                    // The clocks miss children, and samples may miss losses and the kernel.
+                    outcome.workload_cpu_ns = outcome.workload_cpu_ns.max(inner.sampled_cpu_ns);
+                }
                 // Drains tell of a launch's troubles with rings, and of no others.
                 let has_news = outcome.tracer.is_some() || outcome.is_attach;
                 outcome.warnings.extend(inner.warnings.into_iter().filter(|_| has_news));

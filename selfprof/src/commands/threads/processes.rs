@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use selfprof_core::analysis::commands::brief;
 use selfprof_core::analysis::threads::{ProcessTimes, State};
+use selfprof_core::process::brief;
 use serde_json::{Value, json};
 
 use super::View;

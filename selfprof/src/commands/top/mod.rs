@@ -29,7 +29,7 @@ use crate::signals::stop_on_signals;
 const DEFAULT_WINDOW: Duration = Duration::from_secs(5);
 const ROWS_SHOWN: usize = 15;
 /// How often a wait for samples looks whether a signal has come.
-const LOOK: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Watch where the time goes now
 #[derive(clap::Args)]
@@ -116,7 +116,7 @@ fn watch(mut args: Args) -> anyhow::Result<ExitCode> {
     let known = no_names_yet(&args.search);
     let recorder = LiveRecorder::start(&args.flags.sampling, options, history.clone(), &known)?;
     // The first screen comes soon, and the first table is as good as the others.
-    let first = if explores { args.interval.min(LOOK) } else { args.interval };
+    let first = if explores { args.interval.min(POLL_INTERVAL) } else { args.interval };
     let due = now().saturating_add(nanoseconds(delay.saturating_add(first)));
     let reading = ReadingArgs::unfiltered(args.search.clone()).shaped(args.shape.clone());
     // The explorer has wall time beside the other events.
@@ -175,7 +175,7 @@ impl Views<'_> {
 
     fn wait_for_next(&mut self, stop: &Stop) -> Option<Window> {
         while !self.is_over && !stop.is_requested() {
-            if let Some(window) = self.next(LOOK) {
+            if let Some(window) = self.next(POLL_INTERVAL) {
                 return Some(window);
             }
         }

@@ -10,7 +10,7 @@
 //!
 //! A goroutine that waits for C code is such a far part too, with only the last proof.
 
-mod case;
+mod cut_sample;
 mod guard;
 mod look;
 mod same_call;
@@ -19,7 +19,7 @@ mod watcher;
 
 use std::sync::Arc;
 
-use self::case::{Case, Slot};
+use self::cut_sample::{CutSample, Slot};
 use self::look::Look;
 pub(super) use self::watcher::Watcher;
 use crate::arch::{Architecture, Host};
@@ -92,7 +92,7 @@ impl Completer {
         }
         let _phase = tracing::info_span!("record.complete").entered();
         let width = if registers.abi == 1 { 4 } else { 8 };
-        let mut case = Case { unwinder, sample, space, sp, width, goroutine };
+        let mut case = CutSample { unwinder, sample, space, sp, width, goroutine };
         let is_complete = self.judge(&mut case, chain, &history) == Some(true);
         if is_complete {
             std::mem::swap(chain, &mut self.chain);
@@ -118,7 +118,12 @@ impl Completer {
     }
 
     /// Whether the chain that it has made in place of `cut_chain` is sure.
-    fn judge(&mut self, case: &mut Case, cut_chain: &[u64], history: &History) -> Option<bool> {
+    fn judge(
+        &mut self,
+        case: &mut CutSample,
+        cut_chain: &[u64],
+        history: &History,
+    ) -> Option<bool> {
         let (tid, time, end) =
             (case.sample.origin.tid, case.sample.origin.time, case.end_of_copy());
         let nearby = time.saturating_sub(NEARBY)..time.saturating_add(NEARBY);
@@ -168,7 +173,7 @@ impl Completer {
     }
 
     /// Whether the callers in `slots` have lately been gone for just a moment.
-    fn is_restless(&self, case: &Case, looks: &[Arc<Look>], slots: &[Slot]) -> bool {
+    fn is_restless(&self, case: &CutSample, looks: &[Arc<Look>], slots: &[Slot]) -> bool {
         // Go reuses the place of the switch between two calls, which changes no caller.
         let callers: Vec<_> = (slots.iter().copied())
             .filter(|(at, _)| !case.goroutine.as_ref().is_some_and(|switch| switch.contains(at)))

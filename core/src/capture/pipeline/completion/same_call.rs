@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::case::{Case, Slot};
+use super::cut_sample::{CutSample, Slot};
 use super::look::Look;
 use crate::address::RuntimeAddress;
 
@@ -22,7 +22,7 @@ const SAVED: [i64; 2] = if cfg!(target_arch = "aarch64") { [1, 2] } else { [-1, 
 /// Whether `looks[before]` saw the sample's own calls. `copied` is the chain that the copy gives,
 /// and `callers` is what that look adds.
 pub(super) fn is_shown(
-    case: &Case,
+    case: &CutSample,
     copied: &[u64],
     looks: &[Arc<Look>],
     before: usize,
@@ -48,7 +48,7 @@ pub(super) fn is_shown(
         && !looks.iter().any(has_other_callers)
 }
 
-fn is_new(case: &Case, slot @ (_, value): Slot, earlier: &[Arc<Look>]) -> bool {
+fn is_new(case: &CutSample, slot @ (_, value): Slot, earlier: &[Arc<Look>]) -> bool {
     let has_it = |look: &Arc<Look>| case.shows(look, &[slot]);
     let is_data = value >= SMALLEST_TELLING
         && value.abs_diff(case.sp) > super::LONGEST_STACK

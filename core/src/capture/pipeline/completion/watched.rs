@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::case::Slot;
+use super::cut_sample::Slot;
 use super::guard::Guard;
 use super::look::{Look, PAGE};
 
@@ -35,7 +35,7 @@ pub(super) struct LargeFrame {
 }
 
 #[derive(Default)]
-pub(super) struct Watched {
+pub(super) struct WatchedStack {
     /// From the lowest address that is wanted to the end of the stack.
     pub stack: Range<u64>,
     pub program: PathBuf,
@@ -54,7 +54,7 @@ pub(super) struct Watched {
     pub changeable_until: u64,
 }
 
-impl Watched {
+impl WatchedStack {
     /// Takes note of what unwinding has read past a copy that ends at `end`, or else has lacked.
     pub fn learn(&mut self, end: u64, unwound: &Result<Vec<Slot>, Option<u64>>) {
         let slots = match unwound {

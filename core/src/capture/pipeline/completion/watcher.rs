@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 
-use super::case::Slot;
+use super::cut_sample::Slot;
 use super::guard::{Guard, Quiet};
 use super::look::{Look, PAGE};
-use super::watched::{LARGE_FRAME, LargeFrame, Watched};
+use super::watched::{LARGE_FRAME, LargeFrame, WatchedStack};
 use super::{LONGEST_STACK, stack_pointer, worth_reading};
 use crate::capture::existing::parse_mapping;
 use crate::capture::pipeline::{join, spawn, waiting};
@@ -50,7 +50,7 @@ struct Expected {
 
 #[derive(Default)]
 struct State {
-    threads: HashMap<i32, Watched>,
+    threads: HashMap<i32, WatchedStack>,
     /// By thread.
     expected: HashMap<i32, Expected>,
     /// By program. A build runs the same compiler many times.
@@ -103,7 +103,7 @@ impl Watcher {
         during: Range<u64>,
     ) -> (Vec<Arc<Look>>, Option<Quiet>) {
         let start = start / PAGE * PAGE;
-        let is_same_stack = |watched: &&mut Watched| {
+        let is_same_stack = |watched: &&mut WatchedStack| {
             (start..start.saturating_add(longest)).contains(&watched.stack.end)
         };
         let mut state = self.lock();
@@ -132,7 +132,7 @@ impl Watcher {
         (Vec::new(), None)
     }
 
-    /// See [`Watched::learn`].
+    /// See [`WatchedStack::learn`].
     pub(super) fn learn(&self, tid: i32, end: u64, unwound: &Result<Vec<Slot>, Option<u64>>) {
         let State { threads, large_frames, .. } = &mut *self.lock();
         if let Some(watched) = threads.get_mut(&tid) {
@@ -146,7 +146,7 @@ impl Watcher {
     /// Whether the callers at `place` flicker at `time`, or did shortly before.
     pub(super) fn is_restless(&self, tid: i32, place: u64, time: u64, flickers: bool) -> bool {
         let mut state = self.lock();
-        let Some(Watched { restless, .. }) = state.threads.get_mut(&tid) else { return true };
+        let Some(WatchedStack { restless, .. }) = state.threads.get_mut(&tid) else { return true };
         if flickers {
             restless.retain(|_, until| *until > time);
             restless.insert(place, time + DISTRUST);
@@ -255,10 +255,10 @@ impl State {
     /// Watches `stack`, unless too many are watched already.
     fn begin(&mut self, tid: i32, stack: Range<u64>, program: PathBuf) {
         let time = now();
-        let is_wanted = |watched: &&Watched| watched.wanted_until > time && watched.runs(time);
+        let is_wanted = |watched: &&WatchedStack| watched.wanted_until > time && watched.runs(time);
         if self.threads.values().filter(is_wanted).count() < MOST_THREADS {
             let wanted_until = time + INTEREST.start;
-            let watched = Watched { stack, program, wanted_until, ..Watched::default() };
+            let watched = WatchedStack { stack, program, wanted_until, ..WatchedStack::default() };
             self.threads.insert(tid, watched);
         }
     }

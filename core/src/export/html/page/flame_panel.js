@@ -69,7 +69,8 @@ function searchBox(update, flame) {
       const share = sum > 0 && !figures.graph.change ? ` · ${percent(sum, figures.whole)}` : "";
       found.value =
         (matches.length > 0 ? place : "no frame") + share + (isPattern ? "" : " (as text)");
-      const text = /[A-Z]/.test(state.search) ? `(?i)${state.search}` : state.search;
+      // A search ignores case, and so must the pattern that is made of it.
+      const text = state.search.startsWith("(?i)") ? state.search : `(?i)${state.search}`;
       actions.hidden = !isPattern || figures.graph.change !== null;
       actions.replaceChildren(...patternButtons(state, update, text, { search: "" }));
     },

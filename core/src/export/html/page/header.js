@@ -76,7 +76,9 @@ function header(page, update) {
 function answer({ headline, cards, codes }, event, update) {
   /** @param {[string, string]} item @returns {HTMLElement} */
   function itemOf([name, figure]) {
-    const id = codes[event]?.functions.name.indexOf(name) ?? -1;
+    const names = codes[event]?.functions.name ?? [];
+    // A name alone cannot choose among namesakes.
+    const id = names.indexOf(name) === names.lastIndexOf(name) ? names.indexOf(name) : -1;
     const short = nameElement(codes[event]?.functions.short[id] || name, name);
     const item = make(id > 0 ? "button" : "div", { className: "item" }, [
       short,

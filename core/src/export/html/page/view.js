@@ -159,6 +159,7 @@ function commandFor(page, state, { graph, range }) {
     ...(state.own ? ["--own"] : []),
     ...(state.recursion ? ["--fold-recursion"] : []),
     ...(state.inline ? ["--inline"] : []),
+    ...(state.runtime ? ["--all-frames"] : []),
   ];
   return words.map(shellWord).join(" ");
 }

@@ -17,7 +17,7 @@ const ADDRESS_BITS: u64 = (1 << 48) - 1;
 /// An address on the stack, and the word there.
 pub(super) type Slot = (u64, u64);
 
-pub(super) struct Case<'a> {
+pub(super) struct CutSample<'a> {
     pub unwinder: &'a mut Unwinder,
     pub sample: &'a Sample<'a>,
     pub space: &'a AddressSpace,
@@ -28,7 +28,7 @@ pub(super) struct Case<'a> {
     pub goroutine: Option<Range<u64>>,
 }
 
-impl Case<'_> {
+impl CutSample<'_> {
     pub fn end_of_copy(&self) -> u64 {
         self.sp.saturating_add(self.sample.stack.len() as u64)
     }
