@@ -23,7 +23,7 @@
 //! use selfprof_core::analysis::flat::{self, FlatOptions, SortKey};
 //! use selfprof_core::load::{LoadOptions, Loader};
 //! use selfprof_core::{perfdata::Reader, profile::Profile};
-//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/front_page/folder.rs"));
+//! # let enter_folder_with = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/front_page/folder.rs"));
 //! # let _folder = enter_folder_with(&["perf.data"])?;
 //!
 //! let loader = Loader::new(Reader::open("perf.data".as_ref())?, LoadOptions::default())?;
@@ -46,7 +46,7 @@
 //! use selfprof_core::export::folded::{self, FoldedOptions};
 //! use selfprof_core::load::{LoadOptions, Loader, Shape};
 //! use selfprof_core::{perfdata::Reader, profile::Profile};
-//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/front_page/folder.rs"));
+//! # let enter_folder_with = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/front_page/folder.rs"));
 //! # let _folder = enter_folder_with(&["perf.data"])?;
 //!
 //! let shape = Shape::default().hide(r"^libc\.so".parse()?).fold_recursion();
@@ -68,7 +68,7 @@
 //! use selfprof_core::analysis::diff::{DiffOptions, Matching, Run, compare};
 //! use selfprof_core::load::{LoadError, LoadOptions, Loader};
 //! use selfprof_core::{perfdata::Reader, profile::Profile, symbol::Detail};
-//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/front_page/folder.rs"));
+//! # let enter_folder_with = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/front_page/folder.rs"));
 //! # let _folder = enter_folder_with(&["old.data", "new.data"])?;
 //!
 //! fn load(path: &str) -> Result<Profile, LoadError> {
@@ -93,7 +93,7 @@
 //! ```
 //! use selfprof_core::capture::{Options, Output, Recorder};
 //! use selfprof_core::sys::{Launch, Stop};
-//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/front_page/folder.rs"));
+//! # let enter_folder_with = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/front_page/folder.rs"));
 //! # let _folder = enter_folder_with(&[])?;
 //!
 //! let command = ["sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done"];

@@ -164,7 +164,7 @@ fn waits_and_bytes_are_gated_in_their_own_units() {
         assert_eq!(finished.status.code(), Some(3), "{}{}", finished.stdout, finished.stderr);
         finished.stdout
     };
-    let heap = failure("--heap", "./block 40 0", "./block 50 0");
+    let heap = failure("--heap=1", "./block 40 0", "./block 50 0");
     assert!(heap.starts_with("Failed: heap-") && heap.contains("rose by 25%"), "{heap}");
     assert!(heap.contains("heap-allocated: 40.0 MB → 50.0 MB"), "{heap}");
     let waits = failure("--wall", "./block 1 150", "./block 1 450");

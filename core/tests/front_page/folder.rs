@@ -1,5 +1,5 @@
-/// Moves an example's process to a new folder, which has its cache and these recordings of a shell.
-fn enter_folder_with(recordings: &[&str]) -> Result<tempfile::TempDir, Box<dyn std::error::Error>> {
+// Moves an example's process to a new folder, which has its cache and these recordings of a shell.
+|recordings: &[&str]| -> Result<tempfile::TempDir, Box<dyn std::error::Error>> {
     use selfprof_core::capture::{Options, Output, Recorder};
     use selfprof_core::sys::{Launch, Stop};
 
