@@ -52,6 +52,8 @@ fn each_kind_has_its_function_its_length_and_a_whole_stack() {
             if !flags.is_empty() {
                 continue;
             }
+            let text = scratch.selfprof("report").succeed().stdout;
+            assert!(text.starts_with("off-cpu: "), "{text}");
             let text = scratch.selfprof("report --event off-cpu").succeed().stdout;
             assert!(text.contains("idle, and left out below") && !text.contains("idle_worker"));
             assert!(text.contains("on table_lock") && !text.contains("schedule"), "{text}");

@@ -66,8 +66,8 @@ impl ProfileBuilder {
             event.total.samples == 0 && event.description().unit() != Unit::Bytes
         };
         if events.iter().all(is_empty) {
-            let cause = "no samples: the filters match none, or the workload ran for less than one \
-                         sampling period; loosen the filters, or record at a higher rate (-F)";
+            let cause = "no samples: the workload was idle or very brief, or filters match none; \
+                         --wall shows its waits, and a higher rate (-F) finds brief work";
             if !recording.warnings.iter().any(|known| known.starts_with(MISSED_CHILDREN)) {
                 recording.notify(Notice::new("no-samples", cause));
             }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
-use std::str::FromStr;
+use std::str::{FromStr, SplitAsciiWhitespace};
 
 /// A short file of a thread that is kept open, because opening costs more than reading.
 #[derive(Debug)]
@@ -176,13 +176,39 @@ pub(crate) struct TaskStatus(String);
 
 impl TaskStatus {
     pub fn read(tid: i32) -> io::Result<Self> {
-        Ok(Self(String::from_utf8_lossy(&fs::read(path(tid, "status"))?).into_owned()))
+        Self::from_file(File::open(path(tid, "status"))?)
+    }
+
+    pub fn from_file(mut file: File) -> io::Result<Self> {
+        let mut bytes = Vec::with_capacity(4096);
+        file.read_to_end(&mut bytes)?;
+        Ok(Self(String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     /// The first word of a line.
     pub fn get<T: FromStr>(&self, key: &str) -> Option<T> {
-        let rest = self.0.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?;
-        word(rest.as_bytes(), 0)
+        self.words(key).next()?.parse().ok()
+    }
+
+    /// The real and the effective user.
+    pub fn users(&self) -> Option<[u32; 2]> {
+        let mut users = self.words("Uid").map(|user| user.parse().ok());
+        Some([users.next()??, users.next()??])
+    }
+
+    /// Its number in its own namespace.
+    pub fn inner_pid(&self) -> Option<i32> {
+        self.words("NSpid").next_back()?.parse().ok()
+    }
+
+    /// The first thread may end before the others do.
+    pub fn has_process_ended(&self) -> bool {
+        matches!(self.get("State"), Some('Z' | 'X')) && self.get::<u32>("Threads") <= Some(1)
+    }
+
+    fn words(&self, key: &str) -> SplitAsciiWhitespace<'_> {
+        let rest = self.0.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
+        rest.unwrap_or_default().split_ascii_whitespace()
     }
 
     pub fn has_seccomp_filter(&self) -> bool {

@@ -9,14 +9,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use procfs::process::{Process, Status};
+use procfs::process::Process;
 
 use super::parse::{DumpParser, parse_finished_perf_map};
 use super::{JitNames, JitSymbol, MAX_MAP_BYTES, map_path, parse_perf_map};
 use crate::binary::{Binaries, ModuleKey, ModuleKind, Root, too_large};
 use crate::event::Malformed;
 use crate::perfdata::Note;
-use crate::sys::TaskStat;
+use crate::sys::TaskStatus;
 
 const MAX_DUMP_BYTES: u64 = 4 << 30;
 const CHUNK_BYTES: u64 = 4 << 20;
@@ -82,16 +82,15 @@ impl Watcher {
     fn target(&mut self, pid: i32) -> &mut Target {
         self.targets.entry(pid).or_insert_with(|| {
             let process = Process::new(pid).ok();
-            let status = process.as_ref().and_then(|process| process.status().ok());
-            let inner_pid =
-                status.as_ref().and_then(|status| status.nspid.as_ref()?.last().copied());
+            let status = process.as_ref().and_then(status_of);
+            let inner_pid = status.as_ref().and_then(TaskStatus::inner_pid);
             let path = map_path(inner_pid.unwrap_or(pid)).into();
             // Of a process that has already ended, assume what is true of one that we launched.
             let own_root = || Root::at(Path::new("/")).ok().map(Arc::new);
             let this_user = nix::unistd::geteuid().as_raw();
             Target {
                 root: self.binaries.root_of(pid).or_else(own_root),
-                users: status.map_or(vec![this_user], |status| vec![status.ruid, status.euid]),
+                users: status.and_then(|status| status.users()).map_or(vec![this_user], Vec::from),
                 started: process.as_ref().and_then(start_time).unwrap_or(self.began),
                 process,
                 files: vec![Followed { path, ..Followed::default() }],
@@ -125,10 +124,11 @@ impl Watcher {
 
 impl Target {
     fn poll(&mut self, mut emit: impl FnMut(bool, Vec<JitSymbol>)) {
-        let status = self.process.as_ref().and_then(|process| process.status().ok());
-        match status.filter(|status| !has_ended(status)) {
+        let status = self.process.as_ref().and_then(status_of);
+        match status.filter(|status| !status.has_process_ended()).and_then(|status| status.users())
+        {
             // A server may give up root after it starts.
-            Some(status) if !self.users.contains(&status.euid) => self.users.push(status.euid),
+            Some([_, effective]) if !self.users.contains(&effective) => self.users.push(effective),
             Some(_) => {}
             None => (self.process, self.polls_since_exit) = (None, self.polls_since_exit + 1),
         }
@@ -245,12 +245,12 @@ impl Followed {
 }
 
 pub(super) fn is_running(pid: i32) -> bool {
-    TaskStat::read(pid, |stat| Some(stat.has_process_ended())) == Some(false)
+    TaskStatus::read(pid).is_ok_and(|status| !status.has_process_ended())
 }
 
-/// The first thread may end before the others do.
-fn has_ended(status: &Status) -> bool {
-    status.state.starts_with(['Z', 'X']) && status.threads <= 1
+/// Through its open folder, which a later process of the same number does not take over.
+fn status_of(process: &Process) -> Option<TaskStatus> {
+    TaskStatus::from_file(process.open_relative("status").ok()?).ok()
 }
 
 fn start_time(process: &Process) -> Option<SystemTime> {

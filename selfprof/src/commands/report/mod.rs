@@ -15,6 +15,7 @@ use selfprof_core::analysis::flat::SortKey;
 use selfprof_core::analysis::heap::Allocations;
 use selfprof_core::analysis::waits::TimeTables;
 use selfprof_core::capture::RecorderCost;
+use selfprof_core::event::EventKind;
 use selfprof_core::load::Callers;
 use selfprof_core::profile::EventProfile;
 use serde_json::{Map, Value, json};
@@ -280,7 +281,10 @@ impl ViewArgs {
             let columns = [vec!["event".into()], view.columns()].concat();
             Table::of_records(&columns, records).write_csv(&mut out)?;
         } else {
-            for (index, event) in events.iter().enumerate() {
+            // Whoever has recorded waits wants them on the first screen.
+            let mut events: Vec<_> = events.iter().collect();
+            events.sort_by_key(|event| event.description().kind() != EventKind::Blocked);
+            for (index, event) in events.into_iter().enumerate() {
                 let gap = if index == 0 { "" } else { "\n" };
                 writeln!(out, "{gap}{}", printable(&output::what_was_sampled(recording, event)))?;
                 if let Some(amiss) = output::what_is_amiss(recording).filter(|_| index == 0) {

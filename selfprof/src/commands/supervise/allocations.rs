@@ -17,7 +17,7 @@ use crate::output::{Table, bytes, count};
 
 const FUNCTIONS_LISTED: usize = 5;
 /// What only passes a request for memory on.
-const ALLOCATOR: &str = r"^(<[A-Z] as |<)?(alloc|core|std|hashbrown|smallvec)::|/library/(alloc|core|std)/|/(hashbrown|smallvec)-[0-9]|^__rust|selfprof::memory::";
+const ALLOCATOR: &str = r"^(<[A-Z] as |<)?(alloc|core|std|hashbrown|smallvec)::|/library/(alloc|core|std)/|/(hashbrown|smallvec)-[0-9]|^__rust|(^|selfprof[^/]*/)src/memory\.rs$";
 
 /// What a phase allocated. Bytes count as live for the phase that allocated them.
 #[derive(Debug, Default, Serialize)]
