@@ -10,7 +10,8 @@ build() {
     flags=$(printf '"%s",' "$@")
     # The same versions as the product.
     [ Cargo.lock -nt ../Cargo.lock ] || cp ../Cargo.lock .
-    RUSTC_BOOTSTRAP=1 cargo build --bins --target-dir target -Zprofile-rustflags \
+    RUSTC_BOOTSTRAP=1 RUSTC_WRAPPER=$PWD/rustc-wrapper \
+        cargo build --bins --target-dir target -Zprofile-rustflags \
         --config "profile.dev.package.selfprof-core.rustflags=[$flags]" \
         --config "profile.dev.package.selfprof-fuzz.rustflags=[$flags]"
     target/debug/seeds corpus

@@ -35,15 +35,20 @@ fn each_kind_has_its_function_its_length_and_a_whole_stack() {
             let (report, preempted) = (scratch.report("--event off-cpu"), preempted_time(&scratch));
             let folded = "export --event off-cpu --format folded -o -";
             let stacks = scratch.selfprof(folded).succeed().stdout;
+            let mut close = 0;
             for (function, kind) in KINDS {
                 let (wait, truth) = (wait_in(&report, function), printed_time(&printed, function));
                 assert_eq!(wait["wait"], kind, "{wait}");
                 let found = number(&wait["blocked_ns"]);
                 assert!(found < truth + truth / 4, "{wait} of {truth}");
                 assert!(found + preempted > truth - truth / 4, "{wait} of {truth}");
+                let bounds = truth.saturating_sub(truth / 20 + preempted)..=truth + truth / 20;
+                close += usize::from(bounds.contains(&found));
                 let path = format!(";main;each_kind;{function};");
                 assert!(stacks.contains(&path), "{stacks}");
             }
+            // A busy machine delays some looks.
+            assert!(close > KINDS.len() / 2, "only {close} are within 5%: {printed} {report:#}");
             assert_eq!(wait_in(&report, "locking")["objects"][0]["name"], "table_lock");
             let fifo = &wait_in(&report, "reading_fifo")["objects"][0]["name"];
             assert!(fifo.as_str().is_some_and(|path| path.ends_with("/named")), "{fifo}");

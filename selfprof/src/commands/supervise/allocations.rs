@@ -44,7 +44,7 @@ pub fn by_phase(stage: Stage, recording: &Path) -> anyhow::Result<Vec<PhaseHeap>
     let needs = Needs::of_keys(keys.clone(), true);
     let mut profile = ReadingArgs::default().open(recording, needs)?.load()?.profile;
     profile.reshape(&Shape::default().hide(ALLOCATOR.parse()?));
-    let options = FlatOptions { keys, inline: true, children: false };
+    let options = FlatOptions { keys, inline: false, children: false };
     let mut phases: Vec<PhaseHeap> = Vec::new();
     for event in &profile.events {
         let Some(counts) = RowAllocations::new(&profile, event, &options) else { continue };
@@ -81,7 +81,7 @@ pub fn by_phase(stage: Stage, recording: &Path) -> anyhow::Result<Vec<PhaseHeap>
 pub fn write(phases: &[PhaseHeap], out: &mut impl Write) -> io::Result<()> {
     let figures =
         ["allocated", "allocations", "short-lived", "at the peak"].map(|heading| (heading, Right));
-    let columns = [("own heap", Left)].into_iter().chain(figures).chain([("mostly by", Left)]);
+    let columns = [("own heap", Left)].into_iter().chain(figures).chain([("function", Left)]);
     let mut table = Table::new(columns.map(|(name, align)| (name.to_owned(), align)));
     for phase in phases {
         table.push([
