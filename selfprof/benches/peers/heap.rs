@@ -9,13 +9,11 @@ pub fn compare(bench: &Bench) -> anyhow::Result<()> {
     }
     std::fs::write(bench.args.dir.join("allocations.c"), include_str!("allocations.c"))?;
     bench.output("cc -O2 -g allocations.c -o allocations")?;
-    // heaptrack follows no children, so the compiler runs without its driver.
-    let compiler = bench.output("g++ -print-prog-name=cc1plus")?;
-    bench.output("g++ -E templates.cpp -o templates.ii")?;
-    let compile = format!("{} -quiet -O2 templates.ii -o /dev/null", compiler.trim());
+    // heaptrack follows no children, and clang's driver starts none.
+    let compile = "clang++ -std=c++17 -c templates.cpp -o /dev/null";
     println!("\n| heap of | bare | with selfprof | with heaptrack |\n|---|--:|--:|--:|");
     for (work, command) in
-        [("ripgrep", RIPGREP), ("a compiler", &compile), ("20 million blocks", "./allocations")]
+        [("ripgrep", RIPGREP), ("clang++", compile), ("20 million blocks", "./allocations")]
     {
         let tools = ["", "selfprof record --heap -o out.data --", "heaptrack -o heaptrack"];
         let run = |tool: &str| Ok(bench.measure(&format!("{tool} {command}"))?.wall);
