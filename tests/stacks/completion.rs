@@ -1,6 +1,6 @@
 //! Stacks that go on past their copy are completed from the live process, but never wrongly.
 
-use crate::support::{Run, Scratch, User};
+use crate::support::{Run, Scratch, User, perf_events};
 
 /// Records `./turns`, checks every caller, and returns the completed and all samples.
 #[track_caller]
@@ -41,9 +41,17 @@ fn no_sample_gets_the_other_caller() {
 }
 
 #[test]
+fn a_watchpoint_proves_a_call_through_a_pointer() {
+    if perf_events() {
+        let (completed, all) = record_turns(&with_turns(), "", "1000000 1000000 1 pointer");
+        assert!(completed > all / 4, "{completed} of {all}");
+    }
+}
+
+#[test]
 fn long_turns_are_completed_unless_that_is_turned_off() {
     let scratch = with_turns();
-    for (flags, call) in [("", "direct"), ("", "pointer"), ("--sampler ptrace", "direct")] {
+    for (flags, call) in [("", "direct"), ("--sampler ptrace", "direct")] {
         let (completed, all) = record_turns(&scratch, flags, &format!("1000000 1000000 1 {call}"));
         assert!(completed > all / 4, "{flags} {call}: {completed} of {all}");
     }
