@@ -107,8 +107,11 @@ fn a_child_that_outlives_the_command_is_waited_for() {
 
 #[test]
 fn cpu_time_is_sampled_in_the_same_run() {
-    let report = profile(&with_known(Scratch::new()), "--heap -e cpu-clock -- ./known sizes");
-    assert!(figure(&report, "cpu-clock", "tiny", "total_samples") > 0, "{report:#}");
+    let scratch = with_known(Scratch::new());
+    let report = profile(&scratch, "--heap -e cpu-clock -- ./known sizes");
+    // Nearly all its time is in the allocator, so it may have no row of its own samples.
+    let with_callers = scratch.report("--children");
+    assert!(figure(&with_callers, "cpu-clock", "tiny", "total_samples") > 0, "{with_callers:#}");
     assert_eq!(bytes(&report, ALLOCATED, "huge"), 150 * MB);
 }
 
