@@ -54,7 +54,6 @@ pub(super) struct ProcessMonitor {
     strangers: HashMap<i32, u64>,
     examined: HashSet<Program>,
     unseen: Unseen,
-    replaced: Vec<i32>,
     worked: u64,
     next_visit: u64,
 }
@@ -75,7 +74,6 @@ impl ProcessMonitor {
             strangers: HashMap::new(),
             examined: HashSet::new(),
             unseen: Unseen::default(),
-            replaced: Vec::new(),
             worked: 0,
             next_visit: 0,
         }
@@ -137,8 +135,10 @@ impl ProcessMonitor {
         now() >= self.next_visit
     }
 
-    /// `allocated_by` gives the bytes that a process is known to have allocated.
-    pub fn visit_all(&mut self, allocated_by: impl Fn(i32) -> Option<u64>) {
+    /// `allocated_by` gives the bytes that a process is known to have allocated. Returns the
+    /// processes that have newly replaced their program by one that does not report.
+    pub fn visit_all(&mut self, allocated_by: impl Fn(i32) -> Option<u64>) -> Vec<i32> {
+        let mut replaced = Vec::new();
         let mut waiting: Vec<i32> = self.members.keys().copied().collect();
         waiting.extend((!self.has_root_reported).then_some(self.root));
         let mut visited = HashSet::new();
@@ -147,7 +147,7 @@ impl ProcessMonitor {
             if !visited.insert(pid) {
                 continue;
             }
-            self.visit(pid, allocated_by(pid).unwrap_or(0));
+            self.visit(pid, allocated_by(pid).unwrap_or(0), &mut replaced);
             for tid in threads_of(pid).into_iter().filter(|_| self.follows_children) {
                 waiting.extend(children_of(pid, tid));
                 pause += PAUSE_PER_THREAD;
@@ -155,13 +155,14 @@ impl ProcessMonitor {
         }
         self.strangers.retain(|pid, _| visited.contains(pid));
         self.next_visit = now() + pause;
+        replaced
     }
 
-    fn visit(&mut self, pid: i32, allocated: u64) {
+    fn visit(&mut self, pid: i32, allocated: u64, replaced: &mut Vec<i32>) {
         let program = program_of(pid);
         let is_same = |member: &&mut Member| program.is_none() || program == member.program;
         let Some(member) = self.members.get_mut(&pid).filter(is_same) else {
-            return self.visit_stranger(pid, program);
+            return self.visit_stranger(pid, program, replaced);
         };
         let held = TaskStatus::read(pid).ok().and_then(|status| status.get::<u64>("RssAnon"));
         let explained = allocated.saturating_add(self.interval.saturating_mul(8)).saturating_mul(2);
@@ -174,7 +175,7 @@ impl ProcessMonitor {
         }
     }
 
-    fn visit_stranger(&mut self, pid: i32, program: Option<Program>) {
+    fn visit_stranger(&mut self, pid: i32, program: Option<Program>, replaced: &mut Vec<i32>) {
         let since = *self.strangers.entry(pid).or_insert_with(now);
         // Until its exec, the workload's first process is a copy of the recorder.
         if program == program_of(std::process::id() as i32) {
@@ -187,7 +188,7 @@ impl ProcessMonitor {
         {
             self.unseen.add(cause, &name);
             let program = self.members.get_mut(&pid).and_then(|member| member.program.take());
-            self.replaced.extend(program.map(|_| pid));
+            replaced.extend(program.map(|_| pid));
         }
     }
 
@@ -217,11 +218,6 @@ impl ProcessMonitor {
             }
             Err(error) => (error.kind() == ErrorKind::PermissionDenied).then_some(Cause::NotLoaded),
         }
-    }
-
-    /// The processes that have replaced their program by one that does not report.
-    pub fn take_replaced(&mut self) -> Vec<i32> {
-        std::mem::take(&mut self.replaced)
     }
 
     pub fn take_new_warnings(&mut self) -> Vec<String> {

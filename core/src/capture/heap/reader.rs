@@ -22,7 +22,6 @@ use crate::binary::{Binaries, ModuleKey, ModuleKind};
 use crate::capture::pipeline::{Inlet, waiting};
 use crate::capture::source::SourceTotals;
 use crate::event::{BuildId, HeapEvent, Inode, Mmap, Origin, Record, Sample};
-use crate::perfdata::{Note, RecorderWarning};
 use crate::sys::now;
 
 const BETWEEN_ROUNDS: Duration = Duration::from_millis(25);
@@ -119,13 +118,12 @@ impl Reader {
             self.translator.end(pid, seen_alive, &mut self.out);
         }
         if self.monitor.is_due() {
-            self.monitor.visit_all(|pid| self.translator.allocated_by(pid));
-            for pid in self.monitor.take_replaced() {
+            for pid in self.monitor.visit_all(|pid| self.translator.allocated_by(pid)) {
                 self.translator.replace(pid, look, &mut self.out);
             }
             // Live views and saved windows cannot wait for the warnings at the end.
             for text in self.monitor.take_new_warnings() {
-                self.out.inlet.note(Note::new(&RecorderWarning { text }));
+                self.out.inlet.warn(&text);
             }
             self.rings.reclaim();
         }

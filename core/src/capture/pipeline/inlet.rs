@@ -209,6 +209,10 @@ impl Inlet {
         self.layout.arguments.look_at_new(pid, since);
     }
 
+    pub fn warn(&self, text: &str) {
+        self.note(super::warning(text));
+    }
+
     pub fn note(&self, note: Note) {
         // It fails only once the writer has failed.
         let _ = self.to_writer.send(Writing::Notes(vec![note]));
