@@ -20,6 +20,9 @@ fn opens_with_the_answer_and_keeps_small_things_for_verbose() {
 #[test]
 fn only_the_first_recording_of_a_binary_pays_for_the_cache() {
     let scratch = scratch(User::Ordinary);
+    // Static, since a library is copied by whichever run first has a sample in it.
+    let program = scratch.build("workloads/shares.c", "shares", "-static");
+    let size = program.metadata().unwrap().len() as f64;
     let [first, second] = [0; 2].map(|_| supervise(&scratch, "-- ./shares 100").json());
     let copied = |outcome: &serde_json::Value| {
         let fills =
@@ -27,7 +30,7 @@ fn only_the_first_recording_of_a_binary_pays_for_the_cache() {
         fills.map(|fill| number(&fill["bytes"])).sum::<f64>()
     };
     assert_eq!(phase(&first, "record.fill_cache")["once"], "binary");
-    assert!(copied(&first) > 1e6 && copied(&second) < copied(&first) / 2.0, "{second:#}");
+    assert!(copied(&first) >= size && copied(&second) < size, "{first:#}{second:#}");
     let headline = &first["headline"];
     assert!(headline["one_time"].as_str().unwrap().contains("into the cache"), "{headline:#}");
     assert!(!headline["costliest"].as_str().unwrap().contains("cache"), "{headline:#}");
