@@ -26,6 +26,28 @@ const eventNumber = (name) =>
   page.evaluate((name) => app.page.graphs.findIndex((graph) => graph.name === name), name);
 const length = () => page.evaluate(() => app.page.tracks.length);
 
+/** The SVG is folded by the same rule, in other code. */
+async function agreesWithSvg() {
+  await visit({ inline: true });
+  const picture = execSync("selfprof export --format svg").toString();
+  const theirs = [...picture.matchAll(/data-at="\S+ (\S+) (\d+) \d+"><title>(\S+)/g)];
+  const wide = (frames) =>
+    frames
+      .filter(([share]) => share > 0.02)
+      .map(([, ...rest]) => String(rest))
+      .sort();
+  assert.deepEqual(
+    wide(
+      (await boxes()).map(({ share, depth, name }) => [
+        Number(share.toFixed(7)),
+        depth,
+        name.split(" ")[0],
+      ]),
+    ),
+    wide(theirs.map(([, ...frame]) => frame)),
+  );
+}
+
 const scenes = {
   async calls() {
     // The first screen.
@@ -103,25 +125,21 @@ const scenes = {
     await press("Hide");
     assert.equal(await box("leaf"), undefined);
 
-    // The picture is folded by the same rule, in other code.
-    await visit({ inline: true });
-    const picture = execSync("selfprof export --format svg").toString();
-    const theirs = [...picture.matchAll(/data-at="\S+ (\S+) (\d+) \d+"><title>(\S+)/g)];
-    const wide = (frames) =>
-      frames
-        .filter(([share]) => share > 0.02)
-        .map(([, ...rest]) => String(rest))
-        .sort();
-    assert.deepEqual(
-      wide(
-        (await boxes()).map(({ share, depth, name }) => [
-          Number(share.toFixed(7)),
-          depth,
-          name.split(" ")[0],
-        ]),
-      ),
-      wide(theirs.map(([, ...frame]) => frame)),
-    );
+    // A search ignores case, and so does the pattern that is made of it.
+    await visit({ search: "LEAF" });
+    await page.locator(".results").getByRole("button", { name: "Hide" }).click();
+    assert.equal(await box("leaf"), undefined);
+    await visit({ runtime: true });
+    assert.match(await page.locator("#command").textContent(), /--all-frames/);
+    await agreesWithSvg();
+  },
+
+  async pool() {
+    assert.deepEqual([(await box("job")).depth, await box("dispatch")], [2, undefined]);
+    assert.deepEqual([(await box("find_work")).depth, (await box("mix")).depth], [3, 4]);
+    await visit({ search: "^dispatch$" });
+    assert.deepEqual([(await box("dispatch")).depth, (await box("job")).depth], [3, 4]);
+    await agreesWithSvg();
   },
 
   async waits() {

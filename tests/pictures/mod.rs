@@ -38,6 +38,14 @@ fn a_page_answers_at_once_keeps_its_view_and_shapes_as_report_does() {
 }
 
 #[test]
+fn a_library_that_leads_to_own_code_is_folded_until_it_is_searched_for() {
+    let scratch = Scratch::new();
+    scratch.build("reporting/pool.c", "pool", "");
+    scratch.shell("selfprof record -- ./pool; selfprof export -o page.html").succeed();
+    browse(&scratch, "pool page.html");
+}
+
+#[test]
 fn ranges_cut_waits_as_in_report_with_hundreds_of_threads_and_with_losses() {
     if !(has_browser() && perf_events() && is_root()) {
         return;

@@ -49,6 +49,20 @@ fn a_rust_threads_start_is_one_row_with_lines_or_without() {
 }
 
 #[test]
+fn a_library_is_folded_where_it_leads_to_own_code_and_nowhere_else() {
+    let scratch = recorded("reporting/pool.c", "");
+    let starts = |flags: &str, names: &[&str]| {
+        let tree = table(&scratch, flags, None);
+        let has = |(line, name): (&String, &&str)| line.contains(name);
+        assert!(tree.len() >= names.len() && tree.iter().zip(names).all(has), "{tree:#?}");
+    };
+    starts("--tree --focus ^mix$", &["runtime frames]", " job ", " digest ", " mix "]);
+    starts("--tree --focus ^find_work$", &["runtime frames]", " worker ", " find_work "]);
+    starts("--tree --focus ^dispatch$", &["runtime frames]", " worker ", " dispatch ", " job "]);
+    starts("--callers dispatch", &[" dispatch ", " worker "]);
+}
+
+#[test]
 fn cxx_folds_names_its_callers_and_stays_readable_when_narrow() {
     if !have("c++") {
         return;

@@ -15,6 +15,7 @@ use crate::profile::LabelValue;
 struct Known {
     owner: Owner,
     is_inlined: bool,
+    is_spared: bool,
     /// Whether only the runtime calls it.
     is_inner: bool,
 }
@@ -31,10 +32,14 @@ impl<'a> Folding<'a> {
             let inner = inner_runtime_functions(catalog, &owners, true);
             for ((id, function), is_inner) in (0..).zip(&catalog.functions).zip(inner) {
                 let is_spared = shape.spares(&function.name);
-                let owner = if is_spared { Owner::Library } else { owners[FunctionId(id)] };
+                let owner = owners[FunctionId(id)];
                 let is_inlined = matches!(function.kind, FunctionKind::Inlined);
-                let known =
-                    by_name.entry(&function.name).or_insert(Known { owner, is_inlined, is_inner });
+                let known = by_name.entry(&function.name).or_insert(Known {
+                    owner,
+                    is_inlined,
+                    is_spared,
+                    is_inner,
+                });
                 if known.owner == Owner::Runtime {
                     known.owner = owner;
                 }
@@ -88,6 +93,7 @@ impl<'a> Folding<'a> {
                 owner: known.map_or(Owner::Own, |known| known.owner),
                 binary: &frame.dso,
                 is_inlined: known.is_some_and(|known| known.is_inlined),
+                is_spared: known.is_some_and(|known| known.is_spared && known.owner != Owner::Own),
             }
         });
         let mut rows = Vec::new();

@@ -242,7 +242,7 @@ impl Flames {
             path.reverse();
             let call = |id: &usize| {
                 let Shown { owner, dso, is_inlined, .. } = &functions[*id];
-                Call { owner: *owner, binary: dso, is_inlined: *is_inlined }
+                Call { owner: *owner, binary: dso, is_inlined: *is_inlined, is_spared: false }
             };
             fold_calls(&path.iter().map(call).collect::<Vec<_>>(), &mut rows);
             let mut end = 0;

@@ -146,3 +146,27 @@ fn graph_above(
     }
     Some((builder, graph, change))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::load::Owner;
+
+    #[test]
+    fn a_row_links_to_a_namesake_only_if_its_binary_tells_which() {
+        let mut builder = CodeBuilder::new();
+        let [_, in_library] = ["app", "libz.so"]
+            .map(|binary| builder.function("init", binary, owner_number(Owner::Own)));
+        let row = |place: &str| ChangeRow {
+            name: "init".into(),
+            place: place.into(),
+            old: 1.0,
+            new: 1.0,
+            ratio: String::new(),
+            interval: String::new(),
+            verdict: Verdict::Unclear,
+        };
+        let linked = link(vec![row("worker, libz.so"), row("worker")], &builder.finish());
+        assert_eq!([linked[0].function, linked[1].function], [in_library, 0]);
+    }
+}

@@ -41,9 +41,6 @@ const STANDARD_CRATES: &str = "std core alloc hashbrown compiler_builtins panic_
 const EXECUTOR_CRATES: &str = "tokio tokio_util mio rayon rayon_core crossbeam_deque \
     crossbeam_epoch crossbeam_utils futures futures_core futures_executor futures_lite \
     futures_task futures_util async_std async_executor async_io async_task smol actix_rt";
-/// The thread pool of a crate whose other parts do work of their own.
-const EXECUTOR_TYPES: [&str; 3] =
-    ["ignore::walk::WalkParallel::", "ignore::walk::Worker::", "<ignore::walk::FnVisitorImp "];
 const STANDARD_NAMESPACES: &str = "std __gnu_cxx __cxxabiv1";
 const STANDARD_GO_PACKAGES: &str = "bufio bytes cmp compress container context crypto database \
     encoding errors fmt hash internal io iter log maps math net os path reflect regexp runtime \
@@ -121,8 +118,7 @@ fn by_source(name: &str, file: &str, binary: &str) -> Owner {
     }
     let is_executor = |folder: &str| lists(EXECUTOR_CRATES, &crate_of_folder(folder));
     let package = file.rsplit_once("/src/").and_then(|(above, _)| above.rsplit('/').next());
-    let is_of_pool = EXECUTOR_TYPES.iter().any(|path| name.starts_with(path));
-    if is_of_pool || package.is_some_and(is_executor) { Owner::Runtime } else { Owner::Library }
+    if package.is_some_and(is_executor) { Owner::Runtime } else { Owner::Library }
 }
 
 /// A package's folder is its name, with or without a version.
@@ -189,15 +185,13 @@ mod tests {
     #[test]
     fn paths_names_and_binaries_tell_the_owner() {
         let registry = |package| format!("/h/.cargo/registry/src/index-1a/{package}/src/lib.rs");
-        let [tokio, serde, ripgrep, ignore] =
-            ["tokio-1.4.0", "serde-1.0.1", "ripgrep-15.0.0", "ignore-0.4.1"].map(registry);
+        let [tokio, serde, ripgrep] =
+            ["tokio-1.4.0", "serde-1.0.1", "ripgrep-15.0.0"].map(registry);
         let cases = [
             ("app::f", Some("/h/app/src/main.rs"), "/h/app", Rust, Own),
             ("tokio::f", Some("/h/tokio/src/lib.rs"), "/h/app", Rust, Own),
             ("tokio::f", Some(&tokio), "/h/app", Rust, Runtime),
             ("serde::f", Some(&serde), "/h/app", Rust, Library),
-            ("ignore::walk::Worker::run", Some(&ignore), "/h/rg", Rust, Runtime),
-            ("ignore::dir::Ignore::matched", Some(&ignore), "/h/rg", Rust, Library),
             ("rg::f", Some(&ripgrep), "/h/rg", Rust, Own),
             ("core::f", Some("/rustc/1a/library/core/src/a.rs"), "/h/app", Rust, Runtime),
             ("<app::T as core::fmt::Debug>::fmt", None, "/h/app", Rust, Own),

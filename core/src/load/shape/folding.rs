@@ -2,7 +2,9 @@
 //!
 //! A runtime frame joins the row of its caller if that is a runtime frame of the same binary, or
 //! part of the row at the stack's root; but the innermost real function outside the kernel, where
-//! the time is spent, always starts a row.
+//! the time is spent, always starts a row. The library frames that lead from a stack's root to the
+//! program's first own frame count as runtime frames: they are a thread pool or a framework,
+//! whatever its name.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -40,6 +42,22 @@ pub(crate) struct Call<B> {
     pub owner: Owner,
     pub binary: B,
     pub is_inlined: bool,
+    /// Whether it keeps its row, whoever owns it.
+    pub is_spared: bool,
+}
+
+impl<B> Call<B> {
+    fn is_runtime(&self) -> bool {
+        self.owner == Owner::Runtime && !self.is_spared
+    }
+
+    fn may_lead(&self) -> bool {
+        matches!(self.owner, Owner::Runtime | Owner::Library) && !self.is_spared
+    }
+
+    fn ends_lead(&self) -> bool {
+        self.owner == Owner::Own && !self.is_spared
+    }
 }
 
 /// Frames that are shown as one.
@@ -54,14 +72,17 @@ pub(crate) struct FoldedRow {
 /// Fills `rows` from `calls`, which are outermost first.
 pub(crate) fn fold_calls<B: PartialEq>(calls: &[Call<B>], rows: &mut Vec<FoldedRow>) {
     let spender = calls.iter().rposition(|call| !call.is_inlined && call.owner != Owner::Kernel);
+    let first_own = calls.iter().position(|call| !call.may_lead());
+    let lead = first_own.filter(|index| calls[*index].ends_lead()).min(spender).unwrap_or(0);
     rows.clear();
-    for (index, call) in calls.iter().enumerate() {
-        let folds = call.owner == Owner::Runtime && Some(index) != spender;
+    rows.extend((lead > 0).then_some(FoldedRow { first: 0, frames: lead as u32, is_root: true }));
+    for (index, call) in calls.iter().enumerate().skip(lead) {
+        let folds = call.is_runtime() && Some(index) != spender;
         let caller = index.checked_sub(1).map(|index| &calls[index]);
         match (rows.last_mut(), caller) {
             (Some(row), Some(caller))
                 if folds
-                    && caller.owner == Owner::Runtime
+                    && caller.is_runtime()
                     && (row.is_root || caller.binary == call.binary) =>
             {
                 row.frames += 1
@@ -77,11 +98,37 @@ pub(crate) fn fold_calls<B: PartialEq>(calls: &[Call<B>], rows: &mut Vec<FoldedR
 /// The rows that begin in one location; their `first` counts from its outermost frame.
 type Rows = SmallVec<[FoldedRow; 2]>;
 
+/// What the frames of one location mean for folding.
+struct Traits {
+    /// The one call that stands for them, if none is a runtime's.
+    plain: Option<Call<ModuleId>>,
+    /// Whether all may lead to own code; and if not, whether the first that may not is own code.
+    may_lead: bool,
+    ends_lead: bool,
+    leads_through_library: bool,
+}
+
+impl Traits {
+    /// `calls` are outermost first.
+    fn of(mut calls: impl Iterator<Item = Call<ModuleId>> + Clone) -> Self {
+        let end = calls.clone().find(|call| !call.may_lead());
+        let mut lead = calls.clone().take_while(Call::may_lead);
+        let is_plain = !calls.clone().any(|call| call.is_runtime());
+        Self {
+            // Spared, because it tells too little of the frames behind it to decide on a lead.
+            plain: calls.next().filter(|_| is_plain).map(|call| Call { is_spared: true, ..call }),
+            may_lead: end.is_none(),
+            ends_lead: end.is_some_and(|call| call.ends_lead()),
+            leads_through_library: lead.any(|call| call.owner == Owner::Library),
+        }
+    }
+}
+
 /// Folds the stacks of one catalog.
 #[derive(Default)]
 pub(super) struct Folder {
-    /// By location: the one call that stands for it, if it has no runtime frame.
-    plain: Vec<Option<Call<ModuleId>>>,
+    /// By location.
+    traits: Vec<Traits>,
     copies: HashMap<(LocationId, Rows), LocationId>,
     root: Option<FunctionId>,
     calls: Vec<Call<ModuleId>>,
@@ -101,29 +148,31 @@ impl Folder {
         is_spared: impl Fn(FunctionId) -> bool,
     ) {
         let call = |frame: &Frame, is_inlined| Call {
-            owner: match owners[frame.function] {
-                Owner::Runtime if is_spared(frame.function) => Owner::Library,
-                owner => owner,
-            },
+            owner: owners[frame.function],
             binary: catalog[frame.function].module,
             is_inlined,
+            is_spared: owners[frame.function] != Owner::Own && is_spared(frame.function),
         };
-        self.plain.extend(catalog.locations[self.plain.len()..].iter().map(|location| {
-            let mut calls = location.frames.iter().map(|frame| call(frame, false));
-            calls.clone().all(|call| call.owner != Owner::Runtime).then(|| calls.next_back())?
+        self.traits.extend(catalog.locations[self.traits.len()..].iter().map(|location| {
+            Traits::of(location.frames.iter().rev().map(|frame| call(frame, false)))
         }));
         self.calls.clear();
         self.origins.clear();
         std::mem::swap(path, &mut self.unfolded);
         path.clear();
-        let plain = |location: &LocationId| self.plain[location.0 as usize];
+        let traits = |index: usize| &self.traits[self.unfolded[index].0 as usize];
         let mut end = self.unfolded.len();
+        let lead_start = (0..end)
+            .rfind(|index| !traits(*index).may_lead)
+            .filter(|own| traits(*own).ends_lead)
+            .filter(|own| (*own..end).any(|index| traits(index).leads_through_library))
+            .unwrap_or(end);
+        let plain = |index| traits(index).plain.filter(|_| index < lead_start);
         while end > 0 {
-            let last_mixed =
-                self.unfolded[..end].iter().rposition(|location| plain(location).is_none());
+            let last_mixed = (0..end).rfind(|index| plain(*index).is_none());
             let start = last_mixed.map_or(0, |index| index + 1);
             // One call stands for a whole stretch without runtime frames.
-            let calls = self.unfolded[start..end].iter().filter_map(plain);
+            let calls = (start..end).filter_map(plain);
             if let Some(call) = calls
                 .clone()
                 .find(|call| call.owner != Owner::Kernel)
@@ -142,10 +191,10 @@ impl Folder {
         fold_calls(&self.calls, &mut self.rows);
         let start = |row: &FoldedRow| row.first - self.origins[row.first as usize].1;
         for rows in self.rows.chunk_by(|outer, inner| start(outer) == start(inner)).rev() {
-            let locations = &self.unfolded[self.origins[rows[0].first as usize].0.clone()];
-            let location = locations[0];
-            if self.plain[location.0 as usize].is_some() {
-                path.extend_from_slice(locations);
+            let indices = self.origins[rows[0].first as usize].0.clone();
+            let location = self.unfolded[indices.start];
+            if plain(indices.start).is_some() {
+                path.extend_from_slice(&self.unfolded[indices]);
                 continue;
             }
             let rows = rows.iter().map(|row| FoldedRow { first: row.first - start(row), ..*row });

@@ -74,7 +74,8 @@ impl Shape {
 
     /// Makes one frame of each run of [runtime](super::Owner::Runtime) frames in one binary: the
     /// outermost, which [tells their number](Frame::folded_frames). The run at a stack's root is
-    /// called `[runtime]`. The innermost real function outside the kernel stays.
+    /// called `[runtime]`, and takes in the library frames that lead to the first own one. The
+    /// innermost real function outside the kernel stays.
     #[must_use]
     pub fn fold_runtime(self) -> Self {
         Self { folds_runtime: true, ..self }

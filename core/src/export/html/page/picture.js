@@ -18,10 +18,15 @@ class Picture {
     this.host = new Int32Array(capacity + 1);
     /** The most frames that a node stands for. */
     this.frames = new Int32Array(capacity + 1);
+    /** By function: whether it may be folded for leading to own code. */
+    this.leads = new Uint8Array(name.length);
     const focus = shaped.focus.map((text) => pattern(text));
     const isSpared = name.map((text, id) => isMatch?.[id] || focus.some((one) => one?.test(text)));
     /** @param {number} frame @returns {boolean} */
     const isRuntime = (frame) => folds && owner[frame] === RUNTIME && !isSpared[ids[frame]];
+    /** @param {number} frame @returns {boolean} */
+    const mayLead = (frame) =>
+      isRuntime(frame) || (folds && owner[frame] === LIBRARY && !isSpared[ids[frame]]);
     // An executor's function may hold nothing but the user's inlined code, which must not vanish.
     const shown = shaped.framesOf.map((frames) => {
       const host = frames[frames.length - 1];
@@ -36,14 +41,16 @@ class Picture {
       this.host[node] = ids[host];
       return node;
     };
+    /** @param {number} parent @returns {number} */
+    const rootOn = (parent) => {
+      const root = tree.child(parent, RUNTIME_ROOT);
+      this.owner[root] = RUNTIME;
+      return root;
+    };
     /** The row of a frame that is not where the time is spent. @param {number} row @param {number} before @param {number} frame @param {number} host @returns {number} */
     const join = (row, before, frame, host) => {
       if (!isRuntime(frame)) return rowOf(row, frame, host);
-      if (row === 0 || owner[before] === UNKNOWN) {
-        const root = tree.child(row, RUNTIME_ROOT);
-        this.owner[root] = RUNTIME;
-        return root;
-      }
+      if (row === 0 || owner[before] === UNKNOWN) return rootOn(row);
       const isNear = tree.key[row] === RUNTIME_ROOT || binary[ids[before]] === binary[ids[frame]];
       return isRuntime(before) && isNear ? row : rowOf(row, frame, host);
     };
@@ -56,17 +63,34 @@ class Picture {
     for (let at = steps.length - 1; at >= 0; at--) {
       if (isPassed[steps[at]] || !isKernel[siteOf[steps[at]]]) isPassed[caller[steps[at]]] = 1;
     }
+    /** How many frames lie between the root and a step's end, if all may lead; otherwise -1. */
+    const led = new Int32Array(caller.length).fill(-1, 1);
+    /** How many frames of a step precede the first own one, if it has that; otherwise -1. @param {number} step @returns {number} */
+    const leadIn = (step) => {
+      if (led[caller[step]] < 0) return -1;
+      const frames = shown[siteOf[step]];
+      let at = frames.length - 1;
+      for (; at >= 0 && mayLead(frames[at]); at--) this.leads[ids[frames[at]]] = 1;
+      if (at < 0) led[step] = led[caller[step]] + frames.length;
+      return at >= 0 && owner[frames[at]] === OWN ? frames.length - 1 - at : -1;
+    };
     /**
      * @param {Int32Array} rows @param {Int32Array} lengths How many frames each row has so far.
-     * @param {number} step @param {boolean} spends @returns {void}
+     * @param {number} step @param {number} lead @param {boolean} spends @returns {void}
      */
-    const advance = (rows, lengths, step, spends) => {
+    const advance = (rows, lengths, step, lead, spends) => {
       const frames = shown[siteOf[step]];
       const host = frames[frames.length - 1];
       let before = shown[siteOf[caller[step]]][0];
       let row = (spends ? passing : rows)[caller[step]];
       let length = lengths[caller[step]];
-      for (let at = frames.length - 1; at >= 0; at--) {
+      const skipped = lead > 0 && !spends ? lead : 0;
+      if (lead >= 0 && led[caller[step]] + skipped > 0) {
+        row = rootOn(0);
+        length = led[caller[step]] + skipped;
+        if (length > this.frames[row]) this.frames[row] = length;
+      }
+      for (let at = frames.length - 1 - skipped; at >= 0; at--) {
         const frame = frames[at];
         const next =
           spends && frame === host ? rowOf(row, host, host) : join(row, before, frame, host);
@@ -79,8 +103,9 @@ class Picture {
       lengths[step] = length;
     };
     for (const step of steps) {
-      if (isPassed[step]) advance(passing, passed, step, false);
-      advance(ending, ended, step, !isKernel[siteOf[step]]);
+      const lead = leadIn(step);
+      if (isPassed[step]) advance(passing, passed, step, lead, false);
+      advance(ending, ended, step, lead, !isKernel[siteOf[step]]);
     }
     this.nodeOf = top.map((step, stack) => {
       // Idle threads would take the room of all else.

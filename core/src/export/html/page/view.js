@@ -4,8 +4,10 @@ const shapeOnce = remember(
   (/** @type {ConstructorParameters<typeof Shaped>} */ ...inputs) => new Shaped(...inputs),
 );
 const callsOnce = remember(callTree);
-const pictureOnce = remember(
-  (/** @type {ConstructorParameters<typeof Picture>} */ ...inputs) => new Picture(...inputs),
+const [pictureOnce, sparingOnce] = [0, 0].map(() =>
+  remember(
+    (/** @type {ConstructorParameters<typeof Picture>} */ ...inputs) => new Picture(...inputs),
+  ),
 );
 const rangeOnce = remember(appliedRange);
 const selectOnce = remember(select);
@@ -72,10 +74,11 @@ class Figures {
     this.whole = this.functions.whole[WIDTH];
     this.isMatch = matchingOnce(this.code, state.search);
     const { owner } = this.code.functions;
-    const spared = this.isMatch?.some((is, id) => is && owner[id] === RUNTIME)
-      ? this.isMatch
-      : null;
-    const drawn = pictureOnce(this.shaped, inline, !state.runtime && !own, spared);
+    const folds = !state.runtime && !own;
+    let drawn = pictureOnce(this.shaped, inline, folds, null);
+    if (folds && this.isMatch?.some((is, id) => is && (owner[id] === RUNTIME || drawn.leads[id]))) {
+      drawn = sparingOnce(this.shaped, inline, folds, this.isMatch);
+    }
     this.root = boxesOnce(drawn, costs, state.invert);
     this.zoomed = zoomedOnce(this.root, state.zoom);
     this.matches = matchesOnce(this.root, this.isMatch);
