@@ -38,9 +38,11 @@ pub fn matches_pattern(pattern: &str, name: &str) -> bool {
     }
 }
 
-/// Those of `candidates` that `typed` means; an error if they are different functions.
+/// Those of `candidates` that `typed` means; an error if they are different functions. Those in the
+/// crate or namespace that is called like the `binary` go before those of its libraries.
 pub(super) fn best<T>(
     typed: &str,
+    binary: &str,
     candidates: Vec<(String, T)>,
 ) -> Result<Vec<(String, T)>, Error> {
     let mut fitting: Vec<_> = candidates
@@ -49,6 +51,11 @@ pub(super) fn best<T>(
         .collect();
     let best = fitting.iter().map(|(fit, _)| *fit).max();
     fitting.retain(|(fit, _)| Some(*fit) == best);
+    let root = format!("{}::", binary.replace('-', "_"));
+    let is_own = |name: &str| plain(name).starts_with(&root);
+    if best == Some(Fit::Ending) && fitting.iter().any(|(_, (name, _))| is_own(name)) {
+        fitting.retain(|(_, (name, _))| is_own(name));
+    }
     let paths: BTreeSet<_> = fitting.iter().map(|(_, (name, _))| plain(name)).collect();
     if best == Some(Fit::Ending) && paths.len() > 1 {
         let shown: Vec<_> = paths.iter().take(2 * NAMES_OFFERED).map(String::as_str).collect();
@@ -127,6 +134,18 @@ pub(super) fn is_file(typed: &str, file: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn an_ending_means_the_programs_own_function_if_that_is_one() {
+        let meant = |typed, binary| {
+            let names = ["my_app::run", "tokio::Driver::run", "my_app::a::new", "my_app::b::new"];
+            let best = super::best(typed, binary, names.map(|name| (name.into(), name)).into());
+            best.ok().map(|best| best.iter().map(|(_, name)| *name).collect::<Vec<_>>())
+        };
+        assert_eq!(meant("run", "my-app"), Some(vec!["my_app::run"]));
+        assert_eq!(meant("Driver::run", "my-app"), Some(vec!["tokio::Driver::run"]));
+        assert_eq!([meant("run", "other"), meant("new", "my-app")], [None, None]);
+    }
+
     #[test]
     fn paths_lose_their_arguments() {
         for (name, plain) in [

@@ -90,7 +90,7 @@ impl Program {
             return Ok(None);
         }
         known.extend(self.debug.candidates(typed).into_iter().map(|(name, _)| (name, None)));
-        let body = names::best(typed, known)?.into_iter().find_map(|(_, body)| body);
+        let body = names::best(typed, &self.label, known)?.into_iter().find_map(|(_, body)| body);
         let (file, position) = (file.clone(), *position);
         Ok(body.map(|name| Point::Function { name: names::plain(&name), file, position }))
     }
@@ -113,7 +113,9 @@ impl Program {
         });
         let mut bodies = Vec::new();
         let mut starts = BTreeSet::new();
-        for (name, (start, described)) in names::best(typed, described.chain(symbols).collect())? {
+        for (name, (start, described)) in
+            names::best(typed, &self.label, described.chain(symbols).collect())?
+        {
             let symbol = self.names.function_at(ElfAddress(start));
             let inlined = described.is_some_and(|id| debug.is_inlined(id));
             if !inlined && !starts.insert(start) {
