@@ -5,6 +5,8 @@ pub mod branches;
 pub(crate) mod by_location;
 #[doc(hidden)]
 pub mod commands;
+#[doc(hidden)]
+pub mod counts;
 pub mod diff;
 pub mod flat;
 #[doc(hidden)]
@@ -15,8 +17,7 @@ pub mod neighbours;
 pub(crate) mod numbered;
 #[doc(hidden)]
 pub mod own_callers;
-#[doc(hidden)]
-pub mod rates;
+mod rates;
 #[doc(hidden)]
 pub mod skid;
 pub mod statistics;

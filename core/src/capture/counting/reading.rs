@@ -102,6 +102,14 @@ pub struct Counts {
     pub warnings: Vec<String>,
 }
 
+impl Counts {
+    /// The launched command's, unless the end of `--duration` cut it short.
+    #[doc(hidden)]
+    pub fn exit_code(&self) -> u8 {
+        self.workload.filter(|_| self.ending != Ending::TimeUp).map_or(0, |exit| exit.code())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Count;

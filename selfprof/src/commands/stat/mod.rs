@@ -1,6 +1,5 @@
 //! `selfprof stat`: counts of events.
 
-mod figures;
 mod print;
 
 use std::ffi::OsString;
@@ -8,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use nix::unistd::{Whence, lseek};
+use selfprof_core::analysis::counts::{Figures, TIMES};
 use selfprof_core::capture::counting::{Counts, DEFAULT_EVENTS, DETAILED_EVENTS, count};
-use selfprof_core::capture::{Ending, EventParser, Options, Target};
+use selfprof_core::capture::{EventParser, Options, Target};
 use selfprof_core::sys::Stream;
 
-use self::figures::{Figures, TIMES};
 use super::record::event_flags::EventFlags;
 use super::record::failure;
 use super::record::target_flags::TargetFlags;
@@ -83,7 +82,7 @@ fn count_and_show(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     unless_reader_left(args.show(&figures, out))?;
     figures.warnings.iter().for_each(warn);
-    Ok(runs.last().map_or(0, exit_code).into())
+    Ok(runs.last().map_or(0, Counts::exit_code).into())
 }
 
 /// `None` for a terminal or a pipe.
@@ -142,14 +141,10 @@ impl Args {
         let mut runs = Vec::new();
         for _ in 0..self.repeat {
             runs.push(count(options, self.per_thread, stop)?);
-            if stop.is_requested() || runs.last().map_or(0, exit_code) != 0 {
+            if stop.is_requested() || runs.last().map_or(0, Counts::exit_code) != 0 {
                 break;
             }
         }
         Ok(runs)
     }
-}
-
-fn exit_code(run: &Counts) -> u8 {
-    run.workload.filter(|_| run.ending != Ending::TimeUp).map_or(0, |exit| exit.code())
 }

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use selfprof_core::analysis::counts::{EventFigures, Figures, TIMES, ThreadFigures};
 use serde_json::json;
 
-use super::figures::{EventFigures, Figures, TIMES, ThreadFigures};
 use crate::output::Align::{Left, Right};
 use crate::output::{Table, bytes, count, duration, object};
 

@@ -1,16 +1,14 @@
-//! From the runs' counts to what `stat` shows. Its JSON is these structures.
+//! The means, errors and rates of repeated counts. These structures are the JSON of `stat`.
 
 use std::collections::BTreeMap;
 
-use selfprof_core::analysis::rates::{Rate, meaning, rate};
-use selfprof_core::analysis::statistics::mean_and_error;
-use selfprof_core::capture::Ending;
-use selfprof_core::capture::counting::{Count, CountedEvent, Counts, ThreadCounts, Uncounted};
-use selfprof_core::event::{Attr, EventType};
-use selfprof_core::sys::Exit;
+use super::rates::{Rate, meaning, rate};
+use super::statistics::mean_and_error;
+use crate::capture::Ending;
+use crate::capture::counting::{Count, CountedEvent, Counts, ThreadCounts, Uncounted};
+use crate::event::{Attr, EventType};
+use crate::sys::Exit;
 use serde::Serialize;
-
-use super::exit_code;
 
 /// What perf lets people name as events, though no counter gives them.
 pub const TIMES: [&str; 3] = ["duration_time", "user_time", "system_time"];
@@ -65,7 +63,7 @@ pub struct Charged {
 impl Figures {
     /// Takes at least one run.
     pub fn of(all: &[Counts], command_is_target: bool) -> Self {
-        let is_whole = |run: &Counts| run.ending != Ending::Stopped && exit_code(run) == 0;
+        let is_whole = |run: &Counts| run.ending != Ending::Stopped && run.exit_code() == 0;
         let runs = &all[..all.iter().take_while(|run| is_whole(run)).count().max(1)];
         let elapsed: Vec<_> = runs.iter().map(|run| run.elapsed.as_nanos() as f64).collect();
         let (elapsed, elapsed_error) = mean_and_error(&elapsed);
