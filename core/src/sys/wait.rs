@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
@@ -40,8 +40,10 @@ impl AsFd for Stop {
 /// The index of the first descriptor that is readable; `None` if the time ran out before.
 pub fn wait_readable(fds: &[BorrowedFd], timeout: Option<Duration>) -> io::Result<Option<usize>> {
     let mut polled: Vec<_> = fds.iter().map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();
+    let began = Instant::now();
     loop {
-        match ppoll(&mut polled, timeout.map(Into::into), None) {
+        let left = timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
+        match ppoll(&mut polled, left.map(Into::into), None) {
             Ok(_) => return Ok(polled.iter().position(|fd| fd.any() != Some(false))),
             Err(Errno::EINTR) => {}
             Err(error) => return Err(error.into()),

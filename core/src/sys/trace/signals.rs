@@ -11,6 +11,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 use nix::sys::time::TimeSpec;
 
+use super::stop_signals::{StopSignals, counting};
 use super::tracee::release_ending_threads;
 
 const JOB_CONTROL: [Signal; 3] = [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU];
@@ -119,6 +120,17 @@ impl TracerSignals {
         }
         Self(())
     }
+
+    /// Asks for a `SIGCHLD` for each stop after all, until the last tracer ends. `None` if the
+    /// program has its own use for that signal.
+    pub fn of_stops() -> Option<StopSignals> {
+        let replaced = REPLACED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        replaced
+            .1
+            .contains(&Signal::SIGCHLD)
+            .then(|| set_action(Signal::SIGCHLD, &counting()))??;
+        Some(StopSignals::new())
+    }
 }
 
 impl Drop for TracerSignals {
@@ -151,7 +163,7 @@ fn default_action() -> SigAction {
 }
 
 fn set_action(signal: Signal, action: &SigAction) -> Option<SigAction> {
-    // SAFETY: the action is the default, one that was installed before, or `stop_late`, which
-    // makes only calls that are safe in a handler.
+    // SAFETY: the action is the default, one that was installed before, or one of ours, which
+    // make only calls that are safe in a handler.
     unsafe { sigaction(signal, action) }.ok()
 }

@@ -128,8 +128,9 @@ pub(crate) fn next_stop(only: Option<Tracee>, with_dead: bool) -> Option<(Tracee
 }
 
 /// A tracee, or `only` that one, if it stands still already.
-pub(crate) fn waiting_stop(only: Option<Tracee>) -> Option<(Tracee, Stopped)> {
-    explain(wait(only, libc::WSTOPPED | libc::WNOWAIT | libc::WNOHANG).ok()?)
+pub(crate) fn waiting_stop(only: Option<Tracee>, with_dead: bool) -> Option<(Tracee, Stopped)> {
+    let dead = if with_dead { libc::WEXITED } else { 0 };
+    explain(wait(only, libc::WSTOPPED | libc::WNOWAIT | libc::WNOHANG | dead).ok()?)
 }
 
 /// Lets go of the threads that are ending. A signal handler may call this.

@@ -10,7 +10,7 @@ use crate::capture::pipeline::waiting;
 use crate::capture::ptrace::pace::Tick;
 use crate::capture::ptrace::thread::{Interrupt, Thread};
 use crate::sys::now;
-use crate::sys::trace::{Stopped, Tracee, next_stop, waiting_stop};
+use crate::sys::trace::{Stopped, Tracee, TracerSignals, next_stop, waiting_stop};
 
 /// Waiting for any thread makes the kernel go through them all, which with more is worth avoiding.
 const MANY_THREADS: usize = 64;
@@ -27,12 +27,20 @@ impl Tracer {
             let _phase = info_span!("record.sample").entered();
             let until = now() + WORTH_SPINNING;
             while now() < until {
-                if let Some(stop) = waiting_stop(expected) {
+                if let Some(stop) = waiting_stop(expected, false) {
                     return Some(stop);
                 }
             }
         }
-        waiting(|| next_stop(expected.filter(|_| self.threads.len() > MANY_THREADS), with_dead))
+        let has_many = self.threads.len() > MANY_THREADS;
+        let only = expected.filter(|_| has_many);
+        if has_many
+            && only.is_none()
+            && let Some(signals) = self.stop_signals.get_or_insert_with(TracerSignals::of_stops)
+        {
+            return waiting(|| signals.next_stop(with_dead));
+        }
+        waiting(|| next_stop(only, with_dead))
     }
 
     pub(super) fn do_what_is_due(&mut self, was_woken_by_timer: bool) {

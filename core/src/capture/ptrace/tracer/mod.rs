@@ -20,7 +20,7 @@ use super::sampling::Sampling;
 use super::thread::Thread;
 use super::{ThreadAccount, TracerTotals};
 use crate::capture::pipeline::GivenUp;
-use crate::sys::trace::{Follow, Ticker, Tracee, next_stop, waiting_stop};
+use crate::sys::trace::{Follow, StopSignals, Ticker, Tracee, next_stop, waiting_stop};
 use crate::sys::{TaskStatus, favour_this_thread, now};
 
 /// How long an interrupted thread gets to stop, once the tracer is to leave.
@@ -49,6 +49,8 @@ pub(super) struct Tracer {
     replaying: HashSet<i32>,
     /// The only thread that the last look interrupted, until it has been waited for.
     expected: Option<Tracee>,
+    /// Asked for once there are many threads.
+    stop_signals: Option<Option<StopSignals>>,
     awaits_exec: bool,
     is_enabled: bool,
     is_leaving: bool,
@@ -74,6 +76,7 @@ impl Tracer {
             attention: Attention::default(),
             replaying: HashSet::new(),
             expected: None,
+            stop_signals: None,
             awaits_exec: tracees.is_launched,
             is_enabled: false,
             is_leaving: false,
@@ -125,7 +128,7 @@ impl Tracer {
             next_stop(Some(tracee), true).inspect(|(_, stopped)| _ = self.serve(tracee, *stopped));
         }
         for _ in 0..self.threads.len() {
-            let Some((tracee, stopped)) = waiting_stop(None) else { break };
+            let Some((tracee, stopped)) = waiting_stop(None, false) else { break };
             self.serve(tracee, stopped);
         }
         for mut thread in std::mem::take(&mut self.threads).into_values() {
