@@ -58,6 +58,21 @@ fn diagnoses_a_lossy_attach_and_leaves_its_target_running() {
 }
 
 #[test]
+fn the_children_of_an_attached_process_count_as_workload() {
+    if !perf_events() {
+        return;
+    }
+    let scratch = scratch(User::Ordinary);
+    // The parent only forks. The attach lasts until two more children have ended.
+    let script = "touch ended; (while [ ! -e enough ]; do ./shares 100; echo >> ended; done) > /dev/null 2>&1 &
+        trap 'touch enough' EXIT
+        TMPDIR=tmp selfprof supervise --format json --outer-freq 499 -p $! -- \\
+            sh -c ': > ended; until [ $(wc -l < ended) -gt 2 ]; do sleep 0.05; done'";
+    let outcome = scratch.shell(script).json();
+    assert!(number(&outcome["workload_cpu_ns"]) > 1e8, "{outcome:#}");
+}
+
+#[test]
 fn accounts_for_the_ptrace_sampler() {
     let outcome = supervise(&scratch(User::Ordinary), "--sampler ptrace -- ./shares 100").json();
     let source = find(&outcome["sources"], "name", "ptrace");

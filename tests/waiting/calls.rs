@@ -54,3 +54,19 @@ fn the_slowest_calls_have_their_arguments_their_states_and_their_causes() {
         assert!(refusal("--during main", 1).contains("--time-calls 'main'"));
     }
 }
+
+#[test]
+fn running_time_that_no_sample_met_has_a_row() {
+    if !perf_events() {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.build("waiting/workloads/waits.c", "waits", "");
+    scratch
+        .selfprof("record -e cpu-clock -c 60000000000 --time-calls serve ./waits serve")
+        .succeed();
+    let latency = scratch.report("--latency serve");
+    let mut excess = latency["excess"].as_array().unwrap().iter();
+    let unseen = excess.find(|row| row["symbol"] == "[running, not sampled]");
+    assert!(unseen.is_some_and(|row| number(&row["slow_ns"]) > 0), "{latency:#}");
+}

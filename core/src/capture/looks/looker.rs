@@ -173,7 +173,10 @@ impl Looker {
         let (mut due, mut interval) = (self.attention.watched(time), LONGEST_INTERVAL);
         due.retain(|tid| {
             let Some(thread) = self.threads.get(tid) else { return false };
-            let age = thread.blocked_since.filter(|_| is_crowded).map_or(0, |since| time - since);
+            let age = thread
+                .blocked_since
+                .filter(|_| is_crowded)
+                .map_or(0, |since| time.saturating_sub(since));
             let own = (age / LOOKS_IN_AS_LONG).clamp(usual, LONGEST_INTERVAL);
             interval = interval.min(own);
             own == usual || reads_clocks || time >= thread.looked_at + own
