@@ -64,7 +64,7 @@ fn completions_and_man_pages_cover_the_flags() {
 fn a_program_without_debug_information_gets_a_hint() {
     let scratch = Scratch::new();
     scratch.build("workloads/shares.c", "shares", "-g0");
-    let messages = scratch.selfprof("run -- ./shares 50").succeed().stderr;
+    let messages = scratch.selfprof("run -- ./shares 150").succeed().stderr;
     assert!(
         messages.contains("shares has no lines")
             && messages.contains("build it with -g")

@@ -3,13 +3,14 @@
 #include <sys/prctl.h>
 #include "spin.h"
 
-NOINLINE void array(void) { SPIN(10); }
-NOINLINE void markup(void) { SPIN(10); }
-NOINLINE void escape(void) { SPIN(10); }
-NOINLINE void formula(void) { SPIN(10); }
+NOINLINE void array(void) { SPIN(30); }
+NOINLINE void markup(void) { SPIN(30); }
+NOINLINE void escape(void) { SPIN(30); }
+NOINLINE void formula(void) { SPIN(30); }
 
 static void *work(void *name) {
     prctl(PR_SET_NAME, name);
+    SPIN(3); /* The ptrace sampler may take one more sample under the old name. */
     array();
     markup();
     escape();

@@ -85,7 +85,8 @@ fn threads_forks_and_execs_are_followed_with_any_sampler() {
         // A child frees only its copy of its parent's block, and an exec leaks nothing.
         assert_eq!(of(LEAKED), [3 * MB, 2 * MB + 1000, 0], "{sampler}");
         assert_eq!(of(PEAK), [3 * MB, 2 * MB + 1000, 0], "{sampler}");
-        assert_eq!(report["quality"]["truncated_stacks"], 0, "{sampler}");
+        let stacks = scratch.selfprof("export --event heap-allocated").succeed().stdout;
+        assert!(stacks.contains("main;") && !stacks.contains("[truncated]"), "{sampler}: {stacks}");
         let by_thread = scratch.report("--event heap-leaked -s comm,symbol --comms worker");
         assert_eq!(bytes(&by_thread, LEAKED, "leaks"), 1000, "{sampler}");
     }

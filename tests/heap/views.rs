@@ -91,7 +91,7 @@ fn a_gate_fails_on_one_larger_block_and_passes_on_the_same() {
 #[test]
 fn the_last_moments_know_what_was_allocated_before_them() {
     let scratch = with_known(Scratch::new());
-    let report = profile(&scratch, "--heap=1 --keep-last 300ms -- ./known service");
+    let report = profile(&scratch, "--heap=1 --keep-last 900ms -- ./known service");
     let held = [ALLOCATED, PEAK, LEAKED].map(|name| bytes(&report, name, "held"));
     assert_eq!(held, [0, 49 * MB, 40 * MB]);
     assert_eq!(bytes(&report, ALLOCATED, "medium"), 30_000);

@@ -53,6 +53,7 @@ int main(int argc, char **argv) {
         fprintf(map, "%lx 40 last", (long)code + 128);
         fclose(map);
         sprintf(path, "/tmp/perf-%d.map", getpid());
+        unlink(path); /* An earlier process of this number may have left one. */
         setenv("MAP", path, 1);
         if (system("echo $MAP > map.path") != 0 || system(argv[1]) != 0) return 1;
     }

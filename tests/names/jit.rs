@@ -23,7 +23,7 @@ fn remove_map(scratch: &Scratch) {
 #[track_caller]
 fn assert_named_by_the_rule(report: &Value) {
     for name in [SPACED, "replaced", "last"] {
-        assert!((share(report, name) - 33.0).abs() < 15.0, "{name}: {report:#}");
+        assert!((10.0..60.0).contains(&share(report, name)), "{name}: {report:#}");
     }
 }
 

@@ -65,12 +65,13 @@ fn assert_hottest(report: &Value, name: &str) {
     assert_eq!(symbols(report).first(), Some(&name), "{report:#}");
 }
 
-/// Every address of `dso` is unnamed, and a warning holds `cause`.
+/// Every address of `dso` is unnamed, but for stubs, which need no symbols; and a warning holds `cause`.
 #[track_caller]
 fn assert_unnamed(report: &Value, dso: &str, cause: &str) {
     let own: Vec<_> = rows(report).iter().filter(|row| row["dso"] == dso).collect();
     assert!(!own.is_empty(), "{report:#}");
-    assert!(own.iter().all(|row| row["symbol"].as_str().unwrap().starts_with("0x")), "{report:#}");
+    let mut names = own.iter().map(|row| row["symbol"].as_str().unwrap());
+    assert!(names.all(|name| name.starts_with("0x") || name.ends_with("@plt")), "{report:#}");
     assert_warns(report, cause);
 }
 

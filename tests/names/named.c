@@ -19,5 +19,5 @@ int main(int argc, char **argv) {
     if (argc > 1 && system(argv[1]) != 0) return 1;
     HOT();
     getchar();
-    return before(argc) - after(argc) + 1;
+    return argc > 9 ? before(argc) - after(argc) : 0;
 }

@@ -73,7 +73,7 @@ fn samples_follow_a_title_that_changes() {
 #[test]
 fn arguments_can_be_kept_out_of_the_file() {
     let scratch = with_jobs(User::Ordinary);
-    scratch.write("job", "./jobs spin 60 hunter2; true");
+    scratch.write("job", "./jobs spin 150 hunter2; true");
     for (flag, is_stored) in [("", true), ("--no-arguments", false)] {
         scratch.selfprof(&format!("record {flag} -- sh job sesame7")).succeed();
         let file = std::fs::read(scratch.path("perf.data")).unwrap();

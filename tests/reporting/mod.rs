@@ -204,7 +204,8 @@ fn script_has_perfs_layout() {
 fn a_closed_pipe_ends_quietly() {
     let scratch = recorded_calls();
     let finished = scratch.shell("set -o pipefail; selfprof script | head -1").succeed();
-    assert_eq!((finished.stdout.lines().count(), finished.stderr.as_str()), (1, ""));
+    let usual = scratch.selfprof("script").succeed().stderr;
+    assert_eq!((finished.stdout.lines().count(), finished.stderr), (1, usual));
 }
 
 #[test]

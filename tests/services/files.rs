@@ -122,7 +122,7 @@ fn no_ordinary_signal_leaves_an_unfinished_file() {
         let mut running = Running::start(&scratch, "record");
         running.signal(Signal::SIGUSR1);
         running.signal(Signal::SIGUSR2);
-        running.order("new 30");
+        running.order("new 200");
         running.signal(last);
         // A shell starts its background jobs with SIGQUIT ignored, and they stay so.
         if last == Signal::SIGALRM {

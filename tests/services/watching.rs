@@ -16,7 +16,7 @@ fn tables_show_only_the_last_seconds_and_end_with_the_command() {
         running.order("old 100");
         running.says("old_work");
         std::thread::sleep(Duration::from_millis(1200));
-        running.order("new 50");
+        running.order("new 150");
         assert_eq!(running.end("crash\n").code(), Some(128 + 11));
         let log = running.log();
         let last = log.rsplit_once(", the last 1.00 s").unwrap_or_else(|| panic!("{log}")).1;

@@ -30,7 +30,7 @@ fn a_starved_recorder() {
     if !perf_events() {
         return;
     }
-    let workload = "sh -c 'kill -STOP $PPID; ./shares 300; kill -CONT $PPID'";
+    let workload = "sh -c 'kill -STOP $PPID; ./shares 300; sleep 0.1; kill -CONT $PPID'";
     let outcome = supervise(&scratch(User::Ordinary), &format!("-m 1M -- {workload}")).json();
     assert!(finding(&outcome, "starved_recorder").contains("root"));
     let ring = &outcome["ring"];

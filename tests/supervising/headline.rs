@@ -14,7 +14,8 @@ fn opens_with_the_answer_and_keeps_small_things_for_verbose() {
     let labels: Vec<_> = brief.lines().take(5).filter_map(|line| line.split(':').next()).collect();
     assert_eq!(labels, ["Cost", "One-time cost", "Lost", "Costliest", "To change"], "{brief}");
     assert!(brief.contains("% of the workload's CPU time"), "{brief}");
-    assert!(!brief.contains("record.describe") && verbose.contains("record.describe"), "{brief}");
+    assert!(brief.contains("smaller phases") && !verbose.contains("smaller phases"), "{brief}");
+    assert!(verbose.contains("record.describe"), "{verbose}");
 }
 
 #[test]

@@ -93,5 +93,6 @@ fn a_running_process_is_counted_by_thread() {
                   selfprof stat --format json --per-thread -e task-clock -p $! --duration 300ms";
     let counts = scratch.shell(script).json();
     let time = number(&event(thread(&counts, "yes"), "task-clock")["count"]);
-    assert!(time > 0.0 && time <= number(&counts["elapsed_ns"]), "{counts:#}");
+    // Without perf events, the first reading of a running thread is up to a tick old.
+    assert!(time > 0.0 && time <= 1.5 * number(&counts["elapsed_ns"]), "{counts:#}");
 }

@@ -22,6 +22,14 @@ fn the_fallback_is_announced_in_one_line() {
 }
 
 #[test]
+fn a_child_that_ends_before_its_first_sample_is_not_called_privileged() {
+    let scratch = with_workloads(&[]);
+    let said =
+        scratch.selfprof("run -F 10 -v -- sh -c '/bin/true; /bin/true; exit'").succeed().stderr;
+    assert!(!said.contains("set-group-ID"), "{said}");
+}
+
+#[test]
 fn what_needs_perf_events_is_an_error() {
     let scratch = with_workloads(&[]);
     for flags in [

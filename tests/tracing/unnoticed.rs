@@ -67,11 +67,18 @@ fn running_time(pid: i32) -> u128 {
     Duration::from(clock.now().unwrap()).as_nanos()
 }
 
+fn catches(pid: Pid, signal: Signal) -> bool {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigCgt:\t")).unwrap();
+    u64::from_str_radix(mask, 16).unwrap() >> (signal as u32 - 1) & 1 == 1
+}
+
 #[test]
 fn ctrl_z_stops_every_thread_until_the_job_goes_on() {
     let scratch = with_workloads(&["steady"]);
     let (recorder, workload) = start_job(&scratch);
     for _ in 0..2 {
+        wait_until("the recorder catches the signal", || catches(recorder, Signal::SIGTSTP));
         killpg(recorder, Signal::SIGTSTP).unwrap();
         let seen_by_shell = waitpid(recorder, Some(WaitPidFlag::WUNTRACED)).unwrap();
         assert_eq!(seen_by_shell, WaitStatus::Stopped(recorder, Signal::SIGTSTP));

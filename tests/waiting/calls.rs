@@ -41,7 +41,7 @@ fn the_slowest_calls_have_their_arguments_their_states_and_their_causes() {
             );
         }
 
-        let narrowed = scratch.report("--during serve --slower-than p99");
+        let narrowed = scratch.report("--children --during serve --slower-than p99");
         assert!(share(&narrowed, "rare_work") > 90.0, "{narrowed:#}");
         assert!(share(&scratch.report("--during serve"), "computing") > 10.0);
         let wall = scratch.report("--wall --during serve --slower-than 110ms");

@@ -28,6 +28,7 @@ impl CombinedSource {
             }
             events.may_overlap |= own.may_overlap;
             events.see_kernel |= own.see_kernel;
+            events.report_all_mappings |= own.report_all_mappings;
         }
         if events.planned.len() > 1 {
             for planned in &mut events.planned {

@@ -19,7 +19,7 @@ pub enum Sampler {
     ///
     /// That thread is woken by a real-time signal, whose handler stays installed. While it runs,
     /// Ctrl-Z stops this process a tenth of a second late, and the caller must wait for no child
-    /// process that has not ended.
+    /// process that has not ended. With many threads it also handles `SIGCHLD`, if nothing else does.
     Ptrace,
 }
 

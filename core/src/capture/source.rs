@@ -66,6 +66,8 @@ pub(super) struct Events {
     pub may_overlap: bool,
     /// Whether samples may hold addresses in the kernel.
     pub see_kernel: bool,
+    /// Whether every mapping is reported as it is made, and not only those that a sample needs.
+    pub report_all_mappings: bool,
 }
 
 impl Events {

@@ -7,6 +7,7 @@ use super::naming::Namer;
 use super::running::{RunningTime, Unsampled};
 use super::{Catalog, FunctionKind, LocationId, Notice, Recording, counted, runtimes};
 use crate::binary::ModuleKind;
+use crate::capture::Sampler;
 use crate::event::{Attr, AttrFlags, Origin, Record, UNSEEN_HEAP};
 use crate::perfdata::{Metadata, RecorderWarning};
 use crate::process::{Detached, ModuleId};
@@ -107,8 +108,9 @@ impl Tally {
         }
         notices.extend(unsampled.and_then(|time| describe_unsampled(time, &quality)));
         let of_recorder = recording.notes.iter().filter_map(|note| note.get::<RecorderWarning>());
-        let has_mappings = events.iter().any(|event| event.attr.flags.contains(AttrFlags::MMAP));
-        let detached = self.detached.warning().filter(|_| has_mappings);
+        let has_all_mappings = Sampler::of_recording(&recording.notes) == Sampler::Perf
+            && events.iter().any(|event| event.attr.flags.contains(AttrFlags::MMAP));
+        let detached = self.detached.warning().filter(|_| has_all_mappings);
         let of_recorder = of_recorder.filter(|warning| Some(&warning.text) != detached.as_ref());
         let of_recorder = of_recorder.filter(|warning| warning.text != PRECISE_STACKS);
         notices.extend(describe_precise_copies(&recording.metadata));

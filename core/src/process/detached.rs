@@ -33,7 +33,7 @@ impl Detached {
         }
     }
 
-    /// It holds only for a recording of mappings.
+    /// It holds only for a recording of all mappings, which the ptrace sampler does not make.
     pub fn warning(&self) -> Option<String> {
         let names: Vec<_> = self.names.iter().take(NAMES_SHOWN).map(String::as_str).collect();
         let more = if self.names.len() > NAMES_SHOWN { " and others" } else { "" };

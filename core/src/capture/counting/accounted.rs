@@ -47,8 +47,9 @@ pub(super) fn count(
         Ok(())
     };
     let wait = |_: &(), deadline| endings.wait(deadline);
-    let (ending, elapsed) = count_until_end(options, started, &mut (), enable, wait)?;
+    let (ending, started) = count_until_end(options, started, &mut (), enable, wait)?;
     let mut traced = tracer.as_mut().map(TracerThread::finish).unwrap_or_default();
+    let elapsed = started.elapsed();
     let workload = workload.map(|child| end_workload(child, ending)).transpose()?;
 
     if !needs_tracer {

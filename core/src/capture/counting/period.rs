@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 use crate::capture::{Ending, Error, Options};
 
 /// Waits out the delay, if there is one, and then calls `enable`; without one, counting has been on
-/// since `started`. Then waits out the duration. Returns why it ended and how long it counted.
+/// since `started`. Then waits out the duration. Returns why it ended and when counting began.
 pub(super) fn count_until_end<Counting>(
     options: &Options,
     mut started: Instant,
     counting: &mut Counting,
     enable: impl FnOnce(&mut Counting) -> Result<(), Error>,
     mut wait_until: impl FnMut(&Counting, Option<Instant>) -> Result<Ending, Error>,
-) -> Result<(Ending, Duration), Error> {
+) -> Result<(Ending, Instant), Error> {
     let after = |time: Duration| Instant::now().checked_add(time);
     let mut ending = Ending::TimeUp;
     if !options.delay.is_zero() {
@@ -23,5 +23,5 @@ pub(super) fn count_until_end<Counting>(
     if ending == Ending::TimeUp {
         ending = wait_until(counting, options.duration.and_then(after))?;
     }
-    Ok((ending, started.elapsed()))
+    Ok((ending, started))
 }

@@ -46,7 +46,7 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
     }
     let workload = waiting.map(PausedWorkload::release).transpose()?;
     let mut endings = Endings::new([stop, stop], workload.as_ref(), &options.target);
-    let (ending, elapsed) = count_until_end(
+    let (ending, started) = count_until_end(
         options,
         started,
         &mut counters,
@@ -54,6 +54,7 @@ pub fn count(options: &Options, per_thread: bool, stop: &Stop) -> Result<Counts,
         |counters, deadline| wait(&mut endings, deadline, exits.as_mut(), counters),
     )?;
     counters.iter_mut().try_for_each(Counter::disable)?;
+    let elapsed = started.elapsed();
     let workload = workload.map(|child| end_workload(child, ending)).transpose()?;
 
     exits.iter_mut().for_each(|exits| exits.drain(&counters));

@@ -110,6 +110,7 @@ impl PerfSource {
         }
         let ids = |instances: &Vec<PerfEvent>| instances.iter().map(PerfEvent::id).collect();
         source.events.ids = source.instances.iter().map(ids).collect();
+        source.events.report_all_mappings = true;
         source.events.see_kernel = (source.events.planned.iter())
             .any(|event| !event.spec.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL));
         source.rings = rings;

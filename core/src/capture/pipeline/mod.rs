@@ -55,6 +55,7 @@ struct Layout {
     arguments: Arc<Arguments>,
     /// Whether parts of the recording are read while it goes on.
     is_live: bool,
+    has_all_mappings: bool,
 }
 
 impl Layout {
@@ -125,6 +126,7 @@ impl Pipeline {
             ids: events.ids.iter().map(|ids| ids.first().copied().unwrap_or(0)).collect(),
             decoder: Decoder::new(&events.described(), ByteOrder::NATIVE),
             arguments: arguments.clone(),
+            has_all_mappings: events.report_all_mappings,
             is_live,
         });
         let default_bytes = (cpus * QUEUE_BYTES_PER_CPU).max(SMALLEST_DEFAULT_QUEUE);
@@ -240,7 +242,7 @@ impl Pipeline {
         writer.write_records(&records)?;
         let mut warnings = source.warnings.clone();
         warnings.extend(source.given_up.warning().into_iter().chain(kept.warnings));
-        warnings.extend(detached.warning());
+        warnings.extend(detached.warning().filter(|_| self.layout.has_all_mappings));
         let mut events = self.layout.events.iter().zip(&counts.samples);
         if events.any(|(event, samples)| event.role == Role::OffCpu && *samples == 0) {
             warnings.push("off-cpu has no samples, because no thread was seen to block".into());

@@ -40,6 +40,8 @@ use crate::signals::stop_on_signals;
     .help("The memory that the samples of scrapes may take [default: 256M]")))]
 #[command(mut_arg("switch_events", |switches| switches
     .help("Record context switches, by which a profile can tell what time went unsampled")))]
+#[command(mut_arg("sampled_events", |events| events
+    .help("Events, such as cycles:u, page-faults or sched:sched_* [default: cpu-clock]")))]
 #[command(mut_args(hide_unused))]
 pub struct Args {
     /// The address and port; any but a loopback address needs --token-file
