@@ -38,6 +38,7 @@ pub(in crate::capture) struct Attention {
     watched: HashMap<i32, (i32, u64)>,
     next_check: u64,
     last_stir: u64,
+    last_run: u64,
     misses_nothing: bool,
 }
 
@@ -56,7 +57,7 @@ impl Attention {
             Process { clock, last_reading, unexplained: 0, worth_a_search, threads: 0, sleepers }
         });
         process.threads += 1;
-        self.last_stir = now;
+        (self.last_stir, self.last_run) = (now, now);
         self.watched.insert(tid, (pid, now + FIRST_ATTENTION));
     }
 
@@ -73,6 +74,7 @@ impl Attention {
     pub fn saw_run(&mut self, pid: i32, tid: i32, nanoseconds: u64, now: u64) {
         let Some(process) = self.processes.get_mut(&pid) else { return };
         process.unexplained -= nanoseconds as i64;
+        self.last_run = now;
         if process.sleepers.remove(&tid) {
             self.last_stir = now;
             self.next_check = self.next_check.min(now + BETWEEN_CHECKS);
@@ -86,6 +88,11 @@ impl Attention {
     pub fn saw_wake(&mut self, pid: i32, tid: i32, now: u64) {
         self.saw_run(pid, tid, 0, now);
         self.watched.insert(tid, (pid, now + LONGEST_ATTENTION));
+    }
+
+    /// For how long no thread has been seen to run.
+    pub fn quiet_for(&self, now: u64) -> u64 {
+        now.saturating_sub(self.last_run)
     }
 
     /// The threads to look at now. Those that have long been idle become sleepers.

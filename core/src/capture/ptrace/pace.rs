@@ -8,6 +8,8 @@ use crate::sys::trace::Ticker;
 const SECOND: u64 = 1_000_000_000;
 /// However low the rate, the tracer has its other duties this often.
 const LONGEST_TICK: u64 = 50_000_000;
+/// The tick while a crowd of threads sleeps, unless the rate is lower anyway.
+const DOZING_TICK: u64 = 5_000_000;
 /// A stop takes about as long as this.
 const SHORTEST_INTERVAL: u64 = 50_000;
 /// The tracer's use of a CPU is judged this often. Above its share, threads queue for the tracer
@@ -37,6 +39,7 @@ pub(super) struct Pace {
     share: f64,
     was_lowered: bool,
     least_delay: u64,
+    is_dozing: bool,
 }
 
 impl Pace {
@@ -54,6 +57,7 @@ impl Pace {
             share: if has_company { SHARE } else { SHARE_OF_ONLY_CPU },
             was_lowered: false,
             least_delay: u64::MAX,
+            is_dozing: false,
         };
         pace.set_interval(asked, now);
         pace
@@ -77,6 +81,13 @@ impl Pace {
         Some(Tick { due, is_prompt: now - due <= self.least_delay.saturating_mul(3).max(PROMPTLY) })
     }
 
+    /// Makes the ticks rare, or as usual again.
+    pub fn doze(&mut self, dozes: bool, now: u64) {
+        if std::mem::replace(&mut self.is_dozing, dozes) != dozes {
+            self.set_interval(self.interval, now);
+        }
+    }
+
     fn adapt(&mut self, now: u64) {
         let (began, cpu_before) = std::mem::replace(&mut self.window, (now, thread_cpu_time()));
         let load = self.window.1.saturating_sub(cpu_before) as f64 / (now - began) as f64;
@@ -96,7 +107,8 @@ impl Pace {
         self.interval = interval.max(SHORTEST_INTERVAL);
         self.was_lowered |= self.interval > self.asked;
         self.next_look = now + self.interval;
-        self.ticker.tick_every(self.interval.div_ceil(self.interval.div_ceil(LONGEST_TICK)));
+        let tick = self.interval.div_ceil(self.interval.div_ceil(LONGEST_TICK));
+        self.ticker.tick_every(if self.is_dozing { tick.max(DOZING_TICK) } else { tick });
     }
 
     /// Says so if the samples are markedly fewer than was asked for, or miss much of the time.

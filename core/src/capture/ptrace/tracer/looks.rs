@@ -14,6 +14,8 @@ use crate::sys::trace::{Stopped, Tracee, TracerSignals, next_stop, waiting_stop}
 
 /// Waiting for any thread makes the kernel go through them all, which with more is worth avoiding.
 const MANY_THREADS: usize = 64;
+/// Once so many have all slept for this long, they are looked at less often.
+const QUIET_BEFORE_DOZING: u64 = 200_000_000;
 
 /// A thread on another CPU stops within this, and sleeping meanwhile would hold it twice as long.
 const WORTH_SPINNING: u64 = 60_000;
@@ -51,6 +53,7 @@ impl Tracer {
             thread.replayer.is_active()
                 && (!thread.replayer.is_overdue(time) || Tracee(*tid).interrupt())
         });
+        self.doze_if_quiet(time);
         let Some(tick) = self.pace.take_tick(time, was_woken_by_timer) else { return };
         self.placement.relax(time);
         let checks_sleepers = self.attention.read_clocks(time);
@@ -68,6 +71,13 @@ impl Tracer {
         if let Some(sampling) = &mut self.sampling {
             sampling.keep_up(&mut self.accounts, time);
         }
+        self.doze_if_quiet(time);
+    }
+
+    fn doze_if_quiet(&mut self, time: u64) {
+        let is_quiet = self.attention.quiet_for(time) > QUIET_BEFORE_DOZING;
+        let has_many = self.threads.len() > MANY_THREADS;
+        self.pace.doze(has_many && is_quiet && self.replaying.is_empty(), time);
     }
 
     fn check_sleeper(&mut self, tid: i32, time: u64) {
