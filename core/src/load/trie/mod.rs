@@ -79,14 +79,20 @@ impl Trie {
 
     /// The labels from `node` up to the root.
     #[inline]
-    pub fn walk(&self, mut node: u32) -> impl Iterator<Item = u32> {
+    pub fn walk(&self, node: u32) -> impl Iterator<Item = u32> {
+        self.runs_of(node).flatten()
+    }
+
+    /// The same in pieces, whose lengths are known.
+    #[inline]
+    pub fn runs_of(&self, mut node: u32) -> impl Iterator<Item = impl Iterator<Item = u32>> {
         let next_run = move || {
             let index = node.checked_sub(1).filter(|index| *index < self.last())?;
             let run = self.run_at(index);
             node = run.parent;
             Some(self.labels[run.after as usize..=index as usize].iter().rev().copied())
         };
-        std::iter::from_fn(next_run).flatten()
+        std::iter::from_fn(next_run)
     }
 }
 
