@@ -49,6 +49,16 @@ fn a_watchpoint_proves_a_call_through_a_pointer() {
 }
 
 #[test]
+fn a_stopped_thread_is_completed_however_short_its_turns() {
+    let scratch = with_turns();
+    for call in ["direct", "pointer", "deep"] {
+        let (completed, all) =
+            record_turns(&scratch, "--sampler ptrace", &format!("100 100 1500 {call}"));
+        assert!(completed > all / 3, "{call}: {completed} of {all}");
+    }
+}
+
+#[test]
 fn long_turns_are_completed_unless_that_is_turned_off() {
     let scratch = with_turns();
     for (flags, call) in [("", "direct"), ("--sampler ptrace", "direct")] {

@@ -1,7 +1,7 @@
 //! Code that was generated at run time, and keeps no frame pointer.
 
 use super::folded::{FRAME_POINTERS, Stacks};
-use crate::support::{Scratch, User};
+use crate::support::{Run, Scratch, User, share};
 
 const FRAMES: &str = "main;run;outer;inner";
 
@@ -27,4 +27,13 @@ fn the_code_in_the_live_process_is_used() {
         scratch.build("stacks/workloads/generated.c", "generated", FRAME_POINTERS);
         Stacks::record(&scratch, "-e cpu-clock:u -- ./generated names").with("inner").whole(FRAMES);
     }
+}
+
+#[test]
+fn the_ptrace_sampler_finds_new_code_that_only_calls() {
+    let scratch = Scratch::new();
+    scratch.build("stacks/workloads/growing.c", "growing", FRAME_POINTERS);
+    scratch.selfprof("record --sampler ptrace -- ./growing").succeed();
+    let report = scratch.report("--children --focus ^work$");
+    assert!(share(&report, "main") > 90.0, "{report:#}");
 }

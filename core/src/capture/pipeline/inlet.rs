@@ -1,10 +1,10 @@
-//! Where a source's thread puts its records. Nothing here ever waits.
+//! Where a source's thread puts its records. Nothing here waits for a later stage.
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use super::Layout;
-use super::completion::{NEARBY, Watcher};
+use super::completion::{Expected, Lookout, NEARBY, Watcher};
 use super::queue::{BUFFER_BYTES, Entry, Queue, Queued, Room};
 use super::write::Writing;
 use crate::capture::plan::Role;
@@ -61,6 +61,8 @@ pub(in crate::capture) struct Inlet {
     layout: Arc<Layout>,
     queue: Arc<Queue>,
     watcher: Arc<Watcher>,
+    /// Only if its source stops threads, and has begun to look at their stacks.
+    lookout: Option<Lookout>,
     to_order: Sender<Batch>,
     to_writer: Sender<Writing>,
     /// The block being filled, and its records.
@@ -91,6 +93,7 @@ impl Inlet {
             buffer: queue.empty_buffer(),
             queue,
             watcher,
+            lookout: None,
             to_order,
             to_writer,
             entries: Vec::new(),
@@ -161,6 +164,15 @@ impl Inlet {
         self.encode_sample(event, sample, None);
     }
 
+    /// Reads what a copy of `length` bytes at `sp` lacks, if stacks are being completed. Its thread
+    /// must stand still since the copy, which had `room` for so many.
+    pub fn look_past_copy(&mut self, origin: Origin, sp: u64, length: usize, room: usize) {
+        if length > 0 && self.is_alert() {
+            let sample = Expected::new(origin.time, sp, length, room);
+            self.watcher.look_at_stopped(origin.tid, sample, self.lookout.get_or_insert_default());
+        }
+    }
+
     fn encode_sample(&mut self, event: usize, mut sample: Sample, lender: Option<&Ring>) {
         self.last_time = sample.origin.time;
         let mut entry = self.next_entry(event);
@@ -175,7 +187,7 @@ impl Inlet {
         }
         let planned = &self.layout.events[event];
         if planned.role == Role::Samples && planned.unwound.contains(SampleType::STACK_USER) {
-            if self.is_alert() {
+            if self.is_alert() && self.lookout.is_none() {
                 self.watcher.expect(&sample, planned.spec.attr.sample_stack_user as usize);
             }
             // A probe takes its values from the copy, and only whole words can be lent.

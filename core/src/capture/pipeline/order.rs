@@ -26,6 +26,9 @@ use crate::process::{Correction, Detached, Inspector, Machine};
 const PUBLISHING: u64 = 5_000_000;
 /// Nanoseconds between commits. With the drains' longest wait, it bounds what a crash loses.
 const COMMIT_INTERVAL: u64 = 150_000_000;
+/// For so long after code is mapped, samples are unwound at once: if a program's stacks need
+/// completing, all of them are cut until that is seen.
+const STARTING: u64 = 200_000_000;
 /// A job is large enough to be worth waking a thread, and small enough to spread over several.
 const JOB_BYTES: usize = 2 << 20;
 const JOB_RECORDS: usize = 4096;
@@ -56,7 +59,8 @@ pub(super) struct Sequencer {
     step_bytes: usize,
     /// Whether any of `steps` holds up a ring.
     has_loans: bool,
-    /// Jobs that were sent early for that reason, and are not worth waking the writer.
+    last_mapping: u64,
+    /// Jobs that were sent early, and are not worth waking the writer.
     untold: Vec<Writing>,
     ordered: Ordered,
 }
@@ -79,6 +83,7 @@ impl Sequencer {
             steps: Vec::new(),
             step_bytes: 0,
             has_loans: false,
+            last_mapping: 0,
             untold: Vec::new(),
             ordered: Ordered {
                 lost: LostByCpu::new(),
@@ -123,7 +128,9 @@ impl Sequencer {
                 self.dispatch(Some(complete));
                 self.forget_unmapped();
                 committed = complete;
-            } else if self.has_loans {
+            } else if self.has_loans
+                || !self.steps.is_empty() && complete < self.last_mapping + STARTING
+            {
                 self.send_job(None);
             }
         }
@@ -208,6 +215,7 @@ impl Sequencer {
             && let Record::Mmap(mmap) = &record
             && mmap.mode != CpuMode::Kernel
         {
+            self.last_mapping = origin.time;
             self.binaries.pin(&mapping.module.key, mmap.pid, mapping.start, mapping.end);
             self.binaries.check_pin(&mapping.module.key, origin.time);
             let _ = self.outlets.to_keeper.send(ModuleUse::Mapped(mmap.pid, mapping.module));

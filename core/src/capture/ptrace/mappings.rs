@@ -15,10 +15,9 @@ use object::read::elf::{FileHeader, ProgramHeader};
 
 use crate::binary::build_id_in_notes;
 use crate::capture::existing::parse_mapping;
-use crate::event::{BuildId, Mmap};
-use crate::sys::read_memory;
+use crate::event::{BuildId, Mmap, context};
 use crate::sys::trace::Tracee;
-use crate::sys::{KeptFile, TaskStatus};
+use crate::sys::{KeptFile, TaskStatus, now, read_memory};
 
 /// All mappings are read this often anyway, for code in writable memory that only calls others.
 const LONGEST_TRUST: u64 = 250_000_000;
@@ -55,6 +54,8 @@ pub(in crate::capture) struct Mappings {
     /// that are code, which change less often.
     pages_without_data: Option<u64>,
     code_kb: Option<u64>,
+    /// The last caller that they lacked, and when that was.
+    lacked: Option<(u64, u64)>,
 }
 
 impl Mappings {
@@ -74,6 +75,20 @@ impl Mappings {
             && self.index_of(ip).is_some()
             && !self.code_has_changed_size(tracee)
             && self.witnesses_agree(tracee, [ip].into_iter().chain(addresses))
+    }
+
+    /// Whether a `chain` of frame pointers leads through unknown code and back to known code. A JIT
+    /// makes writable code, which the kernel's sizes count as data.
+    pub fn lack_a_caller(&mut self, chain: &[u64]) -> bool {
+        let is_known = |address: &u64| self.index_of(*address).is_some();
+        // A chain that was wrong last time must not cost a reading at each sample.
+        let was_misled = self.lacked.is_some_and(|(caller, time)| {
+            !is_known(&caller) && self.read_at < time + LONGEST_TRUST
+        });
+        let leading_back = chain.iter().rev().skip_while(|address| !is_known(address));
+        let mut callers = leading_back.filter(|address| **address < context::FIRST_MARKER);
+        let caller = callers.find(|address| !is_known(address)).filter(|_| !was_misled);
+        caller.inspect(|caller| self.lacked = Some((**caller, now()))).is_some()
     }
 
     /// Reads them again, and gives each new one to `report`: also those of data, `with_data`.

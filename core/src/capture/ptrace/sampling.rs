@@ -116,6 +116,12 @@ impl Sampling {
             follow_frame_pointers(tracee, &registers, copy, &mut self.chain);
         }
         let copied = copy.len();
+        self.inlet.look_past_copy(
+            origin,
+            registers.sp(),
+            copied & !7,
+            size_of_val(&self.stack[..]),
+        );
         let words = &self.stack[..copied / 8];
         let halves: &[u32] = if registers.is_64_bit() { &[] } else { bytemuck::cast_slice(words) };
         let halves = halves.iter().map(|half| u64::from(*half));
@@ -123,7 +129,9 @@ impl Sampling {
         let held = set_bits(self.attr.sample_regs_user).map(|number| registers.get(number));
         let addresses = words.iter().chain(&self.chain).copied().chain(halves).chain(held);
         let mappings = self.mappings.entry(thread.pid).or_default();
-        if !mappings.hold_for(tracee, registers.ip(), addresses, origin.time) {
+        if !mappings.hold_for(tracee, registers.ip(), addresses, origin.time)
+            || mappings.lack_a_caller(&self.chain)
+        {
             let with_data = self.attr.flags.contains(AttrFlags::MMAP_DATA);
             let is_open = mappings.read(thread.pid, tracee, with_data, origin.time, |mmap| {
                 self.inlet.take_record(origin, &Record::Mmap(mmap));

@@ -21,6 +21,8 @@ pub(super) struct Look {
     pub own_bytes: usize,
     /// Whether any is new, which shows that the thread has run.
     pub has_changed: bool,
+    /// The time of the sample for which the thread stood still throughout.
+    pub of_sample: Option<u64>,
 }
 
 impl Look {
@@ -39,8 +41,14 @@ impl Look {
         buffer.resize(pieces.iter().map(|piece| piece.len).sum(), 0);
         let began = now();
         let (contents, _) = read_memory(tid, &pieces, buffer).as_chunks();
-        let mut look =
-            Self { began, ended: now(), pages: Vec::new(), own_bytes: 0, has_changed: false };
+        let mut look = Self {
+            began,
+            ended: now(),
+            pages: Vec::new(),
+            own_bytes: 0,
+            has_changed: false,
+            of_sample: None,
+        };
         let addresses = ranges.iter().flat_map(|range| range.clone().step_by(PAGE as usize));
         for (address, bytes) in addresses.zip(contents) {
             let same =

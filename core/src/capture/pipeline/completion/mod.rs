@@ -9,6 +9,8 @@
 //! - the looks around the sample lie close and agree, and no nearby ones show a brief change.
 //!
 //! A goroutine that waits for C code is such a far part too, with only the last proof.
+//!
+//! The ptrace sampler needs no proof: it looks while the thread still stands at its sample.
 
 mod cut_sample;
 mod guard;
@@ -21,7 +23,7 @@ use std::sync::Arc;
 
 use self::cut_sample::{CutSample, Slot};
 use self::look::Look;
-pub(super) use self::watcher::Watcher;
+pub(super) use self::watcher::{Expected, Lookout, Watcher};
 use crate::arch::{Architecture, Host};
 use crate::event::Sample;
 use crate::process::AddressSpace;
@@ -133,10 +135,14 @@ impl Completer {
         };
         let (looks, quiet) = self.watcher.watch(tid, start, longest, nearby);
         let before = looks.partition_point(|look| look.ended <= time).checked_sub(1);
+        let exact = looks.iter().position(|look| look.of_sample == Some(time));
         // A later look proves nothing, but shows where the large frames are.
-        let unwound = case.unwind_with(looks.get(before.unwrap_or(0))?, &mut self.chain);
+        let unwound = case.unwind_with(looks.get(exact.or(before).unwrap_or(0))?, &mut self.chain);
         if case.goroutine.is_none() {
             self.watcher.learn(tid, end, &unwound);
+        }
+        if exact.is_some() {
+            return Some(unwound.is_ok());
         }
         let (before, slots) = (before?, unwound.ok()?);
         let copied =

@@ -52,6 +52,8 @@ pub(super) struct WatchedStack {
     pub last_sample: Option<(u64, u64)>,
     /// Until when a guard is not enough.
     pub changeable_until: u64,
+    /// Whether its sampler looks at it, whenever that has stopped it.
+    pub is_traced: bool,
 }
 
 impl WatchedStack {
@@ -156,6 +158,17 @@ impl WatchedStack {
             self.guard.as_ref().is_some_and(Guard::is_set) && self.changeable_until < now;
         let is_fresh = |look: &Arc<Look>| look.began + BETWEEN_GUARDED_LOOKS > now;
         self.runs(now) && !(is_guarded && self.looks.back().is_some_and(is_fresh))
+    }
+
+    /// `None` if the thread could not be read.
+    pub fn add(&mut self, look: Option<Look>) {
+        match look {
+            Some(look) => {
+                self.bytes += look.own_bytes;
+                self.looks.push_back(Arc::new(look));
+            }
+            None => self.wanted_until = 0,
+        }
     }
 
     /// Returns whether anything is left to do or to keep.

@@ -21,6 +21,8 @@ use crate::sys::{favour_this_thread, now};
 
 /// Nanoseconds between rounds of looks. They vary, so as not to keep step with the program.
 const BETWEEN_ROUNDS: Range<u64> = 250_000..450_000;
+/// Threads that their sampler looks at need no rounds, but their old looks must go.
+const BETWEEN_TIDYING: u64 = 10_000_000;
 /// A round that seems longer has probably been preempted.
 const LONGEST_REST: u64 = 1_000_000;
 /// A thread is watched for so long after it last needed it: the longer, the more it has.
@@ -41,11 +43,27 @@ struct Stack {
 }
 
 /// A sample that is not unwound yet.
-struct Expected {
+pub(in crate::capture::pipeline) struct Expected {
     time: u64,
     copied: Range<u64>,
     /// Whether the copy ended for lack of room, and not at a page that was never touched.
     is_full: bool,
+}
+
+impl Expected {
+    /// Its copy has `length` bytes from `sp` on, and had `room` for so many.
+    pub fn new(time: u64, sp: u64, length: usize, room: usize) -> Self {
+        let copied = sp..sp.saturating_add(length as u64);
+        Self { time, copied, is_full: length + PAGE as usize > room }
+    }
+}
+
+/// What a thread that takes looks keeps between them.
+#[derive(Default)]
+pub(in crate::capture::pipeline) struct Lookout {
+    /// By thread.
+    stacks: HashMap<i32, Stack>,
+    buffer: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -83,14 +101,31 @@ impl Watcher {
         if let Some(sp) = stack_pointer(sample).filter(|_| !sample.stack.is_empty())
             && let Ok(mut state) = self.state.try_lock()
         {
-            let copied = sp..sp.saturating_add(sample.stack.len() as u64);
-            let is_full = sample.stack.len() + PAGE as usize > room;
-            state
-                .expected
-                .insert(sample.origin.tid, Expected { time: sample.origin.time, copied, is_full });
+            let expected = Expected::new(sample.origin.time, sp, sample.stack.len(), room);
+            state.expected.insert(sample.origin.tid, expected);
             drop(state);
             self.changed.notify_one();
         }
+    }
+
+    /// The same for a thread that stands still for its sample, and is looked at before it goes on.
+    pub fn look_at_stopped(&self, tid: i32, sample: Expected, lookout: &mut Lookout) {
+        self.watch_if_deep(tid, &sample, &mut lookout.stacks);
+        let Expected { time, copied, .. } = sample;
+        let mut state = self.lock();
+        let Some(watched) = state.threads.get_mut(&tid) else { return };
+        watched.is_traced = true;
+        let is_copied = (copied.start..=copied.end).contains(&watched.stack.end);
+        if is_copied || watched.wanted_until <= time {
+            return;
+        }
+        let (ranges, previous) = (watched.ranges(), watched.looks.back().cloned());
+        drop(state);
+        let mut look = Look::take(tid, &ranges, previous.as_deref(), &mut lookout.buffer);
+        look.iter_mut().for_each(|look| look.of_sample = Some(time));
+        self.lock().threads.entry(tid).and_modify(|watched| watched.add(look));
+        // That thread forgets old looks.
+        self.changed.notify_one();
     }
 
     /// Has the stack of `tid` watched from `start` on, for less than `longest` bytes. Returns the
@@ -170,8 +205,7 @@ impl Watcher {
 
     fn run(&self) {
         favour_this_thread();
-        let mut buffer = Vec::new();
-        let mut stacks = HashMap::new();
+        let Lookout { mut stacks, mut buffer } = Lookout::default();
         let is_idle = |state: &mut State| {
             state.threads.is_empty() && state.expected.is_empty() && !state.must_end
         };
@@ -179,49 +213,54 @@ impl Watcher {
             .is_ok_and(|state| !state.must_end)
         {
             let began = now();
-            tracing::info_span!("record.complete").in_scope(|| {
-                self.watch_expected(&mut stacks);
-                self.look_at_all(&mut buffer);
-            });
+            let span = tracing::info_span!("record.complete").entered();
+            let expected = std::mem::take(&mut self.lock().expected);
+            expected.iter().for_each(|(tid, sample)| self.watch_if_deep(*tid, sample, &mut stacks));
+            self.look_at_all(&mut buffer);
+            let is_traced = |watched: &WatchedStack| watched.is_traced;
+            let are_all_traced = expected.is_empty() && self.lock().threads.values().all(is_traced);
+            drop(span);
             // It rests for as long as it has read, so as to leave half of its CPU to others.
             let took = now() - began;
-            let pause =
-                fastrand::u64(BETWEEN_ROUNDS).saturating_sub(took).max(took.min(LONGEST_REST));
+            let pause = match are_all_traced {
+                true => BETWEEN_TIDYING,
+                false => {
+                    fastrand::u64(BETWEEN_ROUNDS).saturating_sub(took).max(took.min(LONGEST_REST))
+                }
+            };
             waiting(|| std::thread::sleep(Duration::from_nanos(pause)));
         }
     }
 
     /// `stacks` remembers where each thread's is.
-    fn watch_expected(&self, stacks: &mut HashMap<i32, Stack>) {
-        let expected = std::mem::take(&mut self.lock().expected);
+    fn watch_if_deep(&self, tid: i32, sample: &Expected, stacks: &mut HashMap<i32, Stack>) {
+        let &Expected { time, ref copied, is_full } = sample;
         if stacks.len() > MOST_REMEMBERED {
             stacks.clear();
         }
-        for (tid, Expected { time, copied, is_full }) in expected {
-            let stack = stacks.entry(tid).or_default();
-            if !stack.mapping.contains(&copied.start) {
-                let unreadable = || Stack { mapping: 0..u64::MAX, ..Stack::default() };
-                *stack = Stack::around(tid, copied.start).unwrap_or_else(unreadable);
-            }
-            let end = stack.mapping.end;
-            // Above a thread's frames lie its own variables, often in untouched pages.
-            let slack = if is_full { 0 } else { LARGE_FRAME };
-            let is_deep = (slack + 1..LONGEST_STACK - (copied.end - copied.start))
-                .contains(&end.saturating_sub(copied.end));
-            let start = worth_reading(copied.clone()) / PAGE * PAGE;
-            let mut state = self.lock();
-            if is_deep && !state.threads.contains_key(&tid) {
-                state.begin(tid, start..end, stack.program.clone());
-            }
-            let State { threads, large_frames, .. } = &mut *state;
-            if let Some(watched) = threads.get_mut(&tid) {
-                watched.was_sampled(time);
-                if is_deep && watched.stack.end == end {
-                    watched.stack.start = watched.stack.start.min(start);
-                    watched.wanted_until = watched.wanted_until.max(now() + INTEREST.start);
-                    large_frames.get(&watched.program).inspect(|usual| watched.guess(usual));
-                    watched.was_deep(time, copied.end);
-                }
+        let stack = stacks.entry(tid).or_default();
+        if !stack.mapping.contains(&copied.start) {
+            let unreadable = || Stack { mapping: 0..u64::MAX, ..Stack::default() };
+            *stack = Stack::around(tid, copied.start).unwrap_or_else(unreadable);
+        }
+        let end = stack.mapping.end;
+        // Above a thread's frames lie its own variables, often in untouched pages.
+        let slack = if is_full { 0 } else { LARGE_FRAME };
+        let is_deep = (slack + 1..LONGEST_STACK - (copied.end - copied.start))
+            .contains(&end.saturating_sub(copied.end));
+        let start = worth_reading(copied.clone()) / PAGE * PAGE;
+        let mut state = self.lock();
+        if is_deep && !state.threads.contains_key(&tid) {
+            state.begin(tid, start..end, stack.program.clone());
+        }
+        let State { threads, large_frames, .. } = &mut *state;
+        if let Some(watched) = threads.get_mut(&tid) {
+            watched.was_sampled(time);
+            if is_deep && watched.stack.end == end {
+                watched.stack.start = watched.stack.start.min(start);
+                watched.wanted_until = watched.wanted_until.max(now() + INTEREST.start);
+                large_frames.get(&watched.program).inspect(|usual| watched.guess(usual));
+                watched.was_deep(time, copied.end);
             }
         }
     }
@@ -233,20 +272,19 @@ impl Watcher {
         state.threads.retain(|_, watched| watched.forget_old(time, allowance));
         let mut wanted = Vec::new();
         for (tid, watched) in &mut state.threads {
-            if watched.wanted_until > time && watched.keep_watch(*tid, time) {
+            if watched.wanted_until > time && !watched.is_traced && watched.keep_watch(*tid, time) {
                 wanted.push((*tid, watched.ranges(), watched.looks.back().cloned()));
             }
         }
         drop(state);
         for (tid, ranges, previous) in wanted {
             let look = Look::take(tid, &ranges, previous.as_deref(), buffer);
-            self.lock().threads.entry(tid).and_modify(|watched| match look {
-                Some(look) => {
-                    watched.bytes += look.own_bytes;
-                    watched.looks.push_back(Arc::new(look));
-                }
-                None => watched.wanted_until = 0,
-            });
+            // Its sampler may have taken over meanwhile, and looks must stay in order.
+            if let Some(watched) =
+                self.lock().threads.get_mut(&tid).filter(|watched| !watched.is_traced)
+            {
+                watched.add(look);
+            }
         }
     }
 }
