@@ -26,6 +26,7 @@ use std::thread::{Builder, JoinHandle};
 use self::completion::{Completer, Watcher};
 use self::inlet::Batch;
 pub(super) use self::inlet::{GivenUp, Inlet};
+pub(super) use self::order::STARTING;
 use self::order::{Ordered, Sequencer};
 use self::queue::Queue;
 pub(super) use self::queue::first_record;

@@ -28,7 +28,7 @@ const PUBLISHING: u64 = 5_000_000;
 const COMMIT_INTERVAL: u64 = 150_000_000;
 /// For so long after code is mapped, samples are unwound at once: if a program's stacks need
 /// completing, all of them are cut until that is seen.
-const STARTING: u64 = 200_000_000;
+pub(in crate::capture) const STARTING: u64 = 200_000_000;
 /// A job is large enough to be worth waking a thread, and small enough to spread over several.
 const JOB_BYTES: usize = 2 << 20;
 const JOB_RECORDS: usize = 4096;

@@ -6,7 +6,7 @@ use super::mappings::Mappings;
 use super::thread::Thread;
 use super::{ThreadAccount, TracerTotals};
 use crate::capture::Sampler;
-use crate::capture::pipeline::{GivenUp, Inlet};
+use crate::capture::pipeline::{GivenUp, Inlet, STARTING};
 use crate::event::{
     Attr, AttrFlags, Comm, CpuMode, Origin, Record, Registers, Sample, SampleType, Task, Words,
     context, little_endian,
@@ -182,7 +182,7 @@ impl Sampling {
         }
         self.inlet.report_given_up(None);
         // The pipeline holds back the newest records until the next flush.
-        self.next_flush = now + if now < self.last_mapping + SOON { SOON } else { REGULARLY };
+        self.next_flush = now + if now < self.last_mapping + STARTING { SOON } else { REGULARLY };
         self.inlet.flush(now);
     }
 }
