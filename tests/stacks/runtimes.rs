@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::folded::Stacks;
-use crate::support::{Run, Scratch, User, have, perfs, runtime};
+use crate::support::{Run, Scratch, User, have, perfs, rows, runtime, share};
 
 const NODE: &str = "node --perf-basic-prof --interpreted-frames-native-stack";
 const JAVA: &str = "java -cp . -XX:-Inline -XX:CompileThresholdScaling=0.1";
@@ -72,6 +72,23 @@ fn pythons_trampolines_are_known_without_their_process() {
     let stacks = Stacks::read(&scratch);
     remove_maps(&output);
     assert_known_work(&stacks, "py::heavy", "py::light");
+}
+
+#[test]
+fn an_interpreter_is_own_code_only_while_its_program_has_no_names() {
+    let Some(programs) = runtime("python3.13") else { return };
+    let scratch = with(User::Current, "nested.py");
+    for (flags, has_names) in [("-X perf", true), ("", false)] {
+        record(&scratch, &format!("{}/python {flags} nested.py 0.1", programs.display()));
+        let own = scratch.report("--own");
+        let first = rows(&own)[0]["symbol"].as_str().unwrap();
+        assert_eq!(first.starts_with("py::"), has_names, "{own:#}");
+        assert_eq!(
+            share(&scratch.report("--own --children"), "_PyEval_EvalFrameDefault") < 50.0,
+            has_names,
+            "{own:#}"
+        );
+    }
 }
 
 #[test]

@@ -41,6 +41,11 @@ impl Runtime {
     }
 }
 
+/// Whether it is an interpreter or a virtual machine.
+pub(super) fn runs_programs(module: &Module) -> bool {
+    Runtime::of(module).is_some()
+}
+
 fn runtimes(catalog: &Catalog) -> Vec<Runtime> {
     let all = [Runtime::Java, Runtime::Node, Runtime::Python, Runtime::DotNet];
     let mapped: Vec<_> = catalog.modules.iter().filter_map(|module| Runtime::of(module)).collect();

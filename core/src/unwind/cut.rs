@@ -98,8 +98,9 @@ impl fmt::Display for Cut {
                  point --symfs to it"
             }
             Self::BadTables => {
-                "unwind tables do not match the stack, as in assembly without .cfi directives or \
-                 during a jump to an exception handler; correct them if this is frequent"
+                "unwind tables do not match the stack, as in assembly code or \
+                 during a jump to an exception handler; if this is frequent, add .cfi directives to the \
+                 assembly"
             }
             Self::Unmapped => {
                 "an address is in no known mapping, because records were lost, a return probe \

@@ -7,7 +7,9 @@ use std::ops::Index;
 
 pub(super) use self::dependencies::note_dependencies;
 use self::rules::Language;
-use super::{Catalog, Frame, FunctionId, StackId};
+use super::runtimes::runs_programs;
+use super::{Catalog, Frame, Function, FunctionId, FunctionKind, StackId};
+use crate::binary::ModuleKind;
 
 /// Whose code a function is. Its source file tells; without lines, its name and its binary do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
@@ -18,7 +20,7 @@ pub enum Owner {
     Own,
     /// A dependency's, or that of one of the system's shared libraries.
     Library,
-    /// Start-up code, a standard library or an executor.
+    /// Start-up code, a standard library, an executor, or an interpreter whose program has names.
     Runtime,
     /// The kernel's.
     Kernel,
@@ -34,6 +36,8 @@ pub struct Owners {
     /// By module.
     languages: Vec<Language>,
     locations_seen: usize,
+    /// Whether generated code has names. The program is then that code, and not its interpreter.
+    pub(super) names_generated_code: bool,
 }
 
 impl Owners {
@@ -51,6 +55,15 @@ impl Owners {
         {
             return;
         }
+        let is_generated = |function: &Function| {
+            matches!(function.kind, FunctionKind::Physical(_))
+                && matches!(catalog[function.module].key.kind, ModuleKind::Anonymous { .. })
+        };
+        if !self.names_generated_code
+            && catalog.functions[self.by_function.len()..].iter().any(is_generated)
+        {
+            *self = Self { names_generated_code: true, ..Self::default() };
+        }
         let new = &catalog.functions[self.by_function.len()..];
         self.languages.resize(catalog.modules.len(), Language::Other);
         for function in new {
@@ -59,7 +72,7 @@ impl Owners {
                 *language = Language::of(function);
             }
         }
-        let judge = |function: &super::Function, file: Option<&str>| {
+        let judge = |function: &Function, file: Option<&str>| {
             let language = self.languages[function.module.0 as usize];
             let module = &catalog[function.module];
             let is_dependency = || {
@@ -69,6 +82,7 @@ impl Owners {
                     && root != module.name.replace('-', "_")
             };
             match rules::owner(&function.name, file, module, language) {
+                _ if self.names_generated_code && runs_programs(module) => Owner::Runtime,
                 Owner::Own if file.is_none() && is_dependency() => Owner::Library,
                 owner => owner,
             }

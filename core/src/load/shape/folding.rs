@@ -139,6 +139,10 @@ pub(super) struct Folder {
 }
 
 impl Folder {
+    pub fn forget_owners(&mut self) {
+        self.traits.clear();
+    }
+
     /// `path` is innermost first. `is_spared` says which functions must keep their rows.
     pub fn fold(
         &mut self,

@@ -70,7 +70,7 @@ impl Shaper {
     fn choose(&mut self, path: &mut Vec<LocationId>, catalog: &mut Catalog) -> bool {
         let Some(&top) = path.first() else { return false };
         if self.shape.shows_own {
-            self.owners.update(catalog);
+            self.update_owners(catalog);
         }
         let (mut is_focus, mut is_ignored) = (!self.has_focus, false);
         path.retain_mut(|location| {
@@ -88,8 +88,18 @@ impl Shaper {
         true
     }
 
-    fn fold_runtime(&mut self, path: &mut Vec<LocationId>, catalog: &mut Catalog) {
+    /// The first name of generated code changes whose code its interpreter is.
+    fn update_owners(&mut self, catalog: &Catalog) {
+        let had_names = self.owners.names_generated_code;
         self.owners.update(catalog);
+        if self.owners.names_generated_code != had_names {
+            self.verdicts.clear();
+            self.folder.forget_owners();
+        }
+    }
+
+    fn fold_runtime(&mut self, path: &mut Vec<LocationId>, catalog: &mut Catalog) {
+        self.update_owners(catalog);
         let new = &catalog.functions[self.is_spared.len()..];
         self.is_spared.extend(new.iter().map(|function| self.shape.spares(&function.name)));
         self.folder
