@@ -7,6 +7,10 @@ use nix::errno::Errno;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet};
 
 use super::tracee::{Stopped, Tracee, waiting_stop};
+use crate::sys::now;
+
+/// A program that uses the library may replace the handler, which must not hang a tracee.
+const LONGEST_TRUST: u64 = 100_000_000;
 
 /// How many `SIGCHLD`s have come. Several stops may share one.
 static COUNT: AtomicU32 = AtomicU32::new(0);
@@ -15,22 +19,25 @@ static COUNT: AtomicU32 = AtomicU32::new(0);
 pub(crate) struct StopSignals {
     /// The count before the last search that found nothing, and whether that took in the dead.
     explained: Option<(u32, bool)>,
+    searched_at: u64,
 }
 
 impl StopSignals {
     pub(super) fn new() -> Self {
-        Self { explained: None }
+        Self { explained: None, searched_at: 0 }
     }
 
     /// Waits until a tracee stands still. `None` if another signal came first.
     pub fn next_stop(&mut self, with_dead: bool) -> Option<(Tracee, Stopped)> {
         loop {
             let count = COUNT.load(SeqCst);
-            if self.explained != Some((count, with_dead)) {
+            if self.explained != Some((count, with_dead))
+                || now() > self.searched_at + LONGEST_TRUST
+            {
                 if let Some(found) = waiting_stop(None, with_dead) {
                     return Some(found);
                 }
-                self.explained = Some((count, with_dead));
+                (self.explained, self.searched_at) = (Some((count, with_dead)), now());
             }
             if futex(libc::FUTEX_WAIT, count) == Err(Errno::EINTR) {
                 return None;

@@ -15,6 +15,7 @@
 mod cut_sample;
 mod guard;
 mod look;
+mod lookout;
 mod same_call;
 mod watched;
 mod watcher;
@@ -23,7 +24,8 @@ use std::sync::Arc;
 
 use self::cut_sample::{CutSample, Slot};
 use self::look::Look;
-pub(super) use self::watcher::{Expected, Lookout, Watcher};
+pub(super) use self::lookout::{Expected, Lookout};
+pub(super) use self::watcher::Watcher;
 use crate::arch::{Architecture, Host};
 use crate::event::Sample;
 use crate::process::AddressSpace;
@@ -47,6 +49,8 @@ const LONGEST_PAUSE: u64 = 2_500_000;
 const NEED_OF_CUT: u32 = 32;
 const NEED_TO_WATCH: u32 = 10 * NEED_OF_CUT;
 const REMEMBERED_THREADS: usize = 256;
+/// Of the places of stacks, and of the large frames of programs.
+const MOST_REMEMBERED: usize = 4096;
 
 /// What is remembered of a thread.
 #[derive(Clone, Copy, Default)]

@@ -54,6 +54,7 @@ pub(super) struct WatchedStack {
     pub changeable_until: u64,
     /// Whether its sampler looks at it, whenever that has stopped it.
     pub is_traced: bool,
+    pub next_stopped_look: u64,
 }
 
 impl WatchedStack {

@@ -12,9 +12,9 @@ use hashbrown::HashMap;
 use super::cut_sample::Slot;
 use super::guard::{Guard, Quiet};
 use super::look::{Look, PAGE};
+use super::lookout::{Expected, Lookout, Stack, after_rest};
 use super::watched::{LARGE_FRAME, LargeFrame, WatchedStack};
-use super::{LONGEST_STACK, stack_pointer, worth_reading};
-use crate::capture::existing::parse_mapping;
+use super::{LONGEST_STACK, MOST_REMEMBERED, stack_pointer, worth_reading};
 use crate::capture::pipeline::{join, spawn, waiting};
 use crate::event::Sample;
 use crate::sys::{favour_this_thread, now};
@@ -23,6 +23,8 @@ use crate::sys::{favour_this_thread, now};
 const BETWEEN_ROUNDS: Range<u64> = 250_000..450_000;
 /// Threads that their sampler looks at need no rounds, but their old looks must go.
 const BETWEEN_TIDYING: u64 = 10_000_000;
+/// After a look that holds its thread up, the next waits so many times as long as that took.
+const REST_AFTER_STOP: u64 = 5;
 /// A round that seems longer has probably been preempted.
 const LONGEST_REST: u64 = 1_000_000;
 /// A thread is watched for so long after it last needed it: the longer, the more it has.
@@ -32,39 +34,7 @@ const INTEREST_OF_SAMPLE: u64 = 10_000_000;
 const ALERTNESS: u64 = 5_000_000_000;
 const DISTRUST: u64 = 1_000_000_000;
 const MOST_THREADS: usize = 32;
-const MOST_REMEMBERED: usize = 4096;
 const MOST_BYTES: usize = 128 << 20;
-
-/// Where a thread's stack is, and the program that it runs.
-#[derive(Clone, Default)]
-struct Stack {
-    mapping: Range<u64>,
-    program: PathBuf,
-}
-
-/// A sample that is not unwound yet.
-pub(in crate::capture::pipeline) struct Expected {
-    time: u64,
-    copied: Range<u64>,
-    /// Whether the copy ended for lack of room, and not at a page that was never touched.
-    is_full: bool,
-}
-
-impl Expected {
-    /// Its copy has `length` bytes from `sp` on, and had `room` for so many.
-    pub fn new(time: u64, sp: u64, length: usize, room: usize) -> Self {
-        let copied = sp..sp.saturating_add(length as u64);
-        Self { time, copied, is_full: length + PAGE as usize > room }
-    }
-}
-
-/// What a thread that takes looks keeps between them.
-#[derive(Default)]
-pub(in crate::capture::pipeline) struct Lookout {
-    /// By thread.
-    stacks: HashMap<i32, Stack>,
-    buffer: Vec<u8>,
-}
 
 #[derive(Default)]
 struct State {
@@ -110,20 +80,26 @@ impl Watcher {
 
     /// The same for a thread that stands still for its sample, and is looked at before it goes on.
     pub fn look_at_stopped(&self, tid: i32, sample: Expected, lookout: &mut Lookout) {
-        self.watch_if_deep(tid, &sample, &mut lookout.stacks);
+        if !self.watch_if_deep(tid, &sample, lookout) {
+            return;
+        }
         let Expected { time, copied, .. } = sample;
         let mut state = self.lock();
         let Some(watched) = state.threads.get_mut(&tid) else { return };
         watched.is_traced = true;
         let is_copied = (copied.start..=copied.end).contains(&watched.stack.end);
-        if is_copied || watched.wanted_until <= time {
+        if is_copied || !(watched.next_stopped_look..watched.wanted_until).contains(&time) {
             return;
         }
         let (ranges, previous) = (watched.ranges(), watched.looks.back().cloned());
         drop(state);
+        let began = now();
         let mut look = Look::take(tid, &ranges, previous.as_deref(), &mut lookout.buffer);
         look.iter_mut().for_each(|look| look.of_sample = Some(time));
-        self.lock().threads.entry(tid).and_modify(|watched| watched.add(look));
+        self.lock().threads.entry(tid).and_modify(|watched| {
+            watched.next_stopped_look = after_rest(began, REST_AFTER_STOP);
+            watched.add(look);
+        });
         // That thread forgets old looks.
         self.changed.notify_one();
     }
@@ -142,6 +118,10 @@ impl Watcher {
             (start..start.saturating_add(longest)).contains(&watched.stack.end)
         };
         let mut state = self.lock();
+        if state.worker.is_none() && !state.must_end {
+            let watcher = self.clone();
+            state.worker = spawn("complete", move || watcher.run()).ok();
+        }
         if let Some(watched) = state.threads.get_mut(&tid).filter(is_same_stack) {
             // It creeps back up, in case the stack has become shallower for good.
             watched.stack.start = (watched.stack.start + PAGE / 16).min(start);
@@ -159,10 +139,6 @@ impl Watcher {
         let Stack { mapping, program } = Stack::around(tid, start).unwrap_or_default();
         let mut state = self.lock();
         state.begin(tid, start..mapping.end.clamp(start, start + longest - PAGE), program);
-        if state.worker.is_none() && !state.must_end {
-            let watcher = self.clone();
-            state.worker = spawn("complete", move || watcher.run()).ok();
-        }
         self.changed.notify_one();
         (Vec::new(), None)
     }
@@ -205,7 +181,7 @@ impl Watcher {
 
     fn run(&self) {
         favour_this_thread();
-        let Lookout { mut stacks, mut buffer } = Lookout::default();
+        let mut lookout = Lookout::default();
         let is_idle = |state: &mut State| {
             state.threads.is_empty() && state.expected.is_empty() && !state.must_end
         };
@@ -215,8 +191,10 @@ impl Watcher {
             let began = now();
             let span = tracing::info_span!("record.complete").entered();
             let expected = std::mem::take(&mut self.lock().expected);
-            expected.iter().for_each(|(tid, sample)| self.watch_if_deep(*tid, sample, &mut stacks));
-            self.look_at_all(&mut buffer);
+            expected
+                .iter()
+                .for_each(|(tid, sample)| _ = self.watch_if_deep(*tid, sample, &mut lookout));
+            self.look_at_all(&mut lookout.buffer);
             let is_traced = |watched: &WatchedStack| watched.is_traced;
             let are_all_traced = expected.is_empty() && self.lock().threads.values().all(is_traced);
             drop(span);
@@ -232,17 +210,10 @@ impl Watcher {
         }
     }
 
-    /// `stacks` remembers where each thread's is.
-    fn watch_if_deep(&self, tid: i32, sample: &Expected, stacks: &mut HashMap<i32, Stack>) {
+    /// Returns whether the sample's stack was found.
+    fn watch_if_deep(&self, tid: i32, sample: &Expected, lookout: &mut Lookout) -> bool {
         let &Expected { time, ref copied, is_full } = sample;
-        if stacks.len() > MOST_REMEMBERED {
-            stacks.clear();
-        }
-        let stack = stacks.entry(tid).or_default();
-        if !stack.mapping.contains(&copied.start) {
-            let unreadable = || Stack { mapping: 0..u64::MAX, ..Stack::default() };
-            *stack = Stack::around(tid, copied.start).unwrap_or_else(unreadable);
-        }
+        let Some(stack) = lookout.stack_of(tid, copied.start) else { return false };
         let end = stack.mapping.end;
         // Above a thread's frames lie its own variables, often in untouched pages.
         let slack = if is_full { 0 } else { LARGE_FRAME };
@@ -263,6 +234,7 @@ impl Watcher {
                 watched.was_deep(time, copied.end);
             }
         }
+        true
     }
 
     fn look_at_all(&self, buffer: &mut Vec<u8>) {
@@ -299,18 +271,5 @@ impl State {
             let watched = WatchedStack { stack, program, wanted_until, ..WatchedStack::default() };
             self.threads.insert(tid, watched);
         }
-    }
-}
-
-impl Stack {
-    fn around(tid: i32, address: u64) -> Option<Self> {
-        let maps = std::fs::read(format!("/proc/{tid}/maps")).ok()?;
-        let lines = maps.split(|byte| *byte == b'\n');
-        let mut mappings = (lines.filter_map(|line| parse_mapping(tid, line)))
-            .map(|mmap| mmap.start..mmap.start + mmap.length);
-        Some(Self {
-            mapping: mappings.find(|mapping| mapping.contains(&address))?,
-            program: std::fs::read_link(format!("/proc/{tid}/exe")).unwrap_or_default(),
-        })
     }
 }
