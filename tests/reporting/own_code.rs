@@ -59,7 +59,14 @@ fn a_library_is_folded_where_it_leads_to_own_code_and_nowhere_else() {
     starts("--tree --focus ^mix$", &["runtime frames]", " job ", " digest ", " mix "]);
     starts("--tree --focus ^find_work$", &["runtime frames]", " worker ", " find_work "]);
     starts("--tree --focus ^dispatch$", &["runtime frames]", " worker ", " dispatch ", " job "]);
-    starts("--callers dispatch", &[" dispatch ", " worker "]);
+    starts("--callers job", &[" job ", " dispatch ", " worker "]);
+    let streams = scratch.selfprof("diff --stream perf.data perf.data").succeed().stdout;
+    assert!(streams.contains("dispatch"), "{streams}");
+    for (flags, is_shown) in [("--focus ^mix$", false), ("--focus ^dispatch$", true)] {
+        scratch.selfprof(&format!("diff {flags} --svg change.svg perf.data perf.data")).succeed();
+        let svg = std::fs::read_to_string(scratch.path("change.svg")).unwrap();
+        assert_eq!(svg.contains("<title>dispatch "), is_shown, "{flags}");
+    }
 }
 
 #[test]

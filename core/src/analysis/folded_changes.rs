@@ -93,7 +93,9 @@ impl<'a> Folding<'a> {
                 owner: known.map_or(Owner::Own, |known| known.owner),
                 binary: &frame.dso,
                 is_inlined: known.is_some_and(|known| known.is_inlined),
-                is_spared: known.is_some_and(|known| known.is_spared && known.owner != Owner::Own),
+                // Two streams may differ only in the library frames that lead to own code.
+                is_spared: known
+                    .is_some_and(|known| known.is_spared || known.owner == Owner::Library),
             }
         });
         let mut rows = Vec::new();

@@ -13,7 +13,7 @@ use crate::analysis::tree;
 use crate::event::Unit;
 use crate::load::shape::{Call, ROOT_NAME, fold_calls};
 use crate::load::{
-    Catalog, Frame, FunctionId, FunctionKind, LocationId, Owner, Owners, StackId, Trie,
+    Catalog, Frame, FunctionId, FunctionKind, LocationId, Owner, Owners, Shape, StackId, Trie,
 };
 use crate::profile::{Entry, EventProfile};
 
@@ -226,15 +226,17 @@ impl Flames {
         self.stacks.function.iter().enumerate().map(clear).collect()
     }
 
-    /// The same with its runtime frames folded, as a [`Shape`](crate::load::Shape) folds them.
+    /// The same with its runtime frames folded, as `shape` folds them.
     #[doc(hidden)]
     #[must_use]
-    pub fn fold_runtime(&self) -> Self {
+    pub fn fold_runtime(&self, shape: &Shape) -> Self {
         let Stacks { functions, parent, function } = &self.stacks;
         let mut builder = StacksBuilder::new();
         let mut costs = vec![Vec::new(); self.costs.len()];
         let mut folded = HashMap::new();
         let mut rows = Vec::new();
+        let is_spared = |shown: &Shown| shown.owner != Owner::Own && shape.spares(&shown.name);
+        let spared: Vec<_> = functions.iter().map(is_spared).collect();
         for (node, _) in self.widths().iter().enumerate().filter(|(_, width)| **width > 0.0) {
             let outwards = std::iter::successors(Some(node), |node| Some(parent[*node] as usize));
             let mut path: Vec<_> =
@@ -242,7 +244,7 @@ impl Flames {
             path.reverse();
             let call = |id: &usize| {
                 let Shown { owner, dso, is_inlined, .. } = &functions[*id];
-                Call { owner: *owner, binary: dso, is_inlined: *is_inlined, is_spared: false }
+                Call { owner: *owner, binary: dso, is_inlined: *is_inlined, is_spared: spared[*id] }
             };
             fold_calls(&path.iter().map(call).collect::<Vec<_>>(), &mut rows);
             let mut end = 0;

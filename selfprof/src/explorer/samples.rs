@@ -55,11 +55,15 @@ impl Samples {
         self.folding.is_some()
     }
 
-    /// The same with runtime frames folded, if they are to be, but for those of `spared`.
+    /// The same with runtime frames folded, if they are to be, but for `spared` and its callers in
+    /// libraries.
     pub fn folded(&self, spared: Option<&Named>) -> Profile {
         let mut profile = copy(self.catalog(), self.event().clone());
         if let Some(folding) = self.folding.clone() {
-            profile.reshape(&spared.map(Named::pattern).into_iter().fold(folding, Shape::spare));
+            profile.reshape(&match spared {
+                Some(function) => folding.spare(function.pattern()).spare_libraries(),
+                None => folding,
+            });
         }
         profile
     }

@@ -34,6 +34,7 @@ pub struct Shape {
     folds_recursion: bool,
     folds_runtime: bool,
     spared: Vec<Pattern>,
+    spares_libraries: bool,
 }
 
 impl Shape {
@@ -86,6 +87,13 @@ impl Shape {
     pub fn spare(mut self, pattern: Pattern) -> Self {
         self.spared.push(pattern);
         self
+    }
+
+    /// Keeps the library frames that lead to own code, for a view that is about callers.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn spare_libraries(self) -> Self {
+        Self { spares_libraries: true, ..self }
     }
 
     /// Takes out what lies between two calls of one function, and the first of them.

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::folding::Folder;
 use super::{Action, Shape, add_copy, add_function};
-use crate::load::{Catalog, Frame, LocationId, Notice, Owner, Owners};
+use crate::load::{Catalog, Frame, FunctionId, LocationId, Notice, Owner, Owners};
 use crate::process::ModuleId;
 
 /// What a shape makes of one location.
@@ -102,8 +102,11 @@ impl Shaper {
         self.update_owners(catalog);
         let new = &catalog.functions[self.is_spared.len()..];
         self.is_spared.extend(new.iter().map(|function| self.shape.spares(&function.name)));
-        self.folder
-            .fold(path, catalog, &self.owners, |function| self.is_spared[function.0 as usize]);
+        let is_spared = |function: FunctionId| {
+            self.is_spared[function.0 as usize]
+                || self.shape.spares_libraries && self.owners[function] == Owner::Library
+        };
+        self.folder.fold(path, catalog, &self.owners, is_spared);
     }
 
     /// A pattern that matches nothing is mostly misspelt.

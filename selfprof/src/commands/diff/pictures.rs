@@ -10,6 +10,7 @@ use selfprof_core::analysis::statistics::Verdict;
 use selfprof_core::analysis::streams::StreamComparison;
 use selfprof_core::export::html::{Card, ChangeRow, Headline, Page, Section, Tone};
 use selfprof_core::export::{Flames, svg};
+use selfprof_core::load::Shape;
 
 use super::conclusion::Conclusion;
 use super::{figures, headline, streams};
@@ -36,7 +37,7 @@ pub struct Subject<'a> {
     pub comparison: &'a Comparison,
     pub streams: Option<StreamComparison>,
     pub conclusion: &'a Conclusion,
-    pub folds_runtime: bool,
+    pub folding: Option<Shape>,
 }
 
 impl PictureFlags {
@@ -54,7 +55,8 @@ impl PictureFlags {
         if let (Some(path), Some(event)) = (&self.svg, by_function.events.first()) {
             let mut out = Output::create(path)?;
             let flames = Flames::of_change(sides, matching, event);
-            let flames = if subject.folds_runtime { flames.fold_runtime() } else { flames };
+            let flames =
+                subject.folding.as_ref().map(|shape| flames.fold_runtime(shape)).unwrap_or(flames);
             let total = figures::total(by_function, event);
             svg::write(&flames, &format!("{}\n{total}", conclusion.headline.sentence), &mut out)?;
             out.finish()?;
@@ -69,7 +71,7 @@ impl PictureFlags {
 }
 
 fn page(subject: &Subject, by_function: &Comparison) -> Page {
-    let Subject { sides, matching, comparison, streams, conclusion, folds_runtime } = subject;
+    let Subject { sides, matching, comparison, streams, conclusion, folding } = subject;
     let mut page = Page::default();
     let names: Vec<_> = comparison.sides.iter().map(|runs| &*runs[0]).collect();
     page.title = format!("{} → {}", names[0], names[1..].join(", "));
@@ -104,7 +106,7 @@ fn page(subject: &Subject, by_function: &Comparison) -> Page {
     opening.cards = telling.map(cards).unwrap_or_default();
     opening.facts.extend(telling.map(|event| figures::total(comparison, event)));
     opening.first_event = telling.map(name);
-    opening.shows_all_frames = !folds_runtime;
+    opening.shows_all_frames = folding.is_none();
     for event in streams.iter().flat_map(|streams| &streams.events) {
         let with_text = streams::frames(event)
             .filter(|frame| frame.source.as_ref().is_some_and(|source| source.text().is_some()));

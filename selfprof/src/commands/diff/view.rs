@@ -158,7 +158,7 @@ impl ViewArgs {
                 comparison,
                 streams,
                 conclusion,
-                folds_runtime: reading.folding().is_some(),
+                folding: reading.folding(),
             })?;
         }
         let notices: Vec<_> = sides

@@ -58,6 +58,7 @@ impl<'a> Tree<'a> {
 pub fn fold(args: &ViewArgs, profile: &mut Profile, mut folding: Shape) -> anyhow::Result<()> {
     let catalog = &profile.recording.catalog;
     if let Some(name) = &args.callers {
+        folding = folding.spare_libraries();
         for function in functions_named(catalog, name)? {
             folding = folding.spare(Pattern::function(catalog[function].name.clone()));
         }
