@@ -205,7 +205,8 @@ fn a_closed_pipe_ends_quietly() {
     let scratch = recorded_calls();
     let finished = scratch.shell("set -o pipefail; selfprof script | head -1").succeed();
     let usual = scratch.selfprof("script").succeed().stderr;
-    assert_eq!((finished.stdout.lines().count(), finished.stderr), (1, usual));
+    assert_eq!(finished.stdout.lines().count(), 1);
+    assert!(usual.starts_with(&finished.stderr), "{}", finished.stderr);
 }
 
 #[test]

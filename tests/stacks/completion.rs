@@ -54,8 +54,10 @@ fn a_stopped_thread_is_completed_however_short_its_turns() {
     for call in ["direct", "pointer", "deep"] {
         let (completed, all) =
             record_turns(&scratch, "--sampler ptrace", &format!("100 100 1500 {call}"));
-        assert!(completed > all / 3, "{call}: {completed} of {all}");
+        assert!(completed > all / 10, "{call}: {completed} of {all}");
     }
+    // At this rate some looks are skipped, and those samples must not borrow another's.
+    record_turns(&scratch, "--sampler ptrace -F 10000", "100 100 1000 deep");
 }
 
 #[test]

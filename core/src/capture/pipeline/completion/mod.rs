@@ -145,8 +145,9 @@ impl Completer {
         if case.goroutine.is_none() {
             self.watcher.learn(tid, end, &unwound);
         }
-        if exact.is_some() {
-            return Some(unwound.is_ok());
+        // A tracer's looks lie too far apart for the proofs below.
+        if looks.iter().any(|look| look.of_sample.is_some()) {
+            return Some(exact.is_some() && unwound.is_ok());
         }
         let (before, slots) = (before?, unwound.ok()?);
         let copied =

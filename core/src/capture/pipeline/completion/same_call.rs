@@ -14,6 +14,8 @@ const FEWEST_FRAMES: usize = 3;
 const MOST_FRAMES: usize = 48;
 /// It takes so many looks without a value to call it new.
 const FEWEST_EARLIER_LOOKS: usize = 4;
+/// And so many in all, for other callers of the same frames to have shown in one.
+const FEWEST_LOOKS: usize = 16;
 /// Smaller values are flags and counts, which repeat.
 const SMALLEST_TELLING: u64 = 1 << 20;
 /// In words from the return address: where the first registers are saved.
@@ -44,6 +46,7 @@ pub(super) fn is_shown(
     let has_other_callers =
         |look: &Arc<Look>| case.shows(look, &returns) && !case.shows(look, callers);
     returns.len() >= FEWEST_FRAMES
+        && looks.len() >= FEWEST_LOOKS
         && saved.iter().rev().any(|slot| is_new(case, *slot, &looks[..before]))
         && !looks.iter().any(has_other_callers)
 }
