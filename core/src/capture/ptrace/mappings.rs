@@ -21,6 +21,8 @@ use crate::sys::{KeptFile, TaskStatus, now, read_memory};
 
 /// All mappings are read this often anyway, for code in writable memory that only calls others.
 const LONGEST_TRUST: u64 = 250_000_000;
+/// Chains that are wrong may cost so many readings in that time.
+const MOST_FALSE_LEADS: usize = 8;
 const HEADER_BYTES: usize = 4096;
 /// What one call reads at most.
 const MOST_WITNESSES: usize = 1024;
@@ -54,8 +56,8 @@ pub(in crate::capture) struct Mappings {
     /// that are code, which change less often.
     pages_without_data: Option<u64>,
     code_kb: Option<u64>,
-    /// The last caller that they lacked, and when that was.
-    lacked: Option<(u64, u64)>,
+    /// The callers that they have lately lacked, and since when.
+    lacked: Vec<(u64, u64)>,
 }
 
 impl Mappings {
@@ -80,15 +82,21 @@ impl Mappings {
     /// Whether a `chain` of frame pointers leads through unknown code and back to known code. A JIT
     /// makes writable code, which the kernel's sizes count as data.
     pub fn lack_a_caller(&mut self, chain: &[u64]) -> bool {
-        let is_known = |address: &u64| self.index_of(*address).is_some();
-        // A chain that was wrong last time must not cost a reading at each sample.
-        let was_misled = self.lacked.is_some_and(|(caller, time)| {
-            !is_known(&caller) && self.read_at < time + LONGEST_TRUST
-        });
-        let leading_back = chain.iter().rev().skip_while(|address| !is_known(address));
-        let mut callers = leading_back.filter(|address| **address < context::FIRST_MARKER);
-        let caller = callers.find(|address| !is_known(address)).filter(|_| !was_misled);
-        caller.inspect(|caller| self.lacked = Some((**caller, now()))).is_some()
+        let time = now();
+        let mut lacked = std::mem::take(&mut self.lacked);
+        let is_known = |address: u64| self.index_of(address).is_some();
+        lacked.retain(|(caller, since)| !is_known(*caller) && time < since + LONGEST_TRUST);
+        let is_new = |address: &u64| {
+            *address < context::FIRST_MARKER
+                && !is_known(*address)
+                && lacked.iter().all(|(caller, _)| caller != address)
+        };
+        let mut leading_back =
+            chain.iter().rev().copied().skip_while(|address| !is_known(*address));
+        let caller = leading_back.find(is_new).filter(|_| lacked.len() < MOST_FALSE_LEADS);
+        lacked.extend(caller.map(|caller| (caller, time)));
+        self.lacked = lacked;
+        caller.is_some()
     }
 
     /// Reads them again, and gives each new one to `report`: also those of data, `with_data`.
