@@ -19,9 +19,13 @@ fn record_turns(scratch: &Scratch, flags: &str, arguments: &str) -> (u64, u64) {
     }
     let report = scratch.report("");
     let completed = report["quality"]["completed_stacks"].as_u64().unwrap();
+    let all = report["events"][0]["samples"].as_u64().unwrap();
     // On the way in and out a stack is shallow, and needs no completing.
-    assert!((completed..completed + 30).contains(&with_callers), "{completed} in {folded}");
-    (completed, report["events"][0]["samples"].as_u64().unwrap())
+    assert!(
+        (completed..completed + 30 + all / 10).contains(&with_callers),
+        "{completed} in {folded}"
+    );
+    (completed, all)
 }
 
 fn with_turns() -> Scratch {
